@@ -1,0 +1,67 @@
+/* Clocks in nanoseconds, and waiting on a word until a deadline. */
+#include "base/clock.h"
+
+#include "base/sys.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+
+static uint64_t to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SWI_SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t swi_now(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return to_ns(time);
+}
+
+int64_t swi_realtime_offset(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (int64_t)(to_ns(time) - swi_now());
+}
+
+clockid_t swi_thread_clock(int tid, enum swi_cpu_clock kind)
+{
+    /* The kernel's encoding. pthread_getcpuclockid would need a pthread_t. */
+    const unsigned per_thread = 4;
+    return (clockid_t)(~(unsigned)tid << 3 | per_thread | (unsigned)kind);
+}
+
+bool swi_clock_read(clockid_t clock, uint64_t *ns)
+{
+    struct timespec time = {0};
+    if (swi_sys(SYS_clock_gettime, clock, &time) < 0)
+        return false;
+    *ns = to_ns(time);
+    return true;
+}
+
+struct timespec swi_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / SWI_SECOND), (long)(ns % SWI_SECOND)};
+}
+
+bool swi_futex_wait(const uint32_t *word, uint32_t expected, uint64_t deadline_ns)
+{
+    struct timespec deadline = swi_timespec(deadline_ns);
+    return swi_sys(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                   deadline_ns == SWI_NEVER ? NULL : &deadline, 0,
+                   FUTEX_BITSET_MATCH_ANY) != -ETIMEDOUT;
+}
+
+void swi_futex_wake(const uint32_t *word)
+{
+    swi_sys(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void swi_sleep_until(uint64_t deadline_ns)
+{
+    const uint32_t never_changes = 0;
+    while (swi_futex_wait(&never_changes, 0, deadline_ns)) {
+    }
+}

@@ -1,0 +1,19 @@
+/* Memory that we map ourselves, because the host may hold malloc's lock. All signal-safe. */
+#ifndef SWI_BASE_MAP_H
+#define SWI_BASE_MAP_H
+
+#include "base/util.h"
+
+/* Zeroed pages, resident only once touched, or NULL. `name` shows in /proc/PID/maps as
+ * [anon:NAME] where the kernel allows; it may be NULL. */
+void *swi_map(size_t size, const char *name);
+
+/* Takes NULL too. */
+void swi_unmap(void *memory, size_t size);
+
+/* Grows a mapping, or makes one from NULL. It may move. On failure the old one stays. */
+void *swi_remap(void *memory, size_t old_size, size_t new_size);
+
+size_t swi_page_size(void);
+
+#endif

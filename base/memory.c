@@ -1,0 +1,50 @@
+/* Reads this process's memory without ever dereferencing an address. */
+#include "base/memory.h"
+
+#include "base/probe.h"
+#include "base/sys.h"
+
+#include <sys/uio.h>
+
+/* No page is smaller, and no pipe holds less. */
+enum { PIECE_BYTES = 4096 };
+
+/* write() reports EFAULT where a load would fault. */
+static size_t peek_through_pipe(uint64_t address, char *buffer, size_t size)
+{
+    int ends[2] = {-1, -1};
+    if (swi_sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return 0;
+    size_t done = 0;
+    while (done < size) {
+        size_t piece = SWI_MIN(size - done, PIECE_BYTES - (address + done) % PIECE_BYTES);
+        long got = swi_sys(SYS_write, ends[1], address + done, piece);
+        if (got <= 0 || swi_sys(SYS_read, ends[0], buffer + done, got) != got)
+            break;
+        done += (size_t)got;
+    }
+    swi_close(&ends[0]);
+    swi_close(&ends[1]);
+    return done;
+}
+
+size_t swi_peek(uint64_t address, void *buffer, size_t size)
+{
+    if (swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)) {
+        struct iovec to = {buffer, size};
+        struct iovec from = {(void *)address, size};
+        /* By tid: the pid stops working once the main thread has called pthread_exit. */
+        long got = swi_sys(SYS_process_vm_readv, swi_gettid(), &to, 1, &from, 1);
+        if (got >= 0 || got == -EFAULT)
+            return got < 0 ? 0 : (size_t)got;
+    }
+    return peek_through_pipe(address, buffer, size);
+}
+
+static size_t read_own(void *context, uint64_t address, void *buffer, size_t size)
+{
+    (void)context;
+    return swi_peek(address, buffer, size);
+}
+
+const struct swi_memory swi_own_memory = {read_own, NULL};

@@ -1,0 +1,24 @@
+/* Finds out which optional system calls a seccomp filter would kill us for. */
+#ifndef SWI_BASE_PROBE_H
+#define SWI_BASE_PROBE_H
+
+#include <stdbool.h>
+
+enum swi_call {
+    SWI_CALL_PERF_EVENT_OPEN,
+    SWI_CALL_PROCESS_VM_READV,
+    SWI_CALL_CLOSE_RANGE,
+    SWI_CALL_UNSHARE,
+    SWI_CALL_TIMER_CREATE,
+    SWI_CALL_FSOPEN,
+    SWI_CALL_COUNT,
+};
+
+/* If the calling thread is under a filter that has not been tried yet, makes each call in a
+ * throwaway child. Cheap otherwise. Signal-safe. */
+void swi_probe_calls(void);
+
+/* False if the last probe died of this call. A safe call may still fail with an errno. */
+bool swi_call_is_safe(enum swi_call call);
+
+#endif

@@ -1,0 +1,133 @@
+/* Starts our threads and keeps the list of their tids. */
+#include "base/thread.h"
+
+#include "base/probe.h"
+#include "base/proc.h"
+#include "base/sys.h"
+
+#include <sched.h>
+#include <signal.h>
+
+enum { STACK_BYTES = 1 << 20, PRCTL_SET_NAME = 15, CLOSE_RANGE_UNSHARE_FIRST = 2 };
+
+/* Sequentially consistent: whoever sees `starting` at zero also sees the new tid. */
+static int own_tids[SWI_OWN_THREADS_MAX];
+static int starting;
+
+static void replace_tid(int from, int to)
+{
+    for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++) {
+        int expected = from;
+        if (__atomic_compare_exchange_n(&own_tids[i], &expected, to, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST))
+            return;
+    }
+}
+
+static void *thread_main(void *argument)
+{
+    const struct swi_own_thread *thread = argument;
+    int tid = swi_gettid();
+    replace_tid(0, tid);
+    __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
+    swi_sys(SYS_prctl, PRCTL_SET_NAME, thread->name);
+    thread->run(thread->argument);
+    replace_tid(tid, 0);
+    return NULL;
+}
+
+static int create(struct swi_own_thread *thread)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int code = pthread_create(&thread->handle, &attributes, thread_main, thread);
+    pthread_attr_destroy(&attributes);
+    /* glibc takes the host's thread-local storage out of the stack, and that may not fit. */
+    return code == EINVAL ? pthread_create(&thread->handle, NULL, thread_main, thread) : code;
+}
+
+int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error)
+{
+    /* Through libc, which keeps its own signals open: setuid() must reach our threads too. */
+    sigset_t all;
+    sigset_t saved;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    __atomic_fetch_add(&starting, 1, __ATOMIC_SEQ_CST);
+    int code = create(thread);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (!code)
+        return 0;
+    __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
+    return swi_fail(error, -code, "cannot start thread %s: %s; check ulimit -u and pids.max",
+                    thread->name, swi_strerror(code));
+}
+
+void swi_thread_join(struct swi_own_thread *thread)
+{
+    pthread_join(thread->handle, NULL);
+}
+
+bool swi_thread_is_ours(int tid)
+{
+    for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++)
+        if (__atomic_load_n(&own_tids[i], __ATOMIC_SEQ_CST) == tid)
+            return tid != 0;
+    return false;
+}
+
+size_t swi_own_tids(int tids[SWI_OWN_THREADS_MAX])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++) {
+        int tid = __atomic_load_n(&own_tids[i], __ATOMIC_SEQ_CST);
+        if (tid)
+            tids[count++] = tid;
+    }
+    return count;
+}
+
+bool swi_thread_is_starting(void)
+{
+    return __atomic_load_n(&starting, __ATOMIC_SEQ_CST) != 0;
+}
+
+void swi_threads_forget(void)
+{
+    memset(own_tids, 0, sizeof own_tids);
+    starting = 0;
+}
+
+static void close_listed_fd(void *listing_fd, const char *name)
+{
+    struct swi_cursor text = swi_cursor(name, strlen(name));
+    int fd = (int)swi_take_number(&text, 10);
+    if (!text.failed && fd != *(int *)listing_fd)
+        swi_close(&fd);
+}
+
+/* For kernels before 5.9. The copies must go, or the host's pipes would never see EOF. */
+static bool unshare_and_close(void)
+{
+    if (!swi_call_is_safe(SWI_CALL_UNSHARE) ||
+        swi_sys(SYS_faccessat, AT_FDCWD, "/proc/thread-self/fd") < 0 ||
+        swi_sys(SYS_unshare, CLONE_FILES) < 0)
+        return false;
+    swi_sys(SYS_close, 0); /* room for the listing, should the table be full */
+    int listing = swi_open(AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
+    swi_each_entry(listing, close_listed_fd, &listing);
+    swi_close(&listing);
+    return true;
+}
+
+bool swi_thread_detach_fds(void)
+{
+    bool detached = (swi_call_is_safe(SWI_CALL_CLOSE_RANGE) &&
+                     swi_sys(SWI_SYS_CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_UNSHARE_FIRST) == 0) ||
+                    unshare_and_close();
+    /* Fill 0 to 2, so that a library's message to stderr cannot land in a file of ours. */
+    for (int fd = 0; detached && fd <= 2; fd++)
+        swi_open(AT_FDCWD, "/", O_PATH);
+    return detached;
+}

@@ -1,0 +1,29 @@
+/* Small macros that every folder uses. */
+#ifndef SWI_BASE_UTIL_H
+#define SWI_BASE_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* These evaluate their arguments twice. */
+#define SWI_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SWI_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define SWI_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define SWI_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#define SWI_EXPORT __attribute__((visibility("default")))
+
+/* Durations in nanoseconds. */
+#define SWI_US UINT64_C(1000)
+#define SWI_MS UINT64_C(1000000)
+#define SWI_SECOND UINT64_C(1000000000)
+#define SWI_NEVER UINT64_MAX
+
+/* a - b, or 0 where b is the larger. */
+static inline uint64_t swi_minus(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* A frame as the unwinder finds it and the stack table keeps it, and the frames that are not code.
+ */
+#ifndef SWI_TABLE_FRAME_H
+#define SWI_TABLE_FRAME_H
+
+#include "base/util.h"
+
+/* Frames that are not code have these numbers as their pc. Stored files hold them, so only
+ * append. SWI_MARK_TRUNCATED stands in the root's place; each of the others is a whole stack, for
+ * time that no sample covers. */
+enum swi_mark {
+    SWI_MARK_TRUNCATED = 1,
+    SWI_MARK_KERNEL = 2,     /* in the kernel, where user-only perf events do not fire */
+    SWI_MARK_RUNNABLE = 3,   /* waiting for a CPU */
+    SWI_MARK_BLOCKED = 4,    /* blocked, but never caught there */
+    SWI_MARK_CPU = 5,        /* running, with no source on the thread */
+    SWI_MARK_LOST = 6,       /* a sample was taken, then dropped or rejected */
+    SWI_MARK_TABLE_FULL = 7, /* the stack gave way to newer ones */
+    SWI_MARK_STOPPED = 8,    /* the process was stopped, frozen or in a debugger */
+    SWI_MARK_END,
+    SWI_MARK_LIMIT = 256, /* pcs from 1 up to here are reserved; pc 0 is a null call */
+};
+
+static inline bool swi_pc_is_mark(uint64_t pc)
+{
+    return pc > 0 && pc < SWI_MARK_LIMIT;
+}
+
+/* "[truncated]", "[kernel, stack unknown]" and so on. */
+const char *swi_mark_name(uint64_t pc);
+
+enum swi_frame_flag {
+    /* pc is a return address, so the instruction to name lies before it. Without this flag pc is
+     * the instruction itself: a leaf, or a frame that a signal interrupted. */
+    SWI_FRAME_RETURN = 1,
+    SWI_FRAME_KERNEL = 2,
+};
+
+struct swi_raw_frame {
+    uint64_t pc;
+    uint32_t module; /* swi_code_region.module; 0 for none */
+    uint32_t flags;  /* swi_frame_flag */
+};
+
+enum { SWI_DEPTH_DEFAULT = 512, SWI_DEPTH_MAX = 4096 };
+
+#endif

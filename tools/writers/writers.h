@@ -1,0 +1,21 @@
+/* The output formats that only the command has. */
+#ifndef SWI_TOOLS_WRITERS_WRITERS_H
+#define SWI_TOOLS_WRITERS_WRITERS_H
+
+#include "base/error.h"
+#include "base/writer.h"
+#include "report/filter.h"
+
+/* Writes the chosen samples, front to back. Returns 0 or a negative errno; write errors stay in
+ * `out`. */
+typedef int swi_format_writer(struct swi_writer *out, const struct swi_profile *profile,
+                              const struct swi_filter *filter, struct swi_error *error);
+
+swi_format_writer swi_write_json;
+swi_format_writer swi_write_html;
+swi_format_writer swi_write_pprof;
+swi_format_writer swi_write_trace;
+swi_format_writer swi_write_perfdata;
+swi_format_writer swi_write_sqlite;
+
+#endif

@@ -1,0 +1,73 @@
+/* Turns a snapshot of a thread into validated frames. Pure: registers and views of memory in,
+ * frames and a reason for stopping out. One thread uses an unwinder at a time. */
+#ifndef SWI_UNWIND_UNWIND_H
+#define SWI_UNWIND_UNWIND_H
+
+#include "base/arch.h"
+#include "base/error.h"
+#include "symbolize/code.h"
+#include "table/frame.h"
+
+struct swi_snapshot {
+    struct swi_regs regs; /* at least sp and pc; a blocked thread gives no more */
+    const void *stack;    /* a copy of [stack_start, stack_start + stack_size), perhaps unaligned */
+    uint64_t stack_start; /* sp, or lower where the red zone was copied too */
+    size_t stack_size;
+    const void *callchain; /* the kernel's u64s with their PERF_CONTEXT markers, or NULL */
+    size_t callchain_count;
+    /* Stack memory outside the copy, or NULL. Only for a thread that stands still meanwhile. */
+    const struct swi_memory *live_stack;
+};
+
+enum swi_unwind_stop {
+    SWI_UNWIND_ROOT,
+    SWI_UNWIND_COPY_ENDED, /* a larger copy would have gone further */
+    SWI_UNWIND_NO_RULE,
+    SWI_UNWIND_BAD_FRAME,
+    SWI_UNWIND_TOO_DEEP,
+};
+
+struct swi_unwind_result {
+    size_t count; /* frames, leaf first; 0 if not even the leaf is valid */
+    enum swi_unwind_stop stop;
+    uint64_t last_sp; /* of the outermost frame found: tells how large a copy must be */
+};
+
+enum swi_interpreter_kind {
+    SWI_INTERPRETER_BUILTIN,   /* takes no lock and opens nothing: signal-safe and fork-safe */
+    SWI_INTERPRETER_LIBUNWIND, /* the built-in one where swi_libunwind_load() has not succeeded */
+};
+
+/* Loads libunwind outside the host's symbol scope, once. Takes the loader's lock and allocates, so
+ * it belongs in the prepare step. Returns 0, or a negative errno with the reason. */
+int swi_libunwind_load(struct swi_error *error);
+
+struct swi_unwinder;
+
+/* libunwind has locks of its own, and opens two descriptors on first use, in the calling thread's
+ * table. So at most one unwinder of a process may ask for it, and none in a forked child or a
+ * signal handler. Takes no lock of the host's. */
+int swi_unwinder_create(enum swi_interpreter_kind kind, struct swi_unwinder **out);
+void swi_unwinder_destroy(struct swi_unwinder *unwinder);
+
+/* Forgets the cached rules. Call it when `code` changes for a pc that it has found before. */
+void swi_unwinder_flush(struct swi_unwinder *unwinder);
+
+/* Writes at most `capacity` frames. The caller marks a stack whose stop is not SWI_UNWIND_ROOT. */
+struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
+                                    const struct swi_snapshot *snapshot,
+                                    struct swi_raw_frame *frames, size_t capacity);
+
+struct swi_unwind_counters {
+    uint64_t cache_hits;
+    uint64_t cache_misses;
+    uint64_t frames_by_callchain; /* or by frame pointer, where there was no table */
+    uint64_t frames_by_recovery;  /* found without a register that the table asks for */
+};
+
+struct swi_unwind_counters swi_unwinder_counters(const struct swi_unwinder *unwinder);
+
+/* "libunwind" or "built-in". */
+const char *swi_unwinder_interpreter(const struct swi_unwinder *unwinder);
+
+#endif
