@@ -1,0 +1,66 @@
+# Finds the dependencies. Each is tried with the compiler, not looked for on disk, so that a musl
+# or cross toolchain is never handed the build machine's libraries.
+
+include(CheckCSourceCompiles)
+
+# Sets `found` if `header` compiles and, unless `library` is empty, `function` links from it.
+function(stackwatch_try found header library function)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_REQUIRED_LIBRARIES ${library})
+  set(body "return 0;")
+  if(library)
+    set(body "void *volatile address = (void *)${function}; return !address;")
+  endif()
+  string(MAKE_C_IDENTIFIER STACKWATCH_FOUND_${header} cached)
+  check_c_source_compiles("#include <${header}>\nint main(void) { ${body} }" ${cached})
+  set(${found} "${${cached}}" PARENT_SCOPE)
+  if(NOT ${cached})
+    unset(${cached} CACHE) # look again next time: it may have been installed
+  endif()
+endfunction()
+
+set(STACKWATCH_FEATURES "")
+set(STACKWATCH_LIBRARIES pthread ${CMAKE_DL_LIBS})
+
+# Adds the option STACKWATCH_WITH_<name>, and SWI_HAVE_<name> if the dependency is used.
+function(stackwatch_optional name package header library function)
+  set(option STACKWATCH_WITH_${name})
+  set(${option} AUTO CACHE STRING "Use ${package}: AUTO, ON or OFF")
+  set_property(CACHE ${option} PROPERTY STRINGS AUTO ON OFF)
+  if(NOT ${option})
+    return()
+  endif()
+  stackwatch_try(found ${header} "${library}" "${function}")
+  if(found)
+    set(STACKWATCH_FEATURES ${STACKWATCH_FEATURES} SWI_HAVE_${name}=1 PARENT_SCOPE)
+    set(STACKWATCH_LIBRARIES ${library} ${STACKWATCH_LIBRARIES} PARENT_SCOPE)
+  elseif(${option} STREQUAL "AUTO")
+    message(STATUS "stackwatch: building without ${package}; see docs/dependencies.md")
+  else()
+    message(FATAL_ERROR "${option} is on, but <${header}> or its library is missing: "
+      "install ${package}, or pass -D${option}=OFF")
+  endif()
+endfunction()
+
+# libunwind is loaded at run time and never linked: its _Unwind_* would replace the host's.
+stackwatch_optional(LIBUNWIND libunwind-dev libunwind.h "" "")
+stackwatch_optional(LZ4 liblz4-dev lz4.h lz4 LZ4_versionNumber)
+stackwatch_optional(LZMA liblzma-dev lzma.h lzma lzma_version_number)
+stackwatch_optional(DEMANGLER libiberty-dev libiberty/demangle.h iberty cplus_demangle_v3_callback)
+
+function(stackwatch_command_needs package header library function)
+  stackwatch_try(found ${header} ${library} ${function})
+  if(NOT found)
+    message(FATAL_ERROR "The stackwatch command needs <${header}> and lib${library}: install "
+      "${package}, or pass -DSTACKWATCH_COMMAND=OFF to build the library alone")
+  endif()
+  set(STACKWATCH_COMMAND_LIBRARIES ${STACKWATCH_COMMAND_LIBRARIES} ${library} PARENT_SCOPE)
+endfunction()
+
+if(STACKWATCH_COMMAND)
+  stackwatch_command_needs(libdw-dev elfutils/libdwfl.h dw dwfl_begin)
+  stackwatch_command_needs(libelf-dev libelf.h elf elf_version)
+  stackwatch_command_needs(libzstd-dev zstd.h zstd ZSTD_versionNumber)
+  stackwatch_command_needs(zlib1g-dev zlib.h z zlibVersion)
+  stackwatch_command_needs(libsqlite3-dev sqlite3.h sqlite3 sqlite3_libversion)
+endif()
