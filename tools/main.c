@@ -1,0 +1,7 @@
+/* The entry point of the stackwatch command. */
+#include "tools/commands.h"
+
+int main(int argc, char **argv)
+{
+    return swi_command_main(argc, argv);
+}
