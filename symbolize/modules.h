@@ -6,10 +6,13 @@
 
 #include "base/error.h"
 #include "symbolize/code.h"
+#include "symbolize/elf.h"
 
-enum { SWI_BUILD_ID_HEX_BYTES = 2 * 32 + 1 };
+enum { SWI_MAX_MODULES = 4096 };
 
 struct swi_loaded_module {
+    /* From its first executable byte to its last; find() gives the piece that holds the pc.
+     * All anonymous code is one module, whose span grows and may enclose others. */
     struct swi_code_region code;
     uint64_t bias;        /* run-time address minus address in the ELF file */
     uint64_t file_offset; /* of code.start */

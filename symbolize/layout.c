@@ -1,0 +1,155 @@
+/* Reads the maps into spans of code and data, and gives each span of code its module. */
+#include "symbolize/layout.h"
+
+#include "base/proc.h"
+
+/* Sixteen times the kernel's default limit on mappings. */
+enum { MAX_SPANS = 1 << 20 };
+
+struct reading {
+    struct swi_layout_reader *reader;
+    const struct swi_layout *before;
+    struct swi_layout *layout;
+    uint64_t reached;
+    uint32_t last_image;
+    int result;
+};
+
+size_t swi_spans_search(const swi_spans *spans, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = spans->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (spans->at[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct swi_span *swi_spans_find(const swi_spans *spans, uint64_t address)
+{
+    size_t i = swi_spans_search(spans, address);
+    return i < spans->count && spans->at[i].start <= address ? &spans->at[i] : NULL;
+}
+
+static int append(swi_spans *spans, const struct swi_mapping *mapping, uint32_t module)
+{
+    struct swi_span *span = spans->count ? &spans->at[spans->count - 1] : NULL;
+    if (!span || span->end != mapping->start || span->module != module) {
+        span = spans->count < MAX_SPANS ? swi_vec_push(spans) : NULL;
+        if (!span)
+            return -ENOMEM;
+        *span = (struct swi_span){.start = mapping->start, .module = module};
+    }
+    span->end = mapping->end;
+    return 0;
+}
+
+static bool holds(const struct swi_module_record *record, const struct swi_mapping *mapping)
+{
+    const struct swi_image *image = record ? &record->image : NULL;
+    return image && image->whole && mapping->start >= image->module.code.start &&
+           mapping->end <= image->module.code.end &&
+           (!mapping->inode ||
+            (mapping->inode == image->inode && mapping->device == image->device));
+}
+
+/* The module of the previous executable mapping, or the one that was here last time. */
+static struct swi_module_record *known_module(const struct reading *reading,
+                                              const struct swi_mapping *mapping)
+{
+    const struct swi_layout_reader *reader = reading->reader;
+    struct swi_module_record *record = swi_records_get(&reader->records, reading->last_image);
+    if (holds(record, mapping))
+        return record;
+    const struct swi_span *span = swi_spans_find(&reading->before->code, mapping->start);
+    record = span ? swi_records_get(&reader->records, span->module) : NULL;
+    if (!holds(record, mapping) || !swi_image_in_place(&reader->memory, &record->image))
+        return NULL;
+    /* Without a build id, a new file may have taken over both the inode and the fingerprint. */
+    const struct swi_loaded_module *module = &record->image.module;
+    return *module->build_id || strcmp(module->path, reader->path) == 0 ? record : NULL;
+}
+
+static struct swi_module_record *jit_module(struct swi_layout_reader *reader,
+                                            const struct swi_mapping *mapping)
+{
+    struct swi_module_record *record = swi_records_get(&reader->records, reader->jit);
+    if (!record) {
+        struct swi_image image = {.module.code = {.start = mapping->start, .end = mapping->end}};
+        record = swi_records_intern(&reader->records, &image, "[jit]", reader->scan);
+    }
+    if (record) {
+        struct swi_code_region *code = &record->image.module.code;
+        code->start = SWI_MIN(code->start, mapping->start);
+        code->end = SWI_MAX(code->end, mapping->end);
+        reader->jit = code->module;
+    }
+    return record;
+}
+
+static struct swi_module_record *module_of(struct reading *reading,
+                                           const struct swi_mapping *mapping)
+{
+    struct swi_layout_reader *reader = reading->reader;
+    swi_maps_path(mapping, reader->path, sizeof reader->path);
+    struct swi_module_record *record = known_module(reading, mapping);
+    if (record)
+        return record;
+    struct swi_image image;
+    bool is_elf =
+        swi_image_identify(&reader->memory, reader->exe, &reader->candidates, mapping, &image);
+    if (!is_elf && swi_maps_is_anonymous(reader->path))
+        return jit_module(reader, mapping);
+    const char *path = image.inode && !mapping->inode ? reader->candidate_path : reader->path;
+    return swi_records_intern(&reader->records, &image, path, reader->scan);
+}
+
+static int add_code(struct reading *reading, const struct swi_mapping *mapping)
+{
+    struct swi_module_record *record = module_of(reading, mapping);
+    uint32_t id = record ? record->image.module.code.module : 0;
+    if (record)
+        record->seen = reading->reader->scan;
+    reading->last_image = id;
+    return append(&reading->layout->code, mapping, id);
+}
+
+static bool visit_line(void *context, struct swi_cursor line)
+{
+    struct reading *reading = context;
+    struct swi_layout_reader *reader = reading->reader;
+    struct swi_mapping mapping;
+    /* Mappings that change between two reads of the file can show twice. */
+    if (!swi_maps_parse_line(line, &mapping) || mapping.end <= reading->reached)
+        return true;
+    uint64_t repeated = swi_minus(reading->reached, mapping.start);
+    mapping.start += repeated;
+    mapping.offset += repeated;
+    reading->reached = mapping.end;
+    if (mapping.inode && mapping.readable && mapping.inode != reader->candidates.inode)
+        swi_maps_path(&mapping, reader->candidate_path, sizeof reader->candidate_path);
+    swi_image_note_mapping(&reader->candidates, &mapping);
+    if (mapping.executable)
+        reading->result = add_code(reading, &mapping);
+    else if (mapping.readable)
+        reading->result = append(&reading->layout->data, &mapping, 0);
+    return reading->result == 0;
+}
+
+int swi_layout_read(struct swi_layout_reader *reader, int fd, const struct swi_layout *before,
+                    struct swi_layout *layout)
+{
+    struct reading reading = {.reader = reader, .before = before, .layout = layout};
+    reader->scan++;
+    reader->candidates = (struct swi_image_candidates){0};
+    layout->code.count = 0;
+    layout->data.count = 0;
+    int result = swi_each_line(fd, reader->line, sizeof reader->line, visit_line, &reading);
+    if (result < 0 || reading.result < 0)
+        return result < 0 ? result : reading.result;
+    /* The maps of a process that has ended are empty. */
+    return reading.reached ? 0 : -ESRCH;
+}

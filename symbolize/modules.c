@@ -1,0 +1,334 @@
+/* Keeps the modules of a live process up to date, and answers which one holds a pc. */
+#include "symbolize/modules.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/probe.h"
+#include "base/sys.h"
+#include "base/writer.h"
+#include "symbolize/layout.h"
+#include "symbolize/rescan.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { FINGERPRINTS_A_READ = 32, PEEK_COST_NS = 1500, NEAR_BYTES = 1 << 30, LOWEST_PC = 64 << 10 };
+
+struct swi_modules {
+    int pid;
+    int kept_fd;
+    char maps[32];
+    struct swi_code_view view;
+    struct swi_layout layout;
+    struct swi_layout previous;
+    struct swi_rescan_budget budget;
+    SWI_VEC(uint32_t) watched;
+    uint32_t batch;
+    uint32_t disputes_end; /* the last batch at which the end of a dispute changes the view */
+    bool changed;          /* for a pc that find() has found, since the batch began */
+    bool doubtful;         /* find() has handed out code whose going no fingerprint would show */
+    struct swi_layout_reader reader;
+};
+
+static struct swi_module_record *record_of(const struct swi_modules *modules, uint32_t id)
+{
+    return swi_records_get(&modules->reader.records, id);
+}
+
+/* Samples from before the change come in this batch and, unless it is just beginning, the next. */
+static uint32_t end_of_dispute(const struct swi_modules *modules, bool at_batch_start)
+{
+    return modules->batch ? modules->batch + (at_batch_start ? 1 : 2) : 0;
+}
+
+static void unload(struct swi_modules *modules, struct swi_module_record *record)
+{
+    modules->changed |= record->watched;
+    record->image.module.loaded = false;
+    record->watched = false;
+}
+
+/* Marks the spans that have changed hands. Returns whether any span of code is new. */
+static bool compare_spans(struct swi_modules *modules, uint32_t dispute_end)
+{
+    const swi_spans *before = &modules->previous.code;
+    bool any_new = false;
+    for (size_t i = 0; i < modules->layout.code.count; i++) {
+        struct swi_span *span = &modules->layout.code.at[i];
+        bool known = false;
+        for (size_t j = swi_spans_search(before, span->start);
+             j < before->count && before->at[j].start < span->end; j++) {
+            const struct swi_span *old = &before->at[j];
+            bool same = old->module == span->module;
+            const struct swi_module_record *owner = record_of(modules, old->module);
+            modules->changed |= !same && (!owner || owner->watched);
+            known |= same && old->start <= span->start && old->end >= span->end;
+            uint32_t until = same ? old->disputed_until : dispute_end;
+            span->disputed_until = SWI_MAX(span->disputed_until, until);
+        }
+        any_new |= !known;
+    }
+    return any_new;
+}
+
+static void update_records(struct swi_modules *modules)
+{
+    const struct swi_layout_reader *reader = &modules->reader;
+    for (size_t i = 0; i < reader->records.all.count; i++) {
+        struct swi_module_record *record = &reader->records.all.at[i];
+        /* Anonymous code comes and goes all the time, and has no rules to forget. */
+        if (record->seen == reader->scan || record->image.module.code.module == reader->jit)
+            record->image.module.loaded = true;
+        else
+            unload(modules, record);
+    }
+}
+
+static int read_maps(struct swi_modules *modules)
+{
+    bool kept = modules->kept_fd >= 0;
+    int fd = kept ? modules->kept_fd : swi_open(AT_FDCWD, modules->maps, O_RDONLY);
+    if (fd < 0)
+        return fd;
+    if (kept)
+        swi_sys(SYS_lseek, fd, 0, SEEK_SET);
+    struct swi_layout next = modules->previous;
+    int result = swi_layout_read(&modules->reader, fd, &modules->layout, &next);
+    if (!kept)
+        swi_close(&fd);
+    modules->previous = result < 0 ? next : modules->layout;
+    if (result == 0)
+        modules->layout = next;
+    return result;
+}
+
+static uint64_t cpu_time(void)
+{
+    uint64_t ns = 0;
+    return swi_clock_read(CLOCK_THREAD_CPUTIME_ID, &ns) ? ns : swi_now();
+}
+
+static int scan(struct swi_modules *modules, bool at_batch_start, uint64_t now_ns)
+{
+    uint64_t began = cpu_time();
+    int result = read_maps(modules);
+    bool any_new = result == 0 && compare_spans(modules, end_of_dispute(modules, at_batch_start));
+    if (result == 0)
+        update_records(modules);
+    modules->doubtful = false;
+    swi_rescan_charge(&modules->budget, swi_minus(cpu_time(), began), now_ns);
+    swi_rescan_done(&modules->budget, any_new, now_ns);
+    return result;
+}
+
+int swi_modules_scan(struct swi_modules *modules)
+{
+    return scan(modules, false, swi_now());
+}
+
+/* A new library lies next to other mappings, where nothing could be read at the last scan. */
+static bool could_be_new(const struct swi_modules *modules, uint64_t pc)
+{
+    const swi_spans *data = &modules->layout.data;
+    const struct swi_span *near = NULL;
+    size_t i = swi_spans_search(data, swi_minus(pc, NEAR_BYTES));
+    if (i < data->count)
+        near = &data->at[i];
+    return !data->count ||
+           (near && swi_minus(near->start, pc) < NEAR_BYTES && !swi_spans_find(data, pc));
+}
+
+static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_ns)
+{
+    struct swi_rescan_budget *budget = &modules->budget;
+    if (swi_rescan_allowed(budget, SWI_RESCAN_DOUBT, now_ns))
+        return true;
+    if (!swi_rescan_allowed(budget, SWI_RESCAN_EVIDENCE, now_ns) || !could_be_new(modules, pc))
+        return false;
+    uint8_t byte;
+    swi_rescan_charge(budget, PEEK_COST_NS, now_ns);
+    return swi_memory_read(&modules->view.memory, pc, &byte, 1);
+}
+
+/* Whether the span's module is still there. From now on each batch checks that. */
+static bool watch(struct swi_modules *modules, const struct swi_span *span)
+{
+    struct swi_module_record *record = record_of(modules, span->module);
+    if (!record || record->watched)
+        return true;
+    if (record->image.module.loaded && !swi_image_in_place(&modules->view.memory, &record->image))
+        unload(modules, record);
+    if (!record->image.module.loaded)
+        return false;
+    bool listed = false;
+    for (size_t i = 0; i < modules->watched.count; i++)
+        listed |= modules->watched.at[i] == span->module;
+    uint32_t *id = listed ? NULL : swi_vec_push(&modules->watched);
+    if (id)
+        *id = span->module;
+    record->watched = listed || id;
+    return true;
+}
+
+static struct swi_code_region region_of(struct swi_modules *modules, const struct swi_span *span)
+{
+    struct swi_code_region region = {0};
+    const struct swi_module_record *record = record_of(modules, span->module);
+    if (span->disputed_until > modules->batch) {
+        modules->disputes_end = SWI_MAX(modules->disputes_end, span->disputed_until);
+    } else if (record && record->image.module.loaded) {
+        region = record->image.module.code;
+        modules->doubtful |= !record->image.whole || !*record->image.module.build_id;
+    }
+    region.start = span->start;
+    region.end = span->end;
+    return region;
+}
+
+static bool find(void *context, uint64_t pc, struct swi_code_region *region)
+{
+    struct swi_modules *modules = context;
+    const struct swi_span *span = swi_spans_find(&modules->layout.code, pc);
+    if (span ? !watch(modules, span) : pc >= LOWEST_PC) {
+        uint64_t now_ns = swi_now();
+        if (span ? swi_rescan_allowed(&modules->budget, SWI_RESCAN_EVIDENCE, now_ns)
+                 : worth_a_scan(modules, pc, now_ns)) {
+            scan(modules, false, now_ns);
+            span = swi_spans_find(&modules->layout.code, pc);
+            if (span)
+                watch(modules, span);
+        }
+    }
+    if (span)
+        *region = region_of(modules, span);
+    return span != NULL;
+}
+
+/* One system call for them all. False also where that call is not to be had. */
+static bool all_in_place(const struct swi_modules *modules, const uint32_t *ids, size_t count)
+{
+    uint8_t expected[FINGERPRINTS_A_READ * SWI_FINGERPRINT_BYTES];
+    uint8_t found[sizeof expected];
+    struct iovec from[FINGERPRINTS_A_READ];
+    struct iovec to = {found, 0};
+    for (size_t i = 0; i < count; i++) {
+        const struct swi_fingerprint *print = &record_of(modules, ids[i])->image.fingerprint;
+        from[i] = (struct iovec){(void *)print->address, print->size};
+        memcpy(expected + to.iov_len, print->bytes, print->size);
+        to.iov_len += print->size;
+    }
+    memset(found, 0, to.iov_len);
+    return swi_call_is_safe(SWI_CALL_PROCESS_VM_READV) &&
+           swi_sys(SYS_process_vm_readv, modules->pid ? modules->pid : swi_gettid(), &to, 1, from,
+                   count) == (long)to.iov_len &&
+           memcmp(found, expected, to.iov_len) == 0;
+}
+
+static void prune_watched(struct swi_modules *modules)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < modules->watched.count; i++) {
+        const struct swi_module_record *record = record_of(modules, modules->watched.at[i]);
+        if (record && record->watched)
+            modules->watched.at[kept++] = modules->watched.at[i];
+    }
+    modules->watched.count = kept;
+}
+
+/* Returns whether any module that find() has handed out is gone. */
+static bool unload_missing(struct swi_modules *modules)
+{
+    bool any = false;
+    prune_watched(modules);
+    for (size_t first = 0; first < modules->watched.count; first += FINGERPRINTS_A_READ) {
+        const uint32_t *ids = &modules->watched.at[first];
+        size_t count = SWI_MIN(modules->watched.count - first, (size_t)FINGERPRINTS_A_READ);
+        if (all_in_place(modules, ids, count))
+            continue;
+        for (size_t i = 0; i < count; i++) {
+            struct swi_module_record *record = record_of(modules, ids[i]);
+            if (!swi_image_in_place(&modules->view.memory, &record->image)) {
+                unload(modules, record);
+                any = true;
+            }
+        }
+    }
+    return any;
+}
+
+bool swi_modules_begin_batch(struct swi_modules *modules, uint64_t now_ns)
+{
+    modules->batch++;
+    bool missing = unload_missing(modules);
+    if ((missing || modules->doubtful) &&
+        swi_rescan_allowed(&modules->budget, missing ? SWI_RESCAN_EVIDENCE : SWI_RESCAN_DOUBT,
+                           now_ns))
+        scan(modules, true, now_ns);
+    bool changed = modules->changed || modules->batch <= modules->disputes_end;
+    modules->changed = false;
+    return changed;
+}
+
+static size_t read_other_process(void *context, uint64_t address, void *buffer, size_t size)
+{
+    const struct swi_modules *modules = context;
+    struct iovec to = {buffer, size};
+    struct iovec from = {(void *)address, size};
+    long got = swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)
+                   ? swi_sys(SYS_process_vm_readv, modules->pid, &to, 1, &from, 1)
+                   : 0;
+    return got < 0 ? 0 : (size_t)got;
+}
+
+int swi_modules_create(int pid, struct swi_modules **out, struct swi_error *error)
+{
+    *out = NULL;
+    if (pid < 0)
+        return swi_fail(error, -EINVAL, "%d is not a process id", pid);
+    struct swi_modules *modules = swi_map(sizeof *modules, "stackwatch modules");
+    if (!modules)
+        return swi_fail(error, -ENOMEM, "no memory for the list of modules");
+    char number[16];
+    /* /proc/self/maps is empty once the main thread has ended. */
+    const char *who = pid ? swi_format(number, sizeof number, "%d", pid) : "thread-self";
+    swi_format(modules->maps, sizeof modules->maps, "/proc/%s/maps", who);
+    swi_format(modules->reader.exe, sizeof modules->reader.exe, "/proc/%s/exe", who);
+    modules->pid = pid;
+    modules->kept_fd = -1;
+    modules->reader.memory =
+        pid ? (struct swi_memory){read_other_process, modules} : swi_own_memory;
+    modules->view = (struct swi_code_view){find, modules, modules->reader.memory};
+    *out = modules;
+    return 0;
+}
+
+void swi_modules_destroy(struct swi_modules *modules)
+{
+    if (!modules)
+        return;
+    swi_close(&modules->kept_fd);
+    swi_vec_deinit(&modules->layout.code);
+    swi_vec_deinit(&modules->layout.data);
+    swi_vec_deinit(&modules->previous.code);
+    swi_vec_deinit(&modules->previous.data);
+    swi_vec_deinit(&modules->watched);
+    swi_records_deinit(&modules->reader.records);
+    swi_unmap(modules, sizeof *modules);
+}
+
+void swi_modules_keep_open(struct swi_modules *modules)
+{
+    if (modules->kept_fd < 0)
+        modules->kept_fd = swi_open(AT_FDCWD, modules->maps, O_RDONLY);
+}
+
+const struct swi_code_view *swi_modules_view(struct swi_modules *modules)
+{
+    return &modules->view;
+}
+
+const struct swi_loaded_module *swi_modules_get(const struct swi_modules *modules, uint32_t id)
+{
+    const struct swi_module_record *record = record_of(modules, id);
+    return record ? &record->image.module : NULL;
+}

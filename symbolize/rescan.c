@@ -1,0 +1,30 @@
+/* Decides when the maps may be read again. */
+#include "symbolize/rescan.h"
+
+enum { TIME_PER_CPU_TIME = 250 };
+
+#define DOUBT_DEBT_NS (2 * SWI_MS)
+#define EVIDENCE_DEBT_NS (20 * SWI_MS)
+#define SHORTEST_PAUSE_NS SWI_MS
+#define LONGEST_PAUSE_NS (250 * SWI_MS)
+
+bool swi_rescan_allowed(const struct swi_rescan_budget *budget, enum swi_rescan_reason reason,
+                        uint64_t now_ns)
+{
+    uint64_t debt_ns = swi_minus(budget->paid_off_ns, now_ns) / TIME_PER_CPU_TIME;
+    if (reason == SWI_RESCAN_EVIDENCE)
+        return debt_ns < EVIDENCE_DEBT_NS;
+    return debt_ns < DOUBT_DEBT_NS && swi_minus(now_ns, budget->last_scan_ns) >= budget->pause_ns;
+}
+
+void swi_rescan_charge(struct swi_rescan_budget *budget, uint64_t cpu_ns, uint64_t now_ns)
+{
+    budget->paid_off_ns = SWI_MAX(budget->paid_off_ns, now_ns) + cpu_ns * TIME_PER_CPU_TIME;
+}
+
+void swi_rescan_done(struct swi_rescan_budget *budget, bool found_change, uint64_t now_ns)
+{
+    uint64_t longer = SWI_MAX(2 * budget->pause_ns, SHORTEST_PAUSE_NS);
+    budget->pause_ns = found_change ? 0 : SWI_MIN(longer, LONGEST_PAUSE_NS);
+    budget->last_scan_ns = now_ns;
+}
