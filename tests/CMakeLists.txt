@@ -10,7 +10,7 @@ function(stackwatch_test_program name)
     list(APPEND sources ${source})
   endforeach()
   add_executable(${name} ${sources})
-  target_compile_options(${name} PRIVATE ${STACKWATCH_WARNINGS})
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wconversion)
   target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     BINARY_DIR="${PROJECT_BINARY_DIR}")
 endfunction()

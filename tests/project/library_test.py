@@ -1,0 +1,58 @@
+"""What a host sees of the library: its headers, its exports and how it is linked."""
+
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from harness import SOURCE_DIR
+
+LIBRARY = Path(sys.argv.pop(1))
+INCLUDE = SOURCE_DIR / "include"
+HEADERS = sorted(INCLUDE.glob("stackwatch/*.h"))
+EXPORTS = SOURCE_DIR / "cmake/exported-symbols.txt"
+STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", f"-I{INCLUDE}"]
+
+
+def readelf(option: str) -> str:
+    return subprocess.check_output(["readelf", "--wide", option, LIBRARY], text=True)
+
+
+class Library(unittest.TestCase):
+    def test_each_header_compiles_alone_and_twice(self) -> None:
+        self.assertTrue(HEADERS)
+        for header in HEADERS:
+            source = f"#include <stackwatch/{header.name}>\n" * 2
+            for compiler in ["gcc", "clang"]:
+                for language, standard in [("c", "c11"), ("c++", "c++17")]:
+                    flags = [*STRICT, f"-std={standard}", "-fsyntax-only", "-x", language, "-"]
+                    subprocess.run([compiler, *flags], input=source, text=True, check=True)
+
+    def test_cpp_links_to_every_export_through_the_headers(self) -> None:
+        names = [line.partition("@")[0] for line in EXPORTS.read_text().split()]
+        self.assertTrue(names)
+        source = "".join(f"#include <stackwatch/{header.name}>\n" for header in HEADERS)
+        source += "".join(f"auto *volatile use_{name} = &{name};\n" for name in names)
+        command = ["g++", *STRICT, "-o", "/dev/null", "-x", "c++", "-", "-x", "none", LIBRARY]
+        subprocess.run(command, input=source + "int main() {}", text=True, check=True)
+
+    def test_exports_are_as_listed(self) -> None:
+        subprocess.run([SOURCE_DIR / "scripts/check-exports", LIBRARY, EXPORTS], check=True)
+
+    def test_needs_nothing_that_would_change_the_host(self) -> None:
+        needed = set(re.findall(r"\(NEEDED\).*\[(\w+)", readelf("--dynamic")))
+        self.assertIn("libc", needed)
+        self.assertLessEqual(needed, {"ld", "libc", "libdl", "libpthread", "liblz4", "liblzma"})
+
+    def test_binds_at_load_and_stays_loaded(self) -> None:
+        self.assertRegex(readelf("--dynamic"), r"Flags: NOW NODELETE")
+        self.assertIn("soname: [libstackwatch.so.0]", readelf("--dynamic"))
+
+    def test_can_be_unwound_and_wants_no_executable_stack(self) -> None:
+        self.assertIn("GNU_EH_FRAME", readelf("--segments"))
+        self.assertRegex(readelf("--segments"), r"GNU_STACK.* RW ")
+
+
+if __name__ == "__main__":
+    unittest.main()
