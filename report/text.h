@@ -18,6 +18,10 @@ void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profil
 void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
                    const char *indent);
 
+/* The same for people: the repeats of a recursion become one line that counts them. */
+void swi_put_folded_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
+                          const char *indent);
+
 /* The most sampled chain of functions among the chosen samples, as its most sampled stack; 0 if
  * there is none. A real stack wins over a lone mark. *count gets the chain's samples. */
 uint32_t swi_heaviest_stack(const struct swi_profile *profile, const struct swi_filter *filter,

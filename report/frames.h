@@ -1,0 +1,26 @@
+/* What the writers in this folder share about frames and names, beyond text.h. Signal-safe. */
+#ifndef SWI_REPORT_FRAMES_H
+#define SWI_REPORT_FRAMES_H
+
+#include "report/text.h"
+
+static inline bool swi_frame_is_mark(const struct swi_frame *frame)
+{
+    return swi_pc_is_mark(frame->pc) && !frame->module;
+}
+
+/* The last part of a module's path. */
+const char *swi_module_name(const struct swi_profile *profile, uint32_t module);
+
+/* The thread's name, escaped; thread-TID if it has none. */
+void swi_put_thread_name(struct swi_writer *out, const struct swi_profile *profile,
+                         uint32_t thread);
+
+/* " at FILE:LINE" and " (inlined)", as far as they apply. */
+void swi_put_frame_source(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
+                          bool whole_path);
+
+/* Folded stacks have no way to escape their separator, so it becomes ':'. */
+void swi_replace_semicolons(struct swi_bytes *text);
+
+#endif

@@ -1,0 +1,126 @@
+/* Names frames, with one look-up for each module. */
+#include "report/naming.h"
+
+#include "base/sort.h"
+#include "base/writer.h"
+
+#include <string.h>
+
+struct wanted {
+    uint64_t address; /* of the instruction, in the ELF file */
+    uint32_t module;
+    uint32_t frame;
+};
+
+struct namer {
+    struct swi_profile *profile;
+    SWI_VEC(struct wanted) wanted; /* by module, then address */
+    SWI_VEC(uint64_t) addresses;   /* of the present module */
+    const struct wanted *batch;    /* the same */
+    struct swi_bytes strings;      /* its path and build id: adding a name may move the profile's */
+};
+
+static int compare_wanted(const void *left, const void *right, void *context)
+{
+    (void)context;
+    const struct wanted *a = left;
+    const struct wanted *b = right;
+    return a->module != b->module ? SWI_ORDER(a->module, b->module)
+                                  : SWI_ORDER(a->address, b->address);
+}
+
+static int find_unnamed(struct namer *namer, uint32_t first_frame)
+{
+    const struct swi_profile *profile = namer->profile;
+    for (uint32_t id = first_frame; id < profile->frames.count; id++) {
+        const struct swi_frame *frame = &profile->frames.at[id];
+        if (frame->name || !frame->module || frame->inline_depth || frame->flags & SWI_FRAME_KERNEL)
+            continue;
+        struct wanted *room = swi_vec_push(&namer->wanted);
+        if (!room)
+            return -ENOMEM;
+        uint64_t back = frame->flags & SWI_FRAME_RETURN ? 1 : 0;
+        *room = (struct wanted){swi_frame_address(profile, frame) - back, frame->module, id};
+    }
+    swi_sort(namer->wanted.at, namer->wanted.count, sizeof(struct wanted), compare_wanted, NULL);
+    return 0;
+}
+
+static void take_symbol(void *context, size_t index, const struct swi_symbol *symbol)
+{
+    struct namer *namer = context;
+    struct swi_frame *frame = &namer->profile->frames.at[namer->batch[index].frame];
+    frame->name = swi_profile_add_string(namer->profile, symbol->name);
+    if (symbol->function)
+        frame->function = symbol->function;
+}
+
+static int describe_module(struct namer *namer, const struct swi_module *module,
+                           struct swi_symbols_module *out)
+{
+    const char *path = swi_profile_string(namer->profile, module->path);
+    const char *build_id = swi_profile_string(namer->profile, module->build_id);
+    size_t path_size = strlen(path) + 1;
+    namer->strings.count = 0;
+    struct swi_writer copy = swi_writer_to_bytes(&namer->strings);
+    swi_put(&copy, path, path_size);
+    swi_put(&copy, build_id, strlen(build_id) + 1);
+    if (copy.error)
+        return copy.error;
+    out->path = namer->strings.at;
+    out->build_id = namer->strings.at + path_size;
+    out->pid = module->pid;
+    out->start = module->start;
+    out->file_offset = module->file_offset;
+    out->bias = module->bias;
+    return 0;
+}
+
+/* Whether each frame of the batch had its function found before, by the process that wrote the
+ * profile. It was merely stripped there, and nothing is lost if its file is missing here. */
+static bool was_looked_up(const struct namer *namer, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!namer->profile->frames.at[namer->batch[i].frame].function)
+            return false;
+    return true;
+}
+
+static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *symbolizer,
+                      const struct swi_memory *memory)
+{
+    struct swi_module *module = &namer->profile->modules.at[namer->batch->module];
+    struct swi_symbols_module where = {.memory = memory};
+    namer->addresses.count = 0;
+    uint64_t *addresses = swi_vec_grow(&namer->addresses, count);
+    if (!addresses || describe_module(namer, module, &where) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = namer->batch[i].address;
+    bool is_retry = was_looked_up(namer, count);
+    struct swi_error error = {0};
+    int result = swi_symbolize(symbolizer, &where, addresses, count, take_symbol, namer, &error);
+    if (result == 0)
+        module->note = 0;
+    else if (!module->note && !is_retry)
+        module->note = swi_profile_add_string(namer->profile,
+                                              error.text[0] ? error.text : swi_strerror(result));
+    return 0;
+}
+
+int swi_name_frames(struct swi_profile *profile, uint32_t first_frame,
+                    struct swi_symbolizer *symbolizer, const struct swi_memory *memory)
+{
+    struct namer namer = {.profile = profile};
+    int result = find_unnamed(&namer, first_frame);
+    for (size_t at = 0, end = 0; !result && at < namer.wanted.count; at = end) {
+        namer.batch = &namer.wanted.at[at];
+        while (end < namer.wanted.count && namer.wanted.at[end].module == namer.batch->module)
+            end++;
+        result = name_batch(&namer, end - at, symbolizer, memory);
+    }
+    swi_vec_deinit(&namer.wanted);
+    swi_vec_deinit(&namer.addresses);
+    swi_vec_deinit(&namer.strings);
+    return profile->out_of_memory ? -ENOMEM : result;
+}
