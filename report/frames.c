@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-enum {
-    LONGEST_CYCLE = 32, /* frames */
-    FEWEST_FOLDED = 8,  /* frames that a line about repeats must save */
-};
-
 static const char *last_part(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -105,18 +100,27 @@ void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, ui
 static unsigned find_cycle(const struct swi_stack *stacks, uint32_t stack, unsigned *again)
 {
     uint32_t ahead = stacks[stack].caller;
-    for (unsigned length = 1; ahead && length <= LONGEST_CYCLE; length++) {
+    for (unsigned length = 1; ahead && length <= SWI_LONGEST_CYCLE; length++) {
         unsigned equal = 0;
         for (uint32_t a = stack, b = ahead; b && stacks[a].frame == stacks[b].frame; equal++) {
             a = stacks[a].caller;
             b = stacks[b].caller;
         }
         *again = equal / length;
-        if (*again >= 2 && *again * length >= FEWEST_FOLDED)
+        if (swi_is_worth_folding(length, *again))
             return length;
         ahead = stacks[ahead].caller;
     }
     return 0;
+}
+
+void swi_put_repeats(struct swi_writer *out, unsigned number, unsigned length, unsigned again)
+{
+    swi_print(out, "... #%02u to #%02u: ", number, number + again * length - 1);
+    if (length == 1)
+        swi_print(out, "the frame above, %u more times\n", again);
+    else
+        swi_print(out, "the %u frames above, %u more times\n", length, again);
 }
 
 void swi_put_folded_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
@@ -133,11 +137,7 @@ void swi_put_folded_stack(struct swi_writer *out, const struct swi_profile *prof
         if (!length)
             continue;
         swi_put_string(out, indent);
-        swi_print(out, "... #%02u to #%02u: ", number, number + again * length - 1);
-        if (length == 1)
-            swi_print(out, "the frame above, %u more times\n", again);
-        else
-            swi_print(out, "the %u frames above, %u more times\n", length, again);
+        swi_put_repeats(out, number, length, again);
         for (unsigned i = 0; i < again * length; i++, number++)
             stack = stacks[stack].caller;
     }

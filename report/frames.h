@@ -20,6 +20,17 @@ void swi_put_thread_name(struct swi_writer *out, const struct swi_profile *profi
 void swi_put_frame_source(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
                           bool whole_path);
 
+enum { SWI_LONGEST_CYCLE = 32 };
+
+/* Whether to fold a cycle of `length` frames that follows itself `again` times. */
+static inline bool swi_is_worth_folding(unsigned length, unsigned again)
+{
+    return again >= 2 && again * length >= 8;
+}
+
+/* The line that stands for those repeats, the first frame of which has this number. */
+void swi_put_repeats(struct swi_writer *out, unsigned number, unsigned length, unsigned again);
+
 /* Folded stacks have no way to escape their separator, so it becomes ':'. */
 void swi_replace_semicolons(struct swi_bytes *text);
 

@@ -28,7 +28,8 @@ uint32_t swi_heaviest_stack(const struct swi_profile *profile, const struct swi_
                             uint64_t *count);
 
 /* The chosen samples as one call tree by function, root first, heaviest sibling first. Past
- * max_lines (0: no limit) the lightest branches are left out, and a line says so. */
+ * max_lines (0: no limit) the lightest branches are left out, and a line says so; under a limit,
+ * recursions are folded too. */
 int swi_write_tree(struct swi_writer *out, const struct swi_profile *profile,
                    const struct swi_filter *filter, size_t max_lines);
 
@@ -36,10 +37,11 @@ int swi_write_tree(struct swi_writer *out, const struct swi_profile *profile,
 int swi_write_stacks_by_time(struct swi_writer *out, const struct swi_profile *profile,
                              const struct swi_filter *filter);
 
-/* The modules that frames refer to, with build ids and notes. */
+/* The modules that frames refer to, with build ids and notes. Indented lines, with no heading. */
 void swi_write_modules(struct swi_writer *out, const struct swi_profile *profile);
 
-/* Rate, sources and why, stacks that reached their root, losses by cause, warnings. */
+/* Rate, sources and why, stacks that reached their root, losses by cause, warnings.
+ * Indented lines, with no heading. */
 int swi_write_health(struct swi_writer *out, const struct swi_profile *profile);
 
 /* The whole report: the verdict if any, where each thread's time went by state, each thread's
