@@ -13,7 +13,7 @@ enum {
     SAMPLE_WEIGHT_STRUCT = 1 << 24,
 };
 
-enum { WORD = sizeof(uint64_t), BRANCH_ENTRY_WORDS = 3 };
+enum { WORD = sizeof(uint64_t) };
 
 /* __builtin_popcountll is a call into libgcc on baseline x86-64. */
 static size_t count_bits(uint64_t bits)
@@ -61,12 +61,14 @@ static void skip_counter_values(uint64_t format, struct swi_cursor *body)
                    WORD * (1 + count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST))));
 }
 
-static void skip_branches(uint64_t branch_type, struct swi_cursor *body)
+static void take_branches(uint64_t branch_type, struct swi_cursor *body,
+                          struct swi_perf_sample *sample)
 {
-    uint64_t branches = swi_take_u64(body);
+    sample->branch_count = swi_take_u64(body);
     take_words(body, branch_type & BRANCH_HW_INDEX);
-    swi_take_array(body, branches,
-                   WORD * (BRANCH_ENTRY_WORDS + count_bits(branch_type & BRANCH_COUNTERS)));
+    sample->branches = swi_take_array(body, sample->branch_count, sizeof(struct perf_branch_entry));
+    if (branch_type & BRANCH_COUNTERS)
+        swi_take_array(body, sample->branch_count, WORD);
 }
 
 static void take_user_state(const struct perf_event_attr *attr, struct swi_cursor *body,
@@ -119,7 +121,7 @@ bool swi_perf_decode_sample(const struct perf_event_attr *attr,
         sample->raw = swi_take(&body, sample->raw_size);
     }
     if (type & PERF_SAMPLE_BRANCH_STACK)
-        skip_branches(attr->branch_sample_type, &body);
+        take_branches(attr->branch_sample_type, &body, sample);
     take_user_state(attr, &body, sample);
     skip_last_fields(attr, &body);
     if (body.failed) {

@@ -26,6 +26,8 @@ struct swi_perf_sample {
     size_t callchain_count;
     const void *raw;
     size_t raw_size;
+    const void *branches; /* struct perf_branch_entry, newest first */
+    size_t branch_count;
     uint64_t regs_abi; /* PERF_SAMPLE_REGS_ABI_*; with NONE, regs is NULL */
     const void *regs;  /* for swi_regs_from_perf(), with attr->sample_regs_user */
     const void *stack;

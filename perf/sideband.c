@@ -1,0 +1,111 @@
+/* Decodes the records that tell what samples mean. */
+#include "perf/sideband.h"
+
+#include <sys/mman.h>
+
+/* Newer than the oldest kernel headers that we build with. */
+enum { MISC_MMAP_BUILD_ID = 1 << 14 };
+
+static int32_t take_id(struct swi_cursor *body)
+{
+    return (int32_t)swi_take_u32(body);
+}
+
+/* Cuts the last word off `body` if the field is present. An absent field reads as 0. */
+static struct swi_cursor take_back(struct swi_cursor *body, bool present)
+{
+    if (!present)
+        return swi_cursor(NULL, 0);
+    if (swi_cursor_left(body) < sizeof(uint64_t)) {
+        body->failed = true;
+        return swi_cursor(NULL, 0);
+    }
+    body->size -= sizeof(uint64_t);
+    return swi_cursor(body->start + body->size, sizeof(uint64_t));
+}
+
+bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
+                             const struct swi_perf_record *record, struct swi_perf_trailer *trailer)
+{
+    uint64_t type = attr->sample_id_all ? attr->sample_type : 0;
+    struct swi_cursor body = record->body;
+    struct swi_cursor identifier = take_back(&body, type & PERF_SAMPLE_IDENTIFIER);
+    struct swi_cursor cpu = take_back(&body, type & PERF_SAMPLE_CPU);
+    take_back(&body, type & PERF_SAMPLE_STREAM_ID);
+    struct swi_cursor id = take_back(&body, type & PERF_SAMPLE_ID);
+    struct swi_cursor time = take_back(&body, type & PERF_SAMPLE_TIME);
+    struct swi_cursor thread = take_back(&body, type & PERF_SAMPLE_TID);
+
+    trailer->id = swi_take_u64(identifier.size ? &identifier : &id);
+    trailer->time = swi_take_u64(&time);
+    trailer->pid = take_id(&thread);
+    trailer->tid = take_id(&thread);
+    trailer->cpu = cpu.size ? take_id(&cpu) : -1;
+    return !body.failed;
+}
+
+static void take_file_identity(struct swi_cursor *body, uint16_t misc, struct swi_perf_mmap *mmap)
+{
+    if (misc & MISC_MMAP_BUILD_ID) {
+        mmap->build_id_size = swi_take_u32(body) & UINT8_MAX;
+        mmap->build_id = swi_take(body, SWI_PERF_BUILD_ID_BYTES);
+        body->failed |= mmap->build_id_size > SWI_PERF_BUILD_ID_BYTES;
+        return;
+    }
+    mmap->major = swi_take_u32(body);
+    mmap->minor = swi_take_u32(body);
+    mmap->inode = swi_take_u64(body);
+    mmap->generation = swi_take_u64(body);
+}
+
+bool swi_perf_decode_mmap(const struct swi_perf_record *record, struct swi_perf_mmap *mmap)
+{
+    struct swi_cursor body = record->body;
+    *mmap = (struct swi_perf_mmap){0};
+    mmap->pid = take_id(&body);
+    mmap->tid = take_id(&body);
+    mmap->start = swi_take_u64(&body);
+    mmap->size = swi_take_u64(&body);
+    mmap->file_offset = swi_take_u64(&body);
+    if (record->type == PERF_RECORD_MMAP2) {
+        take_file_identity(&body, record->misc, mmap);
+        mmap->protection = swi_take_u32(&body);
+        swi_take_u32(&body); /* MAP_* flags */
+    } else if (!(record->misc & PERF_RECORD_MISC_MMAP_DATA)) {
+        mmap->protection = PROT_EXEC;
+    }
+    mmap->path = swi_take_string(&body);
+    return !body.failed;
+}
+
+bool swi_perf_decode_comm(const struct swi_perf_record *record, struct swi_perf_comm *comm)
+{
+    struct swi_cursor body = record->body;
+    comm->pid = take_id(&body);
+    comm->tid = take_id(&body);
+    comm->name = swi_take_string(&body);
+    comm->exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    return !body.failed;
+}
+
+bool swi_perf_decode_task(const struct swi_perf_record *record, struct swi_perf_task *task)
+{
+    struct swi_cursor body = record->body;
+    task->pid = take_id(&body);
+    task->parent_pid = take_id(&body);
+    task->tid = take_id(&body);
+    task->parent_tid = take_id(&body);
+    task->time = swi_take_u64(&body);
+    return !body.failed;
+}
+
+bool swi_perf_decode_switch(const struct swi_perf_record *record, struct swi_perf_switch *change)
+{
+    struct swi_cursor body = record->body;
+    bool cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    change->out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    change->preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    change->other_pid = cpu_wide ? take_id(&body) : -1;
+    change->other_tid = cpu_wide ? take_id(&body) : -1;
+    return !body.failed;
+}

@@ -1,0 +1,76 @@
+/* Decodes the records that tell what samples mean: mappings, names, births, deaths and switches.
+ * Each decoder returns false if the record is too short. Strings point into the record. Pure and
+ * signal-safe. */
+#ifndef SWI_PERF_SIDEBAND_H
+#define SWI_PERF_SIDEBAND_H
+
+#include "perf/record.h"
+
+/* What sample_id_all puts at the end of every kernel record but a sample. Fields that the attr
+ * does not ask for are 0; cpu is -1 then. */
+struct swi_perf_trailer {
+    uint64_t id;
+    uint64_t time;
+    int32_t pid;
+    int32_t tid;
+    int32_t cpu;
+};
+
+bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
+                             const struct swi_perf_record *record,
+                             struct swi_perf_trailer *trailer);
+
+enum { SWI_PERF_BUILD_ID_BYTES = 20 };
+
+struct swi_perf_mmap {
+    int32_t pid;
+    int32_t tid;
+    uint64_t start;
+    uint64_t size;
+    uint64_t file_offset;
+    const char *path;
+    uint32_t protection; /* PROT_*; a plain MMAP tells only PROT_EXEC */
+    /* An MMAP2 names its file by inode or by build id. The rest is 0. */
+    uint32_t major;
+    uint32_t minor;
+    uint64_t inode;
+    uint64_t generation;
+    const uint8_t *build_id;
+    size_t build_id_size;
+};
+
+/* PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */
+bool swi_perf_decode_mmap(const struct swi_perf_record *record, struct swi_perf_mmap *mmap);
+
+struct swi_perf_comm {
+    int32_t pid;
+    int32_t tid;
+    const char *name;
+    bool exec;
+};
+
+bool swi_perf_decode_comm(const struct swi_perf_record *record, struct swi_perf_comm *comm);
+
+struct swi_perf_task {
+    int32_t pid;
+    int32_t parent_pid;
+    int32_t tid;
+    int32_t parent_tid;
+    uint64_t time;
+};
+
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
+bool swi_perf_decode_task(const struct swi_perf_record *record, struct swi_perf_task *task);
+
+/* The thread that switches is the trailer's. */
+struct swi_perf_switch {
+    bool out;
+    bool preempted;    /* it leaves the CPU though it could run */
+    int32_t other_pid; /* who comes next or was there before; -1 unless the event is CPU-wide */
+    int32_t other_tid;
+};
+
+/* PERF_RECORD_SWITCH and PERF_RECORD_SWITCH_CPU_WIDE. */
+bool swi_perf_decode_switch(const struct swi_perf_record *record, struct swi_perf_switch *change);
+
+#endif
