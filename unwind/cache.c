@@ -1,0 +1,49 @@
+/* Growth and replacement in the cache of code addresses. */
+#include "unwind/cache.h"
+
+void swi_cache_clear(struct swi_cache *cache)
+{
+    memset(cache->sets, 0, (cache->set_mask + 1) * sizeof cache->sets[0]);
+    for (size_t i = 0; i < SWI_CACHE_RULES; i++)
+        if (cache->rules[i].role)
+            cache->rules[i].role = 0;
+    cache->set_mask = SWI_CACHE_MIN_SETS - 1;
+    cache->insertions = 0;
+}
+
+/* A free way, or else one of a leaf: return addresses are fewer, and each serves many samples. */
+static struct swi_site *choose_way(struct swi_cache *cache, uint64_t pc)
+{
+    struct swi_site *set = cache->sets[swi_cache_hash(pc) & cache->set_mask];
+    for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
+        if (!set[way].role)
+            return &set[way];
+    for (size_t i = 0; i < SWI_CACHE_WAYS; i++) {
+        struct swi_site *site = &set[(cache->insertions + i) % SWI_CACHE_WAYS];
+        if (site->role == SWI_ROLE_INSTRUCTION)
+            return site;
+    }
+    return &set[cache->insertions % SWI_CACHE_WAYS];
+}
+
+static void double_sets(struct swi_cache *cache)
+{
+    size_t old_count = cache->set_mask + 1;
+    cache->set_mask = 2 * old_count - 1;
+    for (size_t set = 0; set < old_count; set++) {
+        for (size_t way = 0; way < SWI_CACHE_WAYS; way++) {
+            struct swi_site site = cache->sets[set][way];
+            cache->sets[set][way].role = 0;
+            if (site.role)
+                *choose_way(cache, site.pc) = site;
+        }
+    }
+}
+
+void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site)
+{
+    size_t sets = cache->set_mask + 1;
+    if (++cache->insertions > sets && sets < SWI_CACHE_MAX_SETS)
+        double_sets(cache);
+    *choose_way(cache, site->pc) = *site;
+}

@@ -1,0 +1,81 @@
+/* What is known of each code address met so far, in a bounded set-associative cache. */
+#ifndef SWI_UNWIND_CACHE_H
+#define SWI_UNWIND_CACHE_H
+
+#include "table/frame.h"
+#include "unwind/rule.h"
+
+enum swi_site_kind {
+    SWI_SITE_SP,       /* the CFA is sp + cfa_offset, and the other offsets say the rest */
+    SWI_SITE_FP,       /* the same from the frame pointer */
+    SWI_SITE_COMPLEX,  /* only the whole rule will do */
+    SWI_SITE_ROOT,     /* there is no caller */
+    SWI_SITE_NO_RULE,  /* neither a table nor the instructions give one */
+    SWI_SITE_NOT_CALL, /* given as a return address, but no call comes before it */
+};
+
+/* The same address has different rules in these two roles. */
+enum swi_role { SWI_ROLE_INSTRUCTION = 1, SWI_ROLE_RETURN = 2 };
+
+struct swi_site {
+    uint64_t pc;
+    uint32_t module;
+    int32_t cfa_offset;
+    int16_t return_offset; /* from the CFA */
+    int16_t fp_offset;     /* from the CFA; 0 if the frame pointer has not changed */
+    uint8_t role;          /* 0 in a free entry */
+    uint8_t kind;
+    uint8_t frame_flags;
+    bool tabled : 1; /* an unwind table covers it */
+    bool follows_clone : 1;
+};
+
+enum {
+    SWI_CACHE_WAYS = 4,
+    SWI_CACHE_MIN_SETS = 128,
+    SWI_CACHE_MAX_SETS = 2048,
+    SWI_CACHE_RULES = 128,
+};
+
+struct swi_cached_rule {
+    uint64_t pc;
+    uint8_t role;
+    struct swi_rule rule;
+};
+
+/* It starts with few sets and doubles them as it fills, so that unused pages stay untouched. */
+struct swi_cache {
+    size_t set_mask;
+    size_t insertions;
+    struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
+    struct swi_cached_rule rules[SWI_CACHE_RULES];
+};
+
+/* Also makes a zeroed cache ready. */
+void swi_cache_clear(struct swi_cache *cache);
+
+static inline size_t swi_cache_hash(uint64_t pc)
+{
+    return (size_t)(pc ^ pc >> 11);
+}
+
+/* The entry, or NULL. It lasts until the next insertion. */
+static inline const struct swi_site *swi_cache_find(const struct swi_cache *cache, uint64_t pc,
+                                                    enum swi_role role)
+{
+    const struct swi_site *set = cache->sets[swi_cache_hash(pc) & cache->set_mask];
+    for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
+        if (set[way].pc == pc && set[way].role == role)
+            return &set[way];
+    return NULL;
+}
+
+void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site);
+
+/* The one entry that may hold the whole rule of pc. */
+static inline struct swi_cached_rule *swi_cache_rule(struct swi_cache *cache, uint64_t pc)
+{
+    return &cache->rules[swi_cache_hash(pc) % SWI_CACHE_RULES];
+}
+
+#endif

@@ -1,0 +1,186 @@
+/* Learns what kind of frame stands at a code address, and keeps that in the cache. */
+#include "unwind/sites.h"
+
+static bool find_region(struct swi_unwinder *unwinder, uint64_t pc, struct swi_code_region *region)
+{
+    return pc >= SWI_MARK_LIMIT && unwinder->view->find(unwinder->view->context, pc, region);
+}
+
+static bool find_fde(struct swi_unwinder *unwinder, const struct swi_code_region *region,
+                     uint64_t pc, struct swi_fde *fde)
+{
+    return swi_ehframe_find(&unwinder->code.view, region, &unwinder->index, pc, fde);
+}
+
+bool swi_code_function(struct swi_unwinder *unwinder, uint64_t pc, struct swi_span *function)
+{
+    struct swi_code_region region;
+    struct swi_fde fde;
+    if (!find_region(unwinder, pc, &region) || !find_fde(unwinder, &region, pc, &fde))
+        return false;
+    *function = fde.code;
+    return true;
+}
+
+bool swi_code_decode(struct swi_unwinder *unwinder, uint64_t pc,
+                     struct swi_instruction *instruction)
+{
+    uint8_t bytes[SWI_INSTRUCTION_MAX_BYTES];
+    const struct swi_memory *memory = &unwinder->code.view;
+    size_t size = memory->read(memory->context, pc, bytes, sizeof bytes);
+    return swi_decode(swi_cursor(bytes, size), pc, instruction);
+}
+
+bool swi_code_call_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_instruction *call)
+{
+    for (const uint8_t *size = swi_convention.call_sizes; *size; size++) {
+        uint8_t byte;
+        if (!swi_code_decode(unwinder, pc - *size, call) || call->flow != SWI_FLOW_CALL ||
+            call->size != *size)
+            continue;
+        /* The end of one instruction and a short indirect call can look like a direct call. */
+        bool dubious = call->target && swi_convention.call_sizes[1] &&
+                       !swi_memory_read(&unwinder->code.view, call->target, &byte, 1);
+        if (!dubious)
+            return true;
+    }
+    return false;
+}
+
+static bool fits_site(struct swi_place place)
+{
+    return swi_place_is(place, SWI_PLACE_MEMORY, SWI_BASE_CFA) && place.offset <= -SWI_WORD &&
+           place.offset >= INT16_MIN;
+}
+
+static void summarize(const struct swi_rule *rule, struct swi_site *site)
+{
+    struct swi_place cfa = rule->cfa.place;
+    struct swi_place fp = rule->saved[SWI_REG_FP];
+    struct swi_place pc = rule->saved[SWI_REG_PC];
+    site->kind = pc.kind == SWI_PLACE_UNDEFINED ? SWI_SITE_ROOT : SWI_SITE_COMPLEX;
+    if (rule->signal_frame) {
+        site->frame_flags = 0; /* the handler returns to the trampoline's first instruction */
+        return;
+    }
+    if (cfa.kind != SWI_PLACE_VALUE || (cfa.base != SWI_REG_SP && cfa.base != SWI_REG_FP) ||
+        rule->cfa.scale || !fits_site(pc) || (fp.kind != SWI_PLACE_SAME && !fits_site(fp)) ||
+        rule->saved[SWI_REG_SP].kind != SWI_PLACE_SAME)
+        return;
+    site->kind = cfa.base == SWI_REG_SP ? SWI_SITE_SP : SWI_SITE_FP;
+    site->cfa_offset = cfa.offset;
+    site->return_offset = (int16_t)pc.offset;
+    site->fp_offset = (int16_t)(fp.kind == SWI_PLACE_SAME ? 0 : fp.offset);
+}
+
+static bool table_rule(struct swi_unwinder *unwinder, const struct swi_code_region *region,
+                       uint64_t pc, struct swi_site *site, struct swi_rule *rule)
+{
+    const struct swi_memory *memory = &unwinder->code.view;
+    struct swi_fde fde;
+    site->tabled = find_fde(unwinder, region, pc, &fde);
+    return site->tabled &&
+           ((unwinder->uses_libunwind && swi_libunwind_rule(memory, &fde, pc, rule)) ||
+            swi_cfi_rule(memory, &fde, pc, rule));
+}
+
+/* Code that cannot be read gets the benefit of the doubt. */
+static bool follows_call(struct swi_unwinder *unwinder, uint64_t pc)
+{
+    struct swi_instruction call;
+    uint8_t byte;
+    return swi_code_call_before(unwinder, pc, &call) ||
+           !swi_memory_read(&unwinder->code.view, pc - 1, &byte, 1);
+}
+
+/* makecontext and its like plant a return address that is the start of an outermost function. */
+static void classify_planted(struct swi_unwinder *unwinder, const struct swi_code_region *region,
+                             struct swi_site *site, struct swi_rule *rule)
+{
+    struct swi_span function;
+    bool is_root = swi_machine_is_root(&unwinder->code.view, site->pc) ||
+                   (table_rule(unwinder, region, site->pc, site, rule) &&
+                    rule->saved[SWI_REG_PC].kind == SWI_PLACE_UNDEFINED &&
+                    swi_code_function(unwinder, site->pc, &function) &&
+                    site->pc - function.start < SWI_INSTRUCTION_MAX_BYTES);
+    site->kind = is_root ? SWI_SITE_ROOT : SWI_SITE_NOT_CALL;
+    site->frame_flags = 0;
+}
+
+static void classify(struct swi_unwinder *unwinder, const struct swi_code_region *region,
+                     struct swi_site *site, struct swi_rule *rule)
+{
+    const struct swi_memory *memory = &unwinder->code.view;
+    bool is_return = site->role == SWI_ROLE_RETURN;
+    site->follows_clone = !is_return && swi_machine_follows_clone(memory, site->pc);
+    if (swi_machine_signal_rule(memory, site->pc, rule)) {
+        summarize(rule, site);
+        return;
+    }
+    bool has_rule =
+        table_rule(unwinder, region, swi_site_instruction(site->pc, site->role), site, rule);
+    if (is_return && !(has_rule && rule->signal_frame) && !follows_call(unwinder, site->pc))
+        classify_planted(unwinder, region, site, rule);
+    else if (is_return && swi_machine_is_root(memory, site->pc))
+        site->kind = SWI_SITE_ROOT;
+    else if (has_rule)
+        summarize(rule, site);
+}
+
+static bool learn(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
+                  struct swi_site *site, struct swi_rule *rule)
+{
+    struct swi_code_region region;
+    /* A signal trampoline may be the first thing in its mapping. */
+    if (!find_region(unwinder, swi_site_instruction(pc, role), &region) &&
+        (role != SWI_ROLE_RETURN || pc % SWI_BLOCK_BYTES || !find_region(unwinder, pc, &region)))
+        return false;
+    *site = (struct swi_site){.pc = pc,
+                              .module = region.module,
+                              .role = (uint8_t)role,
+                              .kind = SWI_SITE_NO_RULE,
+                              .frame_flags = role == SWI_ROLE_RETURN ? SWI_FRAME_RETURN : 0};
+    classify(unwinder, &region, site, rule);
+    return true;
+}
+
+static void keep_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
+                      const struct swi_rule *rule)
+{
+    *swi_cache_rule(&unwinder->cache, site->pc) =
+        (struct swi_cached_rule){site->pc, site->role, *rule};
+}
+
+bool swi_site_find(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
+                   struct swi_site *site)
+{
+    const struct swi_site *cached = swi_cache_find(&unwinder->cache, pc, role);
+    if (cached) {
+        unwinder->counters.cache_hits++;
+        *site = *cached;
+        return true;
+    }
+    struct swi_rule rule;
+    if (!learn(unwinder, pc, role, site, &rule))
+        return false;
+    unwinder->counters.cache_misses++;
+    swi_cache_insert(&unwinder->cache, site);
+    if (site->kind == SWI_SITE_COMPLEX)
+        keep_rule(unwinder, site, &rule);
+    return true;
+}
+
+bool swi_site_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
+                   struct swi_rule *rule)
+{
+    const struct swi_cached_rule *cached = swi_cache_rule(&unwinder->cache, site->pc);
+    if (cached->pc == site->pc && cached->role == site->role) {
+        *rule = cached->rule;
+        return true;
+    }
+    struct swi_site fresh;
+    if (!learn(unwinder, site->pc, site->role, &fresh, rule) || fresh.kind > SWI_SITE_COMPLEX)
+        return false;
+    keep_rule(unwinder, site, rule);
+    return true;
+}
