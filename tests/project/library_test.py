@@ -12,6 +12,7 @@ LIBRARY = Path(sys.argv.pop(1))
 INCLUDE = SOURCE_DIR / "include"
 HEADERS = sorted(INCLUDE.glob("stackwatch/*.h"))
 EXPORTS = SOURCE_DIR / "cmake/exported-symbols.txt"
+PUBLIC_NAMES = [line.partition("@")[0] for line in EXPORTS.read_text().split()]
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror", f"-I{INCLUDE}"]
 
 
@@ -30,15 +31,20 @@ class Library(unittest.TestCase):
                     subprocess.run([compiler, *flags], input=source, text=True, check=True)
 
     def test_cpp_links_to_every_export_through_the_headers(self) -> None:
-        names = [line.partition("@")[0] for line in EXPORTS.read_text().split()]
-        self.assertTrue(names)
+        self.assertTrue(PUBLIC_NAMES)
         source = "".join(f"#include <stackwatch/{header.name}>\n" for header in HEADERS)
-        source += "".join(f"auto *volatile use_{name} = &{name};\n" for name in names)
+        source += "".join(f"auto *volatile use_{name} = &{name};\n" for name in PUBLIC_NAMES)
         command = ["g++", *STRICT, "-o", "/dev/null", "-x", "c++", "-", "-x", "none", LIBRARY]
         subprocess.run(command, input=source + "int main() {}", text=True, check=True)
 
     def test_exports_are_as_listed(self) -> None:
         subprocess.run([SOURCE_DIR / "scripts/check-exports", LIBRARY, EXPORTS], check=True)
+
+    def test_the_static_library_defines_only_our_own_names(self) -> None:
+        command = ["nm", "--extern-only", "--defined-only", LIBRARY.with_name("libstackwatch.a")]
+        names = re.findall(r"^\w+ \w (\w+)$", subprocess.check_output(command, text=True), re.M)
+        others = {name for name in names if not name.startswith("swi_")}
+        self.assertEqual(others, set(PUBLIC_NAMES))
 
     def test_needs_nothing_that_would_change_the_host(self) -> None:
         needed = set(re.findall(r"\(NEEDED\).*\[(\w+)", readelf("--dynamic")))
