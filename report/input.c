@@ -1,0 +1,94 @@
+/* Text as people save it, and the joining of clocks. */
+#include "report/input.h"
+
+#include "base/writer.h"
+
+static void put_utf8(struct swi_writer *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    swi_put_char(out, (char)(leads[more] | code >> 6 * more));
+    while (more--)
+        swi_put_char(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+static uint32_t take_unit(struct swi_cursor *text, bool big_endian)
+{
+    uint16_t unit = swi_take_u16(text);
+    return big_endian ? __builtin_bswap16(unit) : unit;
+}
+
+static struct swi_cursor from_utf16(struct swi_cursor text, bool big_endian,
+                                    struct swi_bytes *storage)
+{
+    struct swi_writer out = swi_writer_to_bytes(storage);
+    while (swi_cursor_left(&text) >= 2) {
+        uint32_t code = take_unit(&text, big_endian);
+        struct swi_cursor ahead = text;
+        uint32_t low = take_unit(&ahead, big_endian);
+        if (code >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+            text = ahead;
+        }
+        put_utf8(&out, code);
+    }
+    return (struct swi_cursor){(const uint8_t *)storage->at, storage->count, 0, out.error != 0};
+}
+
+struct swi_cursor swi_plain_text(const void *bytes, size_t size, struct swi_bytes *storage)
+{
+    struct swi_cursor text = swi_cursor(bytes, size);
+    if (swi_take_literal(&text, "\xff\xfe"))
+        return from_utf16(text, false, storage);
+    if (swi_take_literal(&text, "\xfe\xff"))
+        return from_utf16(text, true, storage);
+    swi_take_literal(&text, "\xef\xbb\xbf");
+    return text;
+}
+
+struct swi_cursor swi_take_line(struct swi_cursor *text)
+{
+    size_t left = swi_cursor_left(text);
+    size_t size = 0;
+    while (size < left && text->start[text->offset + size] != '\n' &&
+           text->start[text->offset + size] != '\r')
+        size++;
+    struct swi_cursor line = swi_take_cursor(text, size);
+    swi_take_literal(text, "\r");
+    swi_take_literal(text, "\n");
+    return line;
+}
+
+size_t swi_find(const struct swi_cursor *cursor, const char *needle)
+{
+    size_t size = strlen(needle);
+    size_t left = swi_cursor_left(cursor);
+    for (size_t at = 0; at + size <= left; at++) {
+        const uint8_t *here = cursor->start + cursor->offset;
+        const uint8_t *found = memchr(here + at, needle[0], left - size - at + 1);
+        if (!found)
+            break;
+        at = (size_t)(found - here);
+        if (memcmp(found, needle, size) == 0)
+            return at;
+    }
+    return SIZE_MAX;
+}
+
+uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns)
+{
+    if (!realtime_offset_ns)
+        return 0;
+    if (!profile->realtime_offset_ns)
+        profile->realtime_offset_ns = realtime_offset_ns;
+    uint64_t ours = (uint64_t)profile->realtime_offset_ns;
+    uint64_t theirs = (uint64_t)realtime_offset_ns;
+    if (theirs - ours + SWI_SECOND <= 2 * SWI_SECOND)
+        return 0; /* two readings of one clock */
+    /* Neither clock can hold the other's times, which may lie before its zero. */
+    const uint64_t common = (uint64_t)SWI_OFFSET_OF_REALTIME;
+    for (size_t i = 0; ours != common && i < profile->samples.count; i++)
+        profile->samples.at[i].time_ns += ours - common;
+    profile->realtime_offset_ns = SWI_OFFSET_OF_REALTIME;
+    return theirs - common;
+}
