@@ -124,8 +124,7 @@ int swi_elf_open(struct swi_elf *elf, const char *path, struct swi_error *error)
     elf->fd = -1;
     int fd = swi_open_regular(path, true, &status);
     if (fd < 0)
-        return swi_fail(error, fd, "%s: %s", path,
-                        fd == -ENODEV ? "not a regular file" : swi_strerror(fd));
+        return swi_fail(error, fd, "%s: %s", path, swi_open_strerror(fd));
     const char *fault = init_file(elf, swi_file_memory(fd));
     if (fault) {
         swi_close(&fd);
@@ -238,6 +237,9 @@ static bool take_section(const struct swi_elf *elf, struct swi_cursor *table,
     section->offset = swi_elf_take_word(elf, &in);
     section->size = swi_elf_take_word(elf, &in);
     section->link = swi_take_u32(&in);
+    swi_take_u32(&in);           /* sh_info */
+    swi_elf_take_word(elf, &in); /* sh_addralign */
+    section->entry_size = swi_elf_take_word(elf, &in);
     return !in.failed;
 }
 

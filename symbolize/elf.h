@@ -34,6 +34,7 @@ struct swi_elf_section {
     uint64_t offset;
     uint64_t size;
     uint32_t link;
+    uint64_t entry_size;
 };
 
 struct swi_elf {

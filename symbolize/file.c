@@ -1,7 +1,10 @@
 /* Opens files whose paths come from outside, and reads them with pread. */
 #include "symbolize/file.h"
 
+#include "base/error.h"
 #include "base/sys.h"
+
+#include <string.h>
 
 int swi_open_regular(const char *path, bool follow_link, struct stat *status)
 {
@@ -21,6 +24,11 @@ int swi_open_regular(const char *path, bool follow_link, struct stat *status)
     return fd;
 }
 
+const char *swi_open_strerror(int code)
+{
+    return code == -ENODEV ? "not a regular file" : swi_strerror(code);
+}
+
 static size_t read_file(void *fd, uint64_t offset, void *buffer, size_t size)
 {
     size_t done = 0;
@@ -37,4 +45,58 @@ static size_t read_file(void *fd, uint64_t offset, void *buffer, size_t size)
 struct swi_memory swi_file_memory(int fd)
 {
     return (struct swi_memory){read_file, (void *)(intptr_t)fd};
+}
+
+static size_t read_cached(void *context, uint64_t address, void *buffer, size_t size)
+{
+    struct swi_read_cache *cache = context;
+    const struct swi_memory *source = &cache->source;
+    if (size >= SWI_CACHE_BLOCK_BYTES || address + size < address)
+        return source->read(source->context, address, buffer, size);
+    size_t done = 0;
+    while (done < size) {
+        uint64_t block = (address + done) / SWI_CACHE_BLOCK_BYTES;
+        size_t into = (address + done) % SWI_CACHE_BLOCK_BYTES;
+        size_t slot = block % SWI_CACHE_BLOCKS;
+        if (cache->tags[slot] != block + 1) {
+            cache->tags[slot] = block + 1;
+            cache->sizes[slot] = source->read(source->context, block * SWI_CACHE_BLOCK_BYTES,
+                                              cache->blocks[slot], SWI_CACHE_BLOCK_BYTES);
+        }
+        size_t piece = SWI_MIN(size - done, swi_minus(cache->sizes[slot], into));
+        if (!piece)
+            break;
+        memcpy((char *)buffer + done, cache->blocks[slot] + into, piece);
+        done += piece;
+    }
+    return done;
+}
+
+struct swi_memory swi_cached_memory(struct swi_read_cache *cache, struct swi_memory source)
+{
+    cache->source = source;
+    memset(cache->tags, 0, sizeof cache->tags);
+    return (struct swi_memory){read_cached, cache};
+}
+
+/* zlib and liblzma have this sum, but the library must work without either. */
+bool swi_memory_crc32(const struct swi_memory *memory, uint64_t size, uint32_t *crc)
+{
+    uint32_t table[256];
+    for (uint32_t byte = 0; byte < SWI_COUNT_OF(table); byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < 8; bit++)
+            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
+    }
+    uint8_t buffer[16 << 10];
+    uint32_t sum = UINT32_MAX;
+    for (uint64_t at = 0; at < size; at += sizeof buffer) {
+        size_t piece = SWI_MIN(sizeof buffer, size - at);
+        if (!swi_memory_read(memory, at, buffer, piece))
+            return false;
+        for (size_t i = 0; i < piece; i++)
+            sum = sum >> 8 ^ table[(sum ^ buffer[i]) & 0xff];
+    }
+    *crc = ~sum;
+    return true;
 }

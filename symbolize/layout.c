@@ -1,10 +1,10 @@
-/* Reads the maps into spans of code and data, and gives each span of code its module. */
+/* Reads the maps into ranges of code and data, and gives each range of code its module. */
 #include "symbolize/layout.h"
 
 #include "base/proc.h"
 
 /* Sixteen times the kernel's default limit on mappings. */
-enum { MAX_SPANS = 1 << 20 };
+enum { MAX_RANGES = 1 << 20 };
 
 struct reading {
     struct swi_layout_reader *reader;
@@ -15,12 +15,12 @@ struct reading {
     int result;
 };
 
-size_t swi_spans_search(const swi_spans *spans, uint64_t address)
+size_t swi_ranges_search(const swi_ranges *ranges, uint64_t address)
 {
     size_t low = 0;
-    for (size_t high = spans->count; low < high;) {
+    for (size_t high = ranges->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (spans->at[middle].end <= address)
+        if (ranges->at[middle].end <= address)
             low = middle + 1;
         else
             high = middle;
@@ -28,22 +28,22 @@ size_t swi_spans_search(const swi_spans *spans, uint64_t address)
     return low;
 }
 
-struct swi_span *swi_spans_find(const swi_spans *spans, uint64_t address)
+struct swi_range *swi_ranges_find(const swi_ranges *ranges, uint64_t address)
 {
-    size_t i = swi_spans_search(spans, address);
-    return i < spans->count && spans->at[i].start <= address ? &spans->at[i] : NULL;
+    size_t i = swi_ranges_search(ranges, address);
+    return i < ranges->count && ranges->at[i].start <= address ? &ranges->at[i] : NULL;
 }
 
-static int append(swi_spans *spans, const struct swi_mapping *mapping, uint32_t module)
+static int append(swi_ranges *ranges, const struct swi_mapping *mapping, uint32_t module)
 {
-    struct swi_span *span = spans->count ? &spans->at[spans->count - 1] : NULL;
-    if (!span || span->end != mapping->start || span->module != module) {
-        span = spans->count < MAX_SPANS ? swi_vec_push(spans) : NULL;
-        if (!span)
+    struct swi_range *range = ranges->count ? &ranges->at[ranges->count - 1] : NULL;
+    if (!range || range->end != mapping->start || range->module != module) {
+        range = ranges->count < MAX_RANGES ? swi_vec_push(ranges) : NULL;
+        if (!range)
             return -ENOMEM;
-        *span = (struct swi_span){.start = mapping->start, .module = module};
+        *range = (struct swi_range){.start = mapping->start, .module = module};
     }
-    span->end = mapping->end;
+    range->end = mapping->end;
     return 0;
 }
 
@@ -64,8 +64,8 @@ static struct swi_module_record *known_module(const struct reading *reading,
     struct swi_module_record *record = swi_records_get(&reader->records, reading->last_image);
     if (holds(record, mapping))
         return record;
-    const struct swi_span *span = swi_spans_find(&reading->before->code, mapping->start);
-    record = span ? swi_records_get(&reader->records, span->module) : NULL;
+    const struct swi_range *range = swi_ranges_find(&reading->before->code, mapping->start);
+    record = range ? swi_records_get(&reader->records, range->module) : NULL;
     if (!holds(record, mapping) || !swi_image_in_place(&reader->memory, &record->image))
         return NULL;
     /* Without a build id, a new file may have taken over both the inode and the fingerprint. */

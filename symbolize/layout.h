@@ -5,7 +5,7 @@
 
 #include "symbolize/records.h"
 
-struct swi_span {
+struct swi_range {
     uint64_t start;
     uint64_t end;
     uint32_t module;         /* 0 for data */
@@ -13,18 +13,18 @@ struct swi_span {
 };
 
 /* In rising order, without overlaps. */
-typedef SWI_VEC(struct swi_span) swi_spans;
+typedef SWI_VEC(struct swi_range) swi_ranges;
 
 struct swi_layout {
-    swi_spans code;
-    swi_spans data; /* readable, not executable */
+    swi_ranges code;
+    swi_ranges data; /* readable, not executable */
 };
 
-/* The index of the first span that ends after `address`; the count if there is none. */
-size_t swi_spans_search(const swi_spans *spans, uint64_t address);
+/* The index of the first range that ends after `address`; the count if there is none. */
+size_t swi_ranges_search(const swi_ranges *ranges, uint64_t address);
 
-/* The span that holds `address`, or NULL. */
-struct swi_span *swi_spans_find(const swi_spans *spans, uint64_t address);
+/* The range that holds `address`, or NULL. */
+struct swi_range *swi_ranges_find(const swi_ranges *ranges, uint64_t address);
 
 struct swi_layout_reader {
     struct swi_memory memory;

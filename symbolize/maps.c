@@ -8,6 +8,15 @@ static uint64_t take_hex_before(struct swi_cursor *line, const char *separator)
     return value;
 }
 
+static bool drop_suffix(struct swi_cursor *text, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    if (text->size <= size || memcmp(text->start + text->size - size, suffix, size) != 0)
+        return false;
+    text->size -= size;
+    return true;
+}
+
 bool swi_maps_parse_line(struct swi_cursor line, struct swi_mapping *mapping)
 {
     *mapping = (struct swi_mapping){0};
@@ -24,16 +33,13 @@ bool swi_maps_parse_line(struct swi_cursor line, struct swi_mapping *mapping)
     mapping->executable = access[2] == 'x';
     swi_take_blanks(&line);
     mapping->name = swi_take_cursor(&line, swi_cursor_left(&line));
+    mapping->deleted = drop_suffix(&mapping->name, " (deleted)");
     return true;
 }
 
 void swi_maps_path(const struct swi_mapping *mapping, char *path, size_t size)
 {
-    static const char deleted[] = " (deleted)";
-    const size_t suffix = sizeof deleted - 1;
     struct swi_cursor name = mapping->name;
-    if (name.size > suffix && memcmp(name.start + name.size - suffix, deleted, suffix) == 0)
-        name.size -= suffix;
     size_t length = 0;
     while (swi_cursor_left(&name) && length + 1 < size)
         path[length++] = (char)(swi_take_literal(&name, "\\012") ? '\n' : swi_take_u8(&name));

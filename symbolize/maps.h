@@ -14,12 +14,13 @@ struct swi_mapping {
     uint64_t inode; /* 0 for anonymous memory */
     bool readable;
     bool executable;
-    struct swi_cursor name; /* inside the line, as the kernel wrote it */
+    bool deleted;
+    struct swi_cursor name; /* inside the line, still escaped, without " (deleted)" */
 };
 
 bool swi_maps_parse_line(struct swi_cursor line, struct swi_mapping *mapping);
 
-/* The name without " (deleted)" and with its newlines restored, cut to fit. size is not 0. */
+/* The name with its newlines restored, cut to fit. size is not 0. */
 void swi_maps_path(const struct swi_mapping *mapping, char *path, size_t size);
 
 /* Whether code there that is not ELF was made at run time: no file on disk lies behind it. */

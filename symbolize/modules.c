@@ -48,23 +48,23 @@ static void unload(struct swi_modules *modules, struct swi_module_record *record
     record->watched = false;
 }
 
-/* Marks the spans that have changed hands. Returns whether any span of code is new. */
-static bool compare_spans(struct swi_modules *modules, uint32_t dispute_end)
+/* Marks the ranges that have changed hands. Returns whether any range of code is new. */
+static bool compare_ranges(struct swi_modules *modules, uint32_t dispute_end)
 {
-    const swi_spans *before = &modules->previous.code;
+    const swi_ranges *before = &modules->previous.code;
     bool any_new = false;
     for (size_t i = 0; i < modules->layout.code.count; i++) {
-        struct swi_span *span = &modules->layout.code.at[i];
+        struct swi_range *range = &modules->layout.code.at[i];
         bool known = false;
-        for (size_t j = swi_spans_search(before, span->start);
-             j < before->count && before->at[j].start < span->end; j++) {
-            const struct swi_span *old = &before->at[j];
-            bool same = old->module == span->module;
+        for (size_t j = swi_ranges_search(before, range->start);
+             j < before->count && before->at[j].start < range->end; j++) {
+            const struct swi_range *old = &before->at[j];
+            bool same = old->module == range->module;
             const struct swi_module_record *owner = record_of(modules, old->module);
             modules->changed |= !same && (!owner || owner->watched);
-            known |= same && old->start <= span->start && old->end >= span->end;
+            known |= same && old->start <= range->start && old->end >= range->end;
             uint32_t until = same ? old->disputed_until : dispute_end;
-            span->disputed_until = SWI_MAX(span->disputed_until, until);
+            range->disputed_until = SWI_MAX(range->disputed_until, until);
         }
         any_new |= !known;
     }
@@ -112,7 +112,7 @@ static int scan(struct swi_modules *modules, bool at_batch_start, uint64_t now_n
 {
     uint64_t began = cpu_time();
     int result = read_maps(modules);
-    bool any_new = result == 0 && compare_spans(modules, end_of_dispute(modules, at_batch_start));
+    bool any_new = result == 0 && compare_ranges(modules, end_of_dispute(modules, at_batch_start));
     if (result == 0)
         update_records(modules);
     modules->doubtful = false;
@@ -129,13 +129,13 @@ int swi_modules_scan(struct swi_modules *modules)
 /* A new library lies next to other mappings, where nothing could be read at the last scan. */
 static bool could_be_new(const struct swi_modules *modules, uint64_t pc)
 {
-    const swi_spans *data = &modules->layout.data;
-    const struct swi_span *near = NULL;
-    size_t i = swi_spans_search(data, swi_minus(pc, NEAR_BYTES));
+    const swi_ranges *data = &modules->layout.data;
+    const struct swi_range *near = NULL;
+    size_t i = swi_ranges_search(data, swi_minus(pc, NEAR_BYTES));
     if (i < data->count)
         near = &data->at[i];
     return !data->count ||
-           (near && swi_minus(near->start, pc) < NEAR_BYTES && !swi_spans_find(data, pc));
+           (near && swi_minus(near->start, pc) < NEAR_BYTES && !swi_ranges_find(data, pc));
 }
 
 static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_ns)
@@ -150,10 +150,10 @@ static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_
     return swi_memory_read(&modules->view.memory, pc, &byte, 1);
 }
 
-/* Whether the span's module is still there. From now on each batch checks that. */
-static bool watch(struct swi_modules *modules, const struct swi_span *span)
+/* Whether the range's module is still there. From now on each batch checks that. */
+static bool watch(struct swi_modules *modules, const struct swi_range *range)
 {
-    struct swi_module_record *record = record_of(modules, span->module);
+    struct swi_module_record *record = record_of(modules, range->module);
     if (!record || record->watched)
         return true;
     if (record->image.module.loaded && !swi_image_in_place(&modules->view.memory, &record->image))
@@ -162,46 +162,49 @@ static bool watch(struct swi_modules *modules, const struct swi_span *span)
         return false;
     bool listed = false;
     for (size_t i = 0; i < modules->watched.count; i++)
-        listed |= modules->watched.at[i] == span->module;
+        listed |= modules->watched.at[i] == range->module;
     uint32_t *id = listed ? NULL : swi_vec_push(&modules->watched);
     if (id)
-        *id = span->module;
+        *id = range->module;
     record->watched = listed || id;
     return true;
 }
 
-static struct swi_code_region region_of(struct swi_modules *modules, const struct swi_span *span)
+static struct swi_code_region region_of(struct swi_modules *modules, const struct swi_range *range)
 {
     struct swi_code_region region = {0};
-    const struct swi_module_record *record = record_of(modules, span->module);
-    if (span->disputed_until > modules->batch) {
-        modules->disputes_end = SWI_MAX(modules->disputes_end, span->disputed_until);
+    const struct swi_module_record *record = record_of(modules, range->module);
+    if (range->disputed_until > modules->batch) {
+        modules->disputes_end = SWI_MAX(modules->disputes_end, range->disputed_until);
     } else if (record && record->image.module.loaded) {
         region = record->image.module.code;
         modules->doubtful |= !record->image.whole || !*record->image.module.build_id;
+    } else if (record) {
+        /* It is gone, and the budget has put off the scan that will tell what is here now. */
+        modules->changed = true;
     }
-    region.start = span->start;
-    region.end = span->end;
+    region.start = range->start;
+    region.end = range->end;
     return region;
 }
 
 static bool find(void *context, uint64_t pc, struct swi_code_region *region)
 {
     struct swi_modules *modules = context;
-    const struct swi_span *span = swi_spans_find(&modules->layout.code, pc);
-    if (span ? !watch(modules, span) : pc >= LOWEST_PC) {
+    const struct swi_range *range = swi_ranges_find(&modules->layout.code, pc);
+    if (range ? !watch(modules, range) : pc >= LOWEST_PC) {
         uint64_t now_ns = swi_now();
-        if (span ? swi_rescan_allowed(&modules->budget, SWI_RESCAN_EVIDENCE, now_ns)
-                 : worth_a_scan(modules, pc, now_ns)) {
+        if (range ? swi_rescan_allowed(&modules->budget, SWI_RESCAN_EVIDENCE, now_ns)
+                  : worth_a_scan(modules, pc, now_ns)) {
             scan(modules, false, now_ns);
-            span = swi_spans_find(&modules->layout.code, pc);
-            if (span)
-                watch(modules, span);
+            range = swi_ranges_find(&modules->layout.code, pc);
+            if (range)
+                watch(modules, range);
         }
     }
-    if (span)
-        *region = region_of(modules, span);
-    return span != NULL;
+    if (range)
+        *region = region_of(modules, range);
+    return range != NULL;
 }
 
 /* One system call for them all. False also where that call is not to be had. */

@@ -24,7 +24,7 @@ struct swi_symbols_module {
 
 struct swi_symbol {
     uint64_t function;   /* its start: the symbol's, else the unwind table's; 0 if unknown */
-    const char *name;    /* demangled; NULL if no symbol covers the address */
+    const char *name;    /* demangled; NULL if no symbol covers the address; cut at 16 KiB */
     const char *mangled; /* as the file has it */
 };
 
@@ -54,7 +54,8 @@ int swi_symbolizer_find_file(struct swi_symbolizer *symbolizer,
                              const struct swi_symbols_module *module, bool want_debug, char *path,
                              size_t path_size, struct swi_error *error);
 
-/* Demangles a C++ or Rust name into `buffer`. Returns `name` itself if it is neither. */
+/* Demangles a C++ or Rust name into `buffer`. Returns `name` itself if it is neither, or is
+ * over 1,024 bytes long. A result that does not fit is cut, and ends in "...". */
 const char *swi_demangle(const char *name, char *buffer, size_t size);
 
 #endif
