@@ -38,10 +38,10 @@ static uint64_t x86_slot(const struct swi_memory *code, const struct swi_elf_sec
 static uint64_t aarch64_slot(const struct swi_memory *code, uint64_t address, uint64_t *start)
 {
     const uint32_t br_x17 = 0xd61f0220;
-    uint32_t words[2];
     *start = address & ~UINT64_C(3);
-    for (int back = 0; back < 5; back++, *start -= sizeof *words) {
-        if (!swi_memory_read(code, *start, words, sizeof words) || (back && words[0] == br_x17))
+    for (int back = 0; back < 5; back++, *start -= sizeof(uint32_t)) {
+        uint32_t words[2] = {0}; /* the last stub may end its segment */
+        if (!code->read(code->context, *start, words, sizeof words) || (back && words[0] == br_x17))
             return 0;
         if ((words[0] & 0x9f00001f) == 0x90000010 && (words[1] & 0xffc003ff) == 0xf9400211) {
             const uint64_t sign = 1 << 20;
