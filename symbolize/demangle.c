@@ -19,7 +19,7 @@ typedef void *landing[5];
 #endif
 
 /* The demangler's use of the stack grows with the name. libiberty has the same limit for C++. */
-enum { MAX_MANGLED_BYTES = 1024 };
+enum { MAX_MANGLED_BYTES = 1024, MAX_TEMPLATE_COPIES = 4096 };
 
 static const char ellipsis[] = "...";
 
@@ -27,7 +27,7 @@ struct output {
     char *buffer;
     size_t room;
     size_t used;
-    char stand_in; /* for 'u', or 0 */
+    bool second_run; /* what differs from the first run's output is a 'u' */
     landing full;
 };
 
@@ -41,8 +41,8 @@ static void put(const char *text, size_t size, void *context)
          * has no other way to stop it. The demangler holds nothing that would leak. */
         if (out->used == out->room)
             JUMP(out->full);
-        out->buffer[out->used++] =
-            (char)(out->stand_in && text[i] == out->stand_in ? 'u' : text[i]);
+        char *at = &out->buffer[out->used++];
+        *at = (char)(out->second_run && *at != text[i] ? 'u' : text[i]);
     }
 }
 
@@ -60,46 +60,61 @@ static bool run(demangler *demangle, const char *name, struct output *out)
 
 /* libiberty mallocs for a Punycode identifier, which is 'u' and a length. Only a full parser could
  * tell that from the "u8" in "read_u8", so each such 'u' becomes a letter that the grammar has no
- * use for and the name lacks: inside an identifier it is put back, and elsewhere it is an error. */
-static bool hide_punycode(char *name, char *stand_in)
+ * use for: harmless inside an identifier, an error elsewhere. Returns whether there was any. */
+static bool copy_rust_name(char *copy, const char *name, char stand_in)
 {
-    const char *spare = "ZJHVW";
-    while (*spare && strchr(name, *spare))
-        spare++;
-    for (char *at = name; (at = strchr(at, 'u')); at++) {
-        if (at[1] < '0' || at[1] > '9')
-            continue;
-        if (!*spare)
-            return false;
-        *at = *stand_in = *spare;
+    const char *suffix = strstr(name, ".llvm.");
+    size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
+    bool any = false;
+    for (size_t i = 0; i < length; i++) {
+        bool hide = name[1] == 'R' && name[i] == 'u' && name[i + 1] >= '0' && name[i + 1] <= '9';
+        copy[i] = (char)(hide ? stand_in : name[i]);
+        any |= hide;
     }
-    return true;
+    copy[length] = '\0';
+    return any;
 }
 
-static bool demangle_rust(const char *name, size_t length, struct output *out)
+static bool demangle_rust(const char *name, struct output *out)
 {
     char copy[MAX_MANGLED_BYTES + 1];
-    memcpy(copy, name, length + 1);
-    char *suffix = strstr(copy, ".llvm.");
-    if (suffix)
-        *suffix = '\0';
-    bool done = (name[1] != 'R' || hide_punycode(copy, &out->stand_in)) &&
-                run(rust_demangle_callback, copy, out);
-    out->stand_in = 0;
-    return done;
+    bool hidden = copy_rust_name(copy, name, 'Z');
+    bool done = run(rust_demangle_callback, copy, out);
+    if (!done || !hidden)
+        return done;
+    copy_rust_name(copy, name, 'J');
+    out->second_run = true;
+    return run(rust_demangle_callback, copy, out);
+}
+
+/* libiberty takes up to 64 bytes of stack for each pair of a template and a reference to a template
+ * parameter. This counts all that looks like either. */
+static bool has_too_many_templates(const char *name)
+{
+    size_t templates = 0;
+    size_t references = 0;
+    for (; *name; name++) {
+        templates += *name == 'I';
+        references += (*name == 'R' || *name == 'O') && (name[1] == 'T' || name[1] == 'S');
+    }
+    return templates * references > MAX_TEMPLATE_COPIES;
+}
+
+static bool demangle_cxx(const char *name, struct output *out)
+{
+    return !has_too_many_templates(name) && run(cplus_demangle_v3_callback, name, out);
 }
 
 const char *swi_demangle(const char *name, char *buffer, size_t size)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || size <= sizeof ellipsis)
         return name;
-    size_t length = strnlen(name, MAX_MANGLED_BYTES + 1);
+    if (strnlen(name, MAX_MANGLED_BYTES + 1) > MAX_MANGLED_BYTES)
+        return name;
     struct output out = {.room = size - 1};
     out.buffer = buffer;
     /* Rust first: its older names are valid C++ too, but for the hash and the escapes. */
-    bool done = length <= MAX_MANGLED_BYTES &&
-                (demangle_rust(name, length, &out) || run(cplus_demangle_v3_callback, name, &out));
-    return done ? buffer : name;
+    return demangle_rust(name, &out) || demangle_cxx(name, &out) ? buffer : name;
 }
 
 #else

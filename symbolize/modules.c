@@ -14,6 +14,10 @@
 
 enum { FINGERPRINTS_A_READ = 32, PEEK_COST_NS = 1500, NEAR_BYTES = 1 << 30, LOWEST_PC = 64 << 10 };
 
+/* A range that changes hands in two batches running may also do so and change back within one,
+ * unseen. It stays in dispute until it has been left alone for this many. */
+enum { CHURN_BATCHES = 8 };
+
 struct swi_modules {
     int pid;
     int kept_fd;
@@ -24,9 +28,8 @@ struct swi_modules {
     struct swi_rescan_budget budget;
     SWI_VEC(uint32_t) watched;
     uint32_t batch;
-    uint32_t disputes_end; /* the last batch at which the end of a dispute changes the view */
+    uint32_t next_verdict; /* the first end of a dispute that find() has shown, or 0 */
     bool changed;          /* for a pc that find() has found, since the batch began */
-    bool doubtful;         /* find() has handed out code whose going no fingerprint would show */
     struct swi_layout_reader reader;
 };
 
@@ -59,11 +62,13 @@ static bool compare_ranges(struct swi_modules *modules, uint32_t dispute_end)
         for (size_t j = swi_ranges_search(before, range->start);
              j < before->count && before->at[j].start < range->end; j++) {
             const struct swi_range *old = &before->at[j];
-            bool same = old->module == range->module;
             const struct swi_module_record *owner = record_of(modules, old->module);
+            bool same = old->module == range->module && (!owner || owner->image.module.loaded);
+            bool churns = modules->batch && old->disputed_until >= modules->batch;
             modules->changed |= !same && (!owner || owner->watched);
             known |= same && old->start <= range->start && old->end >= range->end;
-            uint32_t until = same ? old->disputed_until : dispute_end;
+            uint32_t until =
+                same ? old->disputed_until : dispute_end + (churns ? CHURN_BATCHES : 0);
             range->disputed_until = SWI_MAX(range->disputed_until, until);
         }
         any_new |= !known;
@@ -115,7 +120,6 @@ static int scan(struct swi_modules *modules, bool at_batch_start, uint64_t now_n
     bool any_new = result == 0 && compare_ranges(modules, end_of_dispute(modules, at_batch_start));
     if (result == 0)
         update_records(modules);
-    modules->doubtful = false;
     swi_rescan_charge(&modules->budget, swi_minus(cpu_time(), began), now_ns);
     swi_rescan_done(&modules->budget, any_new, now_ns);
     return result;
@@ -175,10 +179,10 @@ static struct swi_code_region region_of(struct swi_modules *modules, const struc
     struct swi_code_region region = {0};
     const struct swi_module_record *record = record_of(modules, range->module);
     if (range->disputed_until > modules->batch) {
-        modules->disputes_end = SWI_MAX(modules->disputes_end, range->disputed_until);
+        if (!modules->next_verdict || range->disputed_until < modules->next_verdict)
+            modules->next_verdict = range->disputed_until;
     } else if (record && record->image.module.loaded) {
         region = record->image.module.code;
-        modules->doubtful |= !record->image.whole || !*record->image.module.build_id;
     } else if (record) {
         /* It is gone, and the budget has put off the scan that will tell what is here now. */
         modules->changed = true;
@@ -259,15 +263,28 @@ static bool unload_missing(struct swi_modules *modules)
     return any;
 }
 
+/* Whether find() has handed out code whose change no fingerprint would surely show. */
+static bool any_in_doubt(const struct swi_modules *modules)
+{
+    for (size_t i = 0; i < modules->watched.count; i++) {
+        const struct swi_image *image = &record_of(modules, modules->watched.at[i])->image;
+        if (!image->whole || !*image->module.build_id)
+            return true;
+    }
+    return false;
+}
+
 bool swi_modules_begin_batch(struct swi_modules *modules, uint64_t now_ns)
 {
     modules->batch++;
     bool missing = unload_missing(modules);
-    if ((missing || modules->doubtful) &&
+    if ((missing || any_in_doubt(modules)) &&
         swi_rescan_allowed(&modules->budget, missing ? SWI_RESCAN_EVIDENCE : SWI_RESCAN_DOUBT,
                            now_ns))
         scan(modules, true, now_ns);
-    bool changed = modules->changed || modules->batch <= modules->disputes_end;
+    bool verdict = modules->next_verdict && modules->next_verdict <= modules->batch;
+    bool changed = modules->changed || verdict;
+    modules->next_verdict = changed ? 0 : modules->next_verdict;
     modules->changed = false;
     return changed;
 }

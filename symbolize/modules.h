@@ -38,7 +38,7 @@ int swi_modules_scan(struct swi_modules *modules);
 /* Call before unwinding a batch of snapshots, all taken since the previous call. Checks, in a few
  * microseconds, that the modules which may have been unloaded are still in place, and rescans if
  * one is not. A range that changed hands cannot be told apart within this batch, so until the
- * next call the view gives it module 0 and no unwind table.
+ * next call the view gives it module 0 and no unwind table; for longer, if it keeps changing.
  * Returns true if the view has changed for some pc that it found before: drop cached rules. */
 bool swi_modules_begin_batch(struct swi_modules *modules, uint64_t now_ns);
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-enum { SWI_SYMBOLS_STACK_BYTES = 512 << 10 };
+enum { SWI_SYMBOLS_STACK_BYTES = 1 << 20 };
 
 struct swi_symbols_module {
     const char *path;

@@ -42,7 +42,7 @@ TEST(names)
         {"_Z4workv.cold", "work() [clone .cold]"},
         {"_ZN3app4main17h0123456789abcdefE", "app::main"},
         {"_ZN3app12Vec$LT$T$GT$4push17h0123456789abcdefE.llvm.123", "app::Vec<T>::push"},
-        {"_RNvNtCs1234_3app2io7read_u8", "app::io::read_u8"},
+        {"_RNvNtCsZJHVW_3app2io7read_u8", "app::io::read_u8"},
         {"_RNvNtCs1u34_3app4menu4open.llvm.9", "app::menu::open"},
     };
     for (size_t i = 0; i < SWI_COUNT_OF(pairs); i++)
@@ -54,6 +54,19 @@ TEST(other_names_come_back_as_they_are)
     const char *others[] = {"", "_", "main", "i", "_Z", "_ZN3", "_Run", "_RNvC3appu9gre_6ka8i"};
     for (size_t i = 0; i < SWI_COUNT_OF(others); i++)
         assert_ptr_equal(demangled(others[i]), others[i]);
+}
+
+TEST(a_name_with_templates_times_references_past_the_limit_is_left)
+{
+    char name[1024];
+    struct swi_writer out = swi_writer_to_buffer(name, sizeof name);
+    swi_put_string(&out, "_Z1fIiEv");
+    for (int i = 0; i < 100; i++) {
+        swi_put_string(&out, "RT_S_IiE");
+        if (i == 50)
+            assert_ptr_equal(demangled(name), buffer);
+    }
+    assert_ptr_equal(demangled(name), name);
 }
 
 TEST(a_result_that_does_not_fit_is_cut)
@@ -118,6 +131,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names),
         cmocka_unit_test(other_names_come_back_as_they_are),
+        cmocka_unit_test(a_name_with_templates_times_references_past_the_limit_is_left),
         cmocka_unit_test(a_result_that_does_not_fit_is_cut),
         cmocka_unit_test(a_name_that_doubles_sixty_times_ends),
         cmocka_unit_test(deep_names_fit_the_stated_stack),

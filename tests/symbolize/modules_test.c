@@ -213,6 +213,22 @@ TEST(another_build_at_the_same_path_and_address_gets_its_own_id)
     release(&library);
 }
 
+TEST(a_range_that_keeps_changing_hands_is_given_to_neither)
+{
+    copy_file(FIXTURE("one.so"), "./plugin.so");
+    struct subject library = load_library("./plugin.so");
+    uint64_t pc = library.at[LOCAL];
+    uint32_t first = id_in_next_batch(pc, false);
+    library = swap_library(&library, FIXTURE("two.so"));
+    assert_int_equal(id_in_next_batch(pc, true), 0);
+    library = swap_library(&library, FIXTURE("one.so"));
+    assert_int_equal(id_in_next_batch(pc, true), 0);
+    for (int batch = 0; batch < 8; batch++)
+        assert_int_equal(id_in_next_batch(pc, false), 0);
+    assert_int_equal(id_in_next_batch(pc, true), first);
+    release(&library);
+}
+
 TEST(a_swap_shows_without_build_ids)
 {
     copy_file(FIXTURE("one-no-id.so"), "./plugin.so");
@@ -294,6 +310,7 @@ int main(void)
         SCRATCH_TEST(a_mapping_split_by_mprotect_stays_one_module),
         SCRATCH_TEST(a_module_caught_half_loaded_is_read_again),
         SCRATCH_TEST(another_build_at_the_same_path_and_address_gets_its_own_id),
+        SCRATCH_TEST(a_range_that_keeps_changing_hands_is_given_to_neither),
         SCRATCH_TEST(a_swap_shows_without_build_ids),
         SCRATCH_TEST(a_swap_shows_at_the_first_find),
         SCRATCH_TEST(jit_code_keeps_one_id_and_flushes_nothing),
