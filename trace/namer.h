@@ -1,0 +1,23 @@
+/* Names the frames of one batch of stacks after another, and remembers the answers, so that a file
+ * is read again only for addresses that are new. Unlike report/naming.h it keeps mangled names,
+ * and finds lines. A zeroed one is ready. For a thread with detached descriptors. */
+#ifndef SWI_TRACE_NAMER_H
+#define SWI_TRACE_NAMER_H
+
+#include "symbolize/symbols.h"
+#include "table/profile.h"
+
+struct swi_namer {
+    bool wants_lines; /* set only after swi_lines_load() has succeeded */
+    struct swi_symbolizer *symbolizer;
+    struct swi_profile known;  /* frames by module and address in its file */
+    SWI_VEC(uint32_t) mangled; /* strings of `known`, by frame */
+};
+
+/* Fills in the frames of `batch`, and mangled[frame] with a string of `batch`. What cannot be
+ * named stays 0. */
+void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch, uint32_t *mangled);
+
+void swi_namer_deinit(struct swi_namer *namer);
+
+#endif

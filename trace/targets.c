@@ -1,0 +1,94 @@
+/* Lists CPUs and threads from /sys and /proc. */
+#include "trace/targets.h"
+
+#include "base/proc.h"
+#include "base/sys.h"
+
+static void add_cpu(struct swi_cpu_set *cpus, uint64_t cpu)
+{
+    cpus->count += !cpus->has[cpu];
+    cpus->has[cpu] = true;
+}
+
+void swi_parse_cpu_list(struct swi_cursor text, struct swi_cpu_set *cpus)
+{
+    *cpus = (struct swi_cpu_set){0};
+    do {
+        uint64_t first = swi_take_number(&text, 10);
+        uint64_t last = swi_take_literal(&text, "-") ? swi_take_number(&text, 10) : first;
+        for (uint64_t cpu = first; !text.failed && cpu <= last && cpu < SWI_CPUS_MAX; cpu++)
+            add_cpu(cpus, cpu);
+    } while (swi_take_literal(&text, ","));
+}
+
+void swi_online_cpus(struct swi_cpu_set *cpus)
+{
+    char text[4096];
+    swi_read_file(AT_FDCWD, "/sys/devices/system/cpu/online", text, sizeof text);
+    swi_parse_cpu_list(swi_cursor(text, strlen(text)), cpus);
+    /* Without sysfs, the CPUs that we may run on are the best guess. */
+    uint64_t mask[SWI_CPUS_MAX / 64] = {0};
+    if (!cpus->count && swi_sys(SYS_sched_getaffinity, 0, sizeof mask, mask) > 0)
+        for (uint64_t cpu = 0; cpu < SWI_CPUS_MAX; cpu++)
+            if ((mask[cpu / 64] >> cpu % 64) & 1)
+                add_cpu(cpus, cpu);
+}
+
+int swi_check_targets(const struct swi_trace_options *options, struct swi_error *error)
+{
+    for (size_t i = 0; i < options->pid_count; i++)
+        if (options->pids[i] && swi_sys(SYS_kill, options->pids[i], 0) == -ESRCH)
+            return swi_fail(error, -ESRCH, "there is no process %d", options->pids[i]);
+    if (!options->cpu_count)
+        return 0;
+    struct swi_cpu_set online;
+    swi_online_cpus(&online);
+    for (size_t i = 0; i < options->cpu_count; i++) {
+        int cpu = options->cpus[i];
+        if (cpu < 0 || cpu >= SWI_CPUS_MAX || !online.has[cpu])
+            return swi_fail(error, -ENODEV,
+                            "CPU %d is not online; /sys/devices/system/cpu/online lists those "
+                            "that are",
+                            cpu);
+    }
+    return 0;
+}
+
+struct listing {
+    int pid;
+    void (*visit)(void *context, int pid, int tid);
+    void *context;
+};
+
+static void visit_entry(void *context, const char *name)
+{
+    const struct listing *listing = context;
+    struct swi_cursor text = swi_cursor(name, strlen(name));
+    int tid = (int)swi_take_number(&text, 10);
+    if (!text.failed)
+        listing->visit(listing->context, listing->pid, tid);
+}
+
+int swi_each_thread(int pid, void (*visit)(void *context, int pid, int tid), void *context)
+{
+    char path[40];
+    struct listing listing = {pid ? pid : swi_getpid(), visit, context};
+    swi_format(path, sizeof path, "/proc/%d/task", listing.pid);
+    int tasks = swi_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    int result = tasks < 0 ? tasks : swi_each_entry(tasks, visit_entry, &listing);
+    swi_close(&tasks);
+    return result;
+}
+
+int64_t swi_time_namespace_offset(void)
+{
+    char buffer[256];
+    swi_read_file(AT_FDCWD, "/proc/self/timens_offsets", buffer, sizeof buffer);
+    struct swi_cursor text = swi_cursor(buffer, strlen(buffer));
+    if (!swi_take_literal(&text, "monotonic"))
+        return 0;
+    swi_take_blanks(&text);
+    bool negative = swi_take_literal(&text, "-");
+    uint64_t whole = swi_take_number(&text, 10) * SWI_SECOND;
+    return (int64_t)((negative ? -whole : whole) + swi_take_number(&text, 10));
+}
