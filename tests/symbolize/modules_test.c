@@ -169,11 +169,16 @@ TEST(a_module_caught_half_loaded_is_read_again)
     release(&library);
 }
 
+static struct subject load_plugin(const char *file)
+{
+    copy_file(file, "./plugin.so");
+    return load_library("./plugin.so");
+}
+
 static struct subject swap_library(struct subject *old, const char *file)
 {
     release(old);
-    copy_file(file, "./plugin.so");
-    struct subject library = load_library("./plugin.so");
+    struct subject library = load_plugin(file);
     if (library.at[LOCAL] != old->at[LOCAL]) {
         release(&library);
         skip();
@@ -194,8 +199,7 @@ static uint32_t id_in_next_batch(uint64_t pc, bool expect_change)
 
 TEST(another_build_at_the_same_path_and_address_gets_its_own_id)
 {
-    copy_file(FIXTURE("one.so"), "./plugin.so");
-    struct subject library = load_library("./plugin.so");
+    struct subject library = load_plugin(FIXTURE("one.so"));
     uint64_t pc = library.at[LOCAL];
     uint32_t first = id_in_next_batch(pc, false);
 
@@ -215,8 +219,7 @@ TEST(another_build_at_the_same_path_and_address_gets_its_own_id)
 
 TEST(a_range_that_keeps_changing_hands_is_given_to_neither)
 {
-    copy_file(FIXTURE("one.so"), "./plugin.so");
-    struct subject library = load_library("./plugin.so");
+    struct subject library = load_plugin(FIXTURE("one.so"));
     uint64_t pc = library.at[LOCAL];
     uint32_t first = id_in_next_batch(pc, false);
     library = swap_library(&library, FIXTURE("two.so"));
@@ -231,9 +234,8 @@ TEST(a_range_that_keeps_changing_hands_is_given_to_neither)
 
 TEST(a_swap_shows_without_build_ids)
 {
-    copy_file(FIXTURE("one-no-id.so"), "./plugin.so");
+    struct subject library = load_plugin(FIXTURE("one-no-id.so"));
     assert_int_equal(link("plugin.so", "keeps-the-inode"), 0);
-    struct subject library = load_library("./plugin.so");
     uint32_t first = id_in_next_batch(library.at[LOCAL], false);
     library = swap_library(&library, FIXTURE("two-no-id.so"));
     assert_int_equal(id_in_next_batch(library.at[LOCAL], true), 0);
@@ -243,8 +245,7 @@ TEST(a_swap_shows_without_build_ids)
 
 TEST(a_swap_shows_at_the_first_find)
 {
-    copy_file(FIXTURE("one.so"), "./plugin.so");
-    struct subject library = load_library("./plugin.so");
+    struct subject library = load_plugin(FIXTURE("one.so"));
     assert_int_equal(swi_modules_scan(modules), 0);
     library = swap_library(&library, FIXTURE("two.so"));
     struct swi_code_region region;
