@@ -61,18 +61,11 @@ struct swi_cursor swi_take_line(struct swi_cursor *text)
 
 size_t swi_find(const struct swi_cursor *cursor, const char *needle)
 {
-    size_t size = strlen(needle);
-    size_t left = swi_cursor_left(cursor);
-    for (size_t at = 0; at + size <= left; at++) {
-        const uint8_t *here = cursor->start + cursor->offset;
-        const uint8_t *found = memchr(here + at, needle[0], left - size - at + 1);
-        if (!found)
-            break;
-        at = (size_t)(found - here);
-        if (memcmp(found, needle, size) == 0)
-            return at;
-    }
-    return SIZE_MAX;
+    if (!swi_cursor_left(cursor))
+        return SIZE_MAX;
+    const uint8_t *here = cursor->start + cursor->offset;
+    const uint8_t *found = memmem(here, swi_cursor_left(cursor), needle, strlen(needle));
+    return found ? (size_t)(found - here) : SIZE_MAX;
 }
 
 uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns)
