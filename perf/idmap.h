@@ -23,7 +23,7 @@ static inline uint64_t swi_idmap_pair(uint32_t high, uint32_t low)
 /* 0 if the key is not there. */
 uint32_t swi_idmap_get(const struct swi_idmap *map, uint64_t key);
 
-/* Adds or replaces. False when memory runs out. */
+/* Adds or replaces; a value of 0 makes the key read as absent. False when memory runs out. */
 bool swi_idmap_set(struct swi_idmap *map, uint64_t key, uint32_t value);
 
 void swi_idmap_deinit(struct swi_idmap *map);

@@ -1,0 +1,89 @@
+/* Finds the symbols of the kernel that was recorded: the running one's, or perf's saved copy. */
+#include "tools/perfdata/kernel.h"
+
+#include "base/writer.h"
+#include "symbolize/file.h"
+#include "tools/perfdata/symtab.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 64 << 10, NOTE_ALIGNMENT = 4 };
+
+/* Empty if the file cannot be read. */
+static struct swi_cursor read_all(const char *path, struct swi_bytes *store)
+{
+    struct stat status;
+    int fd = swi_open_regular(path, true, &status);
+    store->count = 0;
+    if (fd < 0)
+        return swi_cursor(NULL, 0);
+    char buffer[READ_BYTES];
+    struct swi_writer out = swi_writer_to_bytes(store);
+    for (ssize_t got;
+         out.total < SWI_PERFDATA_MAX_SECTION_BYTES && (got = read(fd, buffer, sizeof buffer)) > 0;)
+        swi_put(&out, buffer, (size_t)got);
+    close(fd);
+    return swi_cursor(store->at, swi_writer_flush(&out) ? 0 : store->count);
+}
+
+static struct swi_cursor take_padded(struct swi_cursor *notes, uint32_t size)
+{
+    struct swi_cursor field = swi_take_cursor(notes, size);
+    swi_take(notes, -size % NOTE_ALIGNMENT);
+    return field;
+}
+
+static uint32_t running_build_id(struct swi_recording *recording, struct swi_bytes *store)
+{
+    for (struct swi_cursor notes = read_all("/sys/kernel/notes", store); swi_cursor_left(&notes);) {
+        uint32_t owner_size = swi_take_u32(&notes);
+        uint32_t size = swi_take_u32(&notes);
+        uint32_t type = swi_take_u32(&notes);
+        struct swi_cursor owner = take_padded(&notes, owner_size);
+        struct swi_cursor id = take_padded(&notes, size);
+        if (type == NT_GNU_BUILD_ID && swi_take_literal(&owner, "GNU"))
+            return swi_recording_add_build_id(recording, id.start, id.size);
+    }
+    return 0;
+}
+
+/* The kernel lies elsewhere in each boot, which the anchor shows. Without a build id, an anchor in
+ * the same place is part of the proof that this is the same kernel. */
+static bool add_symbols(struct swi_recording *recording, const struct swi_kernel_image *kernel,
+                        struct swi_cursor text)
+{
+    uint64_t shift = 0;
+    if (kernel->anchor && kernel->anchor_address) {
+        uint64_t now = swi_kallsyms_address(text, swi_recording_text(recording, kernel->anchor));
+        shift = kernel->anchor_address - now;
+        if (!now || (shift && !kernel->build_id))
+            return false;
+    } else if (!kernel->build_id) {
+        return false;
+    }
+    swi_add_kallsyms(recording, text, shift);
+    return recording->has_kallsyms;
+}
+
+const char *swi_load_kernel_symbols(struct swi_recording *recording,
+                                    const struct swi_kernel_image *kernel)
+{
+    struct swi_bytes store = {0};
+    /* perf writes no build ids to a pipe. */
+    bool running = kernel->build_id ? kernel->build_id == running_build_id(recording, &store)
+                                    : swi_recording_is_local(recording);
+    bool found = running && add_symbols(recording, kernel, read_all("/proc/kallsyms", &store));
+    if (!found && kernel->build_id && kernel->anchor) {
+        char path[PATH_MAX];
+        swi_perf_cache_path(path, sizeof path, swi_recording_text(recording, kernel->build_id),
+                            "kallsyms");
+        found = add_symbols(recording, kernel, read_all(path, &store));
+    }
+    swi_vec_deinit(&store);
+    if (found)
+        return NULL;
+    return running
+               ? "/proc/kallsyms does not give the recorded kernel's addresses; it may need root"
+               : "the recording does not show that it is the kernel that runs here";
+}

@@ -1,0 +1,41 @@
+/* Turns sample records into the profile's samples and stacks. */
+#ifndef SWI_TOOLS_PERFDATA_SAMPLES_H
+#define SWI_TOOLS_PERFDATA_SAMPLES_H
+
+#include "tools/perfdata/dwarf.h"
+#include "tools/perfdata/order.h"
+
+/* Frames, leaf first. */
+struct swi_chain {
+    size_t count;
+    bool cut; /* more were offered than fit */
+    struct swi_raw_frame frames[SWI_DEPTH_MAX];
+};
+
+/* A sample whose user frames come in a later record. */
+struct swi_deferred {
+    uint32_t sample;
+    uint32_t next; /* with the same cookie, counted from 1 */
+};
+
+struct swi_sample_maker {
+    struct swi_module_maker modules;
+    struct swi_dwarf dwarf;
+    struct swi_chain kernel;
+    struct swi_chain user;
+    struct swi_chain unwound;
+    uint64_t stored_chain[SWI_DEPTH_MAX];
+    struct swi_idmap deferred_by_cookie;
+    SWI_VEC(struct swi_deferred) deferred;
+};
+
+/* `maker` is zeroed, and stays where it is. */
+void swi_sample_maker_init(struct swi_sample_maker *maker, struct swi_machine *machine);
+void swi_sample_maker_deinit(struct swi_sample_maker *maker);
+
+void swi_make_sample(struct swi_sample_maker *maker, const struct swi_timed_record *timed);
+
+/* Takes a PERF_RECORD_CALLCHAIN_DEFERRED. */
+void swi_complete_samples(struct swi_sample_maker *maker, const struct swi_timed_record *timed);
+
+#endif
