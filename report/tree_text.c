@@ -61,12 +61,6 @@ static void choose_rows(struct layout *layout, size_t count)
     layout->rows.count = used;
     for (size_t i = used; i-- > 1;)
         rows[i].run = rows[i].children == 1 ? rows[i + 1].run + 1 : 1;
-    for (size_t i = 1; i < used; i++) {
-        const struct swi_tree_node *node = &nodes[rows[i].node];
-        const struct row *parent = &rows[layout->row_of_node.at[node->parent]];
-        bool steps = node->level && (node->level <= STEADY_LEVELS || parent->children > 1);
-        rows[i].indent = SWI_MIN(parent->indent + (steps ? 2 : 0), (uint32_t)MAX_INDENT);
-    }
 }
 
 /* The length of the shortest cycle worth folding at `row`, or 0. *again gets its repeats. */
@@ -83,16 +77,22 @@ static unsigned find_cycle(const struct row *row, unsigned *again)
     return 0;
 }
 
+/* Starts the one line that stands for `count` rows without a branch, and returns the first's node.
+ */
 static const struct swi_tree_node *put_indent(struct swi_writer *out, const struct layout *layout,
-                                              const struct row *row)
+                                              struct row *row, size_t count)
 {
-    swi_print(out, "%*s", (int)(layout->margin + row->indent), "");
-    return &layout->tree->nodes.at[row->node];
+    const struct swi_tree_node *node = &layout->tree->nodes.at[row->node];
+    const struct row *parent = &layout->rows.at[layout->row_of_node.at[node->parent]];
+    bool steps = node->level && (node->level <= STEADY_LEVELS || parent->children > 1);
+    row[count - 1].indent = SWI_MIN(parent->indent + (steps ? 2 : 0), (uint32_t)MAX_INDENT);
+    swi_print(out, "%*s", (int)(layout->margin + row[count - 1].indent), "");
+    return node;
 }
 
-static void put_row(struct swi_writer *out, const struct layout *layout, const struct row *row)
+static void put_row(struct swi_writer *out, const struct layout *layout, struct row *row)
 {
-    const struct swi_tree_node *node = put_indent(out, layout, row);
+    const struct swi_tree_node *node = put_indent(out, layout, row, 1);
     swi_print(out, "%lu ", node->total);
     swi_put_frame_line(out, layout->tree->profile, node->frame, node->level);
 }
@@ -103,19 +103,21 @@ static size_t put_rows(struct swi_writer *out, const struct layout *layout)
     size_t lines = 0;
     unsigned into_run = 0;
     const struct row *end = layout->rows.at + layout->rows.count;
-    for (const struct row *row = layout->rows.at + 1; row < end; lines++) {
+    for (struct row *row = layout->rows.at + 1; row < end; lines++) {
         unsigned again = 0;
         unsigned length = layout->fold_cycles ? find_cycle(row, &again) : 0;
         if (length) {
             for (unsigned i = 0; out && i < length; i++)
                 put_row(out, layout, row + i);
             if (out)
-                swi_put_repeats(out, put_indent(out, layout, row + length)->level, length, again);
+                swi_put_repeats(
+                    out, put_indent(out, layout, row + length, (size_t)length * again)->level,
+                    length, again);
             lines += length;
             row += (size_t)length * (again + 1);
         } else if (layout->cut_runs && into_run >= RUN_HEAD && row->run > 2 * RUN_TAIL) {
             unsigned skipped = row->run - RUN_TAIL;
-            unsigned level = out ? put_indent(out, layout, row)->level : 0;
+            unsigned level = out ? put_indent(out, layout, row, skipped)->level : 0;
             if (out)
                 swi_print(out, "... #%02u to #%02u: %u frames in a row, not shown\n", level,
                           level + skipped - 1, skipped);
