@@ -41,6 +41,17 @@ bool swi_clock_read(clockid_t clock, uint64_t *ns)
     return true;
 }
 
+unsigned swi_cpu_count(void)
+{
+    uint64_t mask[64] = {0};
+    unsigned count = 0;
+    swi_sys(SYS_sched_getaffinity, 0, sizeof mask, mask);
+    for (size_t i = 0; i < SWI_COUNT_OF(mask); i++)
+        for (uint64_t bits = mask[i]; bits; bits &= bits - 1)
+            count++;
+    return SWI_MAX(count, 1U);
+}
+
 struct timespec swi_timespec(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / SWI_SECOND), (long)(ns % SWI_SECOND)};

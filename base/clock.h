@@ -24,6 +24,9 @@ clockid_t swi_thread_clock(int tid, enum swi_cpu_clock kind);
 /* Reads any clock by system call. False for the clock of a thread that has ended. */
 bool swi_clock_read(clockid_t clock, uint64_t *ns);
 
+/* The CPUs that the calling thread may run on. */
+unsigned swi_cpu_count(void);
+
 struct timespec swi_timespec(uint64_t ns);
 
 /* Sleeps while *word is `expected`. It may return early; false means that the deadline

@@ -38,6 +38,17 @@ void *swi_map(size_t size, const char *name)
     return memory;
 }
 
+void *swi_map_unforked(size_t size, const char *name)
+{
+    void *memory = swi_map(size, name);
+    if (memory) {
+        swi_sys(SYS_madvise, memory, size, MADV_DONTFORK);
+        /* A huge page would make all of it resident at the first touch. */
+        swi_sys(SYS_madvise, memory, size, MADV_NOHUGEPAGE);
+    }
+    return memory;
+}
+
 void swi_unmap(void *memory, size_t size)
 {
     if (!memory)

@@ -8,6 +8,10 @@
  * [anon:NAME] where the kernel allows; it may be NULL. */
 void *swi_map(size_t size, const char *name);
 
+/* The same for memory that we write all the time. A forked child does not get it, so fork() has
+ * less to copy and we take no copy-on-write faults afterwards. */
+void *swi_map_unforked(size_t size, const char *name);
+
 /* Takes NULL too. */
 void swi_unmap(void *memory, size_t size);
 

@@ -2,9 +2,8 @@
 #include "base/probe.h"
 
 #include "base/proc.h"
-#include "base/sys.h"
+#include "base/signals.h"
 
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -78,21 +77,23 @@ static unsigned find_fatal_calls(void)
     return fatal;
 }
 
+bool swi_probe_covers(const struct swi_proc_status *status)
+{
+    return !status->seccomp ||
+           status->seccomp_filters < __atomic_load_n(&filters_tried, __ATOMIC_RELAXED);
+}
+
 void swi_probe_calls(void)
 {
     struct swi_proc_status status;
-    if (swi_proc_read_status(AT_FDCWD, "/proc/thread-self/status", &status) < 0 || !status.seccomp)
-        return;
-    uint64_t filters = status.seccomp_filters + 1;
-    if (filters == __atomic_load_n(&filters_tried, __ATOMIC_RELAXED))
+    if (swi_proc_read_status(AT_FDCWD, "/proc/thread-self/status", &status) < 0 ||
+        swi_probe_covers(&status))
         return;
     /* The child must not run the host's handlers, for SIGSYS least of all. */
-    uint64_t all = UINT64_MAX;
-    uint64_t saved = 0;
-    swi_sys(SYS_rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof all);
+    uint64_t saved = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
     __atomic_fetch_or(&fatal_calls, find_fatal_calls(), __ATOMIC_RELAXED);
-    swi_sys(SYS_rt_sigprocmask, SIG_SETMASK, &saved, 0, sizeof saved);
-    __atomic_store_n(&filters_tried, filters, __ATOMIC_RELAXED);
+    swi_mask_signals(SIG_SETMASK, saved);
+    __atomic_store_n(&filters_tried, status.seccomp_filters + 1, __ATOMIC_RELAXED);
 }
 
 bool swi_call_is_safe(enum swi_call call)

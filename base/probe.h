@@ -2,7 +2,7 @@
 #ifndef SWI_BASE_PROBE_H
 #define SWI_BASE_PROBE_H
 
-#include <stdbool.h>
+#include "base/proc.h"
 
 enum swi_call {
     SWI_CALL_PERF_EVENT_OPEN,
@@ -17,6 +17,9 @@ enum swi_call {
 /* If the calling thread is under a filter that has not been tried yet, makes each call in a
  * throwaway child. Cheap otherwise. Signal-safe. */
 void swi_probe_calls(void);
+
+/* Whether a thread with this status has no more filters than were tried. */
+bool swi_probe_covers(const struct swi_proc_status *status);
 
 /* False if the last probe died of this call. A safe call may still fail with an errno. */
 bool swi_call_is_safe(enum swi_call call);

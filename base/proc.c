@@ -109,6 +109,8 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
         status->tracer_pid = (int)swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "SigBlk:"))
         status->blocked_signals = swi_take_number(&line, 16);
+    else if (swi_take_literal(&line, "voluntary_ctxt_switches:"))
+        status->times_blocked = swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "Seccomp:"))
         status->seccomp = swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "Seccomp_filters:"))

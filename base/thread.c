@@ -1,6 +1,7 @@
 /* Starts our threads and keeps the list of their tids. */
 #include "base/thread.h"
 
+#include "base/clock.h"
 #include "base/probe.h"
 #include "base/proc.h"
 #include "base/sys.h"
@@ -8,7 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 
-enum { STACK_BYTES = 1 << 20, PRCTL_SET_NAME = 15, CLOSE_RANGE_UNSHARE_FIRST = 2 };
+enum { STACK_BYTES = 3 << 19, PRCTL_SET_NAME = 15, CLOSE_RANGE_UNSHARE_FIRST = 2 };
 
 /* Sequentially consistent: whoever sees `starting` at zero also sees the new tid. */
 static int own_tids[SWI_OWN_THREADS_MAX];
@@ -86,6 +87,18 @@ size_t swi_own_tids(int tids[SWI_OWN_THREADS_MAX])
             tids[count++] = tid;
     }
     return count;
+}
+
+uint64_t swi_own_cpu(void)
+{
+    uint64_t total = 0;
+    int tids[SWI_OWN_THREADS_MAX];
+    for (size_t i = swi_own_tids(tids); i-- > 0;) {
+        uint64_t clock = 0;
+        swi_clock_read(swi_thread_clock(tids[i], SWI_CPU_EXACT), &clock);
+        total += clock;
+    }
+    return total;
 }
 
 bool swi_thread_is_starting(void)

@@ -6,6 +6,9 @@
 
 #include <pthread.h>
 
+/* The thread that ends the process if the host leaves that to its last thread. */
+#define SWI_COURIER_NAME "sw-courier"
+
 struct swi_own_thread {
     pthread_t handle;
     const char *name; /* starts with "sw-" */
@@ -27,6 +30,9 @@ bool swi_thread_is_ours(int tid);
 
 /* Lists our threads' tids and returns how many there are. */
 size_t swi_own_tids(int tids[SWI_OWN_THREADS_MAX]);
+
+/* The CPU time that they have used. */
+uint64_t swi_own_cpu(void);
 
 /* True while a thread has been created that swi_thread_is_ours() does not know yet. */
 bool swi_thread_is_starting(void);

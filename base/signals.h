@@ -1,0 +1,41 @@
+/* Living beside the host's signal handlers and masks. Signal-safe. */
+#ifndef SWI_BASE_SIGNALS_H
+#define SWI_BASE_SIGNALS_H
+
+#include "base/sys.h"
+
+#include <signal.h>
+
+/* Whether the action is a function, not SIG_DFL or SIG_IGN. */
+static inline bool swi_is_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/* Calls the action's function, if it has one, in the form that it asked for. */
+static inline void swi_call_handler(const struct sigaction *action, int number, siginfo_t *info,
+                                    void *ucontext)
+{
+    if (!swi_is_handler(action))
+        return;
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(number, info, ucontext);
+    else
+        action->sa_handler(number);
+}
+
+/* Signal masks as the kernel and /proc have them. */
+static inline uint64_t swi_signal_bit(int number)
+{
+    return UINT64_C(1) << (number - 1);
+}
+
+/* Changes the calling thread's mask and returns the old one. */
+static inline uint64_t swi_mask_signals(int how, uint64_t mask)
+{
+    uint64_t old = 0;
+    swi_sys(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
+    return old;
+}
+
+#endif
