@@ -1,0 +1,65 @@
+/* The blocked-thread source. */
+#include "sampler/blocked.h"
+
+#include "base/clock.h"
+
+enum { ATTEMPTS = 3, FIRST_COPY_BYTES = 16 << 10 };
+
+static void copy_stack(void *buffer, struct swi_blocked_look *look)
+{
+    uint64_t sp = look->call.sp;
+    size_t wanted = swi_bytes_to_top(sp, look->stack_top, SWI_STACK_COPY_MAX - SWI_RED_ZONE_BYTES,
+                                     FIRST_COPY_BYTES);
+    uint64_t start = sp - SWI_RED_ZONE_BYTES;
+    size_t size = swi_peek(start, buffer, wanted + SWI_RED_ZONE_BYTES);
+    if (!size) {
+        start = sp; /* the red zone lies off the end of the stack */
+        size = swi_peek(start, buffer, wanted);
+    }
+    look->snapshot =
+        (struct swi_snapshot){.stack = buffer, .stack_start = start, .stack_size = size};
+    swi_regs_set(&look->snapshot.regs, SWI_REG_SP, sp);
+    swi_regs_set(&look->snapshot.regs, SWI_REG_PC, look->call.pc);
+}
+
+/* The order matters: clock, /proc, stack, clock. Only a clock that stood still across all of it
+ * proves that the thread did not run, and so that the copy is not torn. */
+enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const struct swi_task *task,
+                                         void *buffer, struct swi_blocked_look *look)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        look->error = swi_task_syscall(tasks, task, &look->call);
+        if (look->error == -ESRCH || look->error == -ENOENT)
+            return SWI_LOOK_GONE;
+        if (look->error)
+            return SWI_LOOK_DENIED;
+        if (look->call.running)
+            return SWI_LOOK_RUNNING;
+        if (!look->call.sp) /* a zombie, or one of the kernel's workers */
+            return SWI_LOOK_DENIED;
+        copy_stack(buffer, look);
+        uint64_t before = look->cpu_clock;
+        if (!swi_clock_read(swi_thread_clock(task->tid, SWI_CPU_EXACT), &look->cpu_clock))
+            return SWI_LOOK_GONE;
+        if (look->cpu_clock == before)
+            return SWI_LOOK_BLOCKED;
+    }
+    return SWI_LOOK_RUNNING;
+}
+
+struct swi_unwind_result swi_unwind_blocked(struct swi_unwinder *unwinder,
+                                            const struct swi_code_view *code, int tid,
+                                            const struct swi_blocked_look *look,
+                                            struct swi_raw_frame *frames, size_t capacity)
+{
+    struct swi_unwind_result result = swi_unwind(unwinder, code, &look->snapshot, frames, capacity);
+    if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP)
+        return result;
+    struct swi_snapshot live = look->snapshot;
+    live.live_stack = &swi_own_memory;
+    result = swi_unwind(unwinder, code, &live, frames, capacity);
+    uint64_t clock;
+    if (swi_clock_read(swi_thread_clock(tid, SWI_CPU_EXACT), &clock) && clock == look->cpu_clock)
+        return result;
+    return swi_unwind(unwinder, code, &look->snapshot, frames, capacity);
+}

@@ -1,0 +1,128 @@
+/* The collector's round, and what all samplers share. */
+#include "sampler/collector.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/probe.h"
+#include "base/sys.h"
+#include "sampler/blocked.h"
+#include "sampler/policy.h"
+#include "sampler/sampler.h"
+
+#include <sys/resource.h>
+
+#define CHORES_INTERVAL (250 * SWI_MS)
+
+enum { SCRATCH_BYTES = SWI_STACK_COPY_MAX + (SWI_DEPTH_MAX + 1) * sizeof(struct swi_raw_frame) };
+
+/* Rings count against locked memory, of which the host keeps at least half. */
+static size_t ring_budget(void)
+{
+    const size_t free_of_charge = 516 << 10; /* the usual perf_event_mlock_kb */
+    struct rlimit limit = {0};
+    swi_sys(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, &limit);
+    size_t enough = (size_t)SWI_MAX(swi_cpu_count(), 32U) * (256 << 10);
+    return SWI_MIN(free_of_charge + limit.rlim_cur / 2, enough);
+}
+
+int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mailbox, bool own_fds,
+                       enum swi_interpreter_kind interpreter, struct swi_error *error)
+{
+    *collector = (struct swi_collector){.mailbox = mailbox, .self = {0, 0, -1, -1}};
+    int result = swi_tasks_init(&collector->tasks, own_fds, error);
+    if (result == 0)
+        result = swi_modules_create(0, &collector->modules, error);
+    if (result < 0)
+        return result;
+    if (own_fds)
+        swi_modules_keep_open(collector->modules);
+    collector->copy = swi_map_unforked(SCRATCH_BYTES, "stackwatch scratch");
+    if (!collector->copy || swi_unwinder_create(interpreter, &collector->unwinder) < 0)
+        return swi_fail(error, -ENOMEM, "cannot map memory for the unwinder; check ulimit -v");
+    collector->frames = (void *)((char *)collector->copy + SWI_STACK_COPY_MAX);
+    collector->ring_budget = ring_budget();
+    collector->self.proc_tid = collector->tasks.creator;
+    collector->wake_ns = swi_now();
+    collector->next_chores_ns = collector->wake_ns + CHORES_INTERVAL;
+    return 0;
+}
+
+void swi_collector_deinit(struct swi_collector *collector)
+{
+    if (collector->unwinder)
+        swi_unwinder_destroy(collector->unwinder);
+    if (collector->modules)
+        swi_modules_destroy(collector->modules);
+    swi_unmap(collector->copy, SCRATCH_BYTES);
+    swi_tasks_deinit(&collector->tasks);
+}
+
+const struct swi_code_view *swi_collector_code(struct swi_collector *collector)
+{
+    if (!collector->modules_checked && swi_modules_begin_batch(collector->modules, swi_now()))
+        swi_unwinder_flush(collector->unwinder);
+    collector->modules_checked = true;
+    return swi_modules_view(collector->modules);
+}
+
+/* How long this thread has waited for a CPU since the last call. */
+static uint64_t take_own_wait(struct swi_collector *collector)
+{
+    struct swi_proc_schedstat stat;
+    if (swi_task_schedstat(&collector->tasks, &collector->self, &stat) < 0)
+        return 0;
+    uint64_t waited = stat.wait_ns - collector->own_wait_ns;
+    collector->own_wait_ns = stat.wait_ns;
+    return waited;
+}
+
+void swi_collector_begin_round(struct swi_collector *collector)
+{
+    /* We are stopped along with the host, so oversleeping is how a stop shows. */
+    uint64_t now = swi_now();
+    uint64_t late = swi_minus(now, collector->wake_ns);
+    if (swi_pause_length(late, 0))
+        collector->paused_ns += swi_pause_length(late, take_own_wait(collector));
+    collector->wake_ns = now;
+    collector->modules_checked = false;
+    collector->timer_sample_count = swi_timer_gather(collector->timer_samples);
+}
+
+static void end_round(struct swi_collector *collector)
+{
+    for (size_t i = 0; i < collector->timer_sample_count; i++)
+        if (collector->timer_samples[i])
+            swi_timer_release(collector->timer_samples[i]);
+    collector->timer_sample_count = 0;
+}
+
+static void do_chores(struct swi_collector *collector, uint64_t now)
+{
+    collector->next_chores_ns = now + CHORES_INTERVAL;
+    collector->host_has_ended = swi_tasks_host_has_ended(&collector->tasks);
+    if (!collector->samplers)
+        return;
+    take_own_wait(collector);
+    swi_probe_calls(); /* the host may have put all its threads under a filter since */
+}
+
+void swi_collector_step(struct swi_collector *collector)
+{
+    swi_mailbox_serve(collector->mailbox, &collector->heard, collector->wake_ns);
+    swi_collector_begin_round(collector);
+    uint64_t now = collector->wake_ns;
+    /* Chores ride on a wake-up that is due anyway, where there is one. */
+    if (now + CHORES_INTERVAL / 4 >= collector->next_chores_ns)
+        do_chores(collector, now);
+    uint64_t wake = collector->next_chores_ns;
+    for (struct swi_sampler *sampler = collector->samplers; sampler; sampler = sampler->next) {
+        uint64_t due = swi_sampler_round(sampler, now);
+        wake = SWI_MIN(wake, due);
+    }
+    end_round(collector);
+    if (collector->watcher) {
+        uint64_t due = collector->watcher(collector->watcher_context, now);
+        wake = SWI_MIN(wake, due);
+    }
+    collector->wake_ns = wake;
+}

@@ -1,0 +1,109 @@
+/* Turns what a thread's CPU sources have copied into samples. */
+#include "sampler/drain.h"
+
+#include "sampler/credit.h"
+
+struct drain {
+    struct swi_sampler *sampler;
+    struct swi_followed *thread;
+    struct swi_wait wait;
+    bool any;
+};
+
+static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot, uint64_t time_ns,
+                       uint32_t count)
+{
+    struct swi_sampler *sampler = drain->sampler;
+    struct swi_followed *thread = drain->thread;
+    struct swi_collector *collector = sampler->collector;
+    uint32_t gap = swi_ledger_gap(&thread->ledger, time_ns, count);
+    if (gap)
+        swi_credit_runnable(sampler, thread,
+                            gap - swi_credit_blocked(sampler, thread, gap, drain->wait));
+    if (thread->wait.stack)
+        drain->wait = thread->wait;
+    drain->any = true;
+
+    struct swi_unwind_result result =
+        swi_unwind(collector->unwinder, swi_collector_code(collector), snapshot, collector->frames,
+                   sampler->config.depth);
+    uint32_t stack = swi_keep_unwound(sampler, thread, snapshot->regs.value[SWI_REG_SP], result);
+    swi_credit_cpu(sampler, thread, count, stack, result.count ? SWI_LOSS_COUNT : SWI_LOSS_INVALID);
+    swi_stack_table_release(&sampler->history.stacks, stack);
+}
+
+static void take_record(struct drain *drain, const struct swi_perf_record *record)
+{
+    struct swi_followed *thread = drain->thread;
+    struct swi_perf_item item;
+    switch (swi_perf_source_decode(record, thread->task.tid, &item)) {
+    case SWI_PERF_SAMPLE:
+        drain->sampler->counts.perf_samples++;
+        thread->ring_samples++;
+        add_sample(drain, &item.snapshot, item.time_ns, 1);
+        break;
+    case SWI_PERF_LOST: /* the thread's clock tells how much, also before this record is written */
+        thread->ring_overflowed = true;
+        break;
+    case SWI_PERF_THROTTLED:
+        thread->throttled = true;
+        break;
+    case SWI_PERF_INVALID:
+        swi_credit_cpu(drain->sampler, thread, 1, SWI_MARK_LOST, SWI_LOSS_INVALID);
+        break;
+    case SWI_PERF_OTHER:
+        break;
+    }
+}
+
+static void drain_ring(struct drain *drain)
+{
+    struct swi_perf_source *perf = &drain->thread->perf;
+    if (!perf->ring.control || !swi_perf_ring_begin(&perf->ring))
+        return;
+    size_t room = perf->ring.size - (perf->ring.head - perf->ring.tail);
+    drain->thread->ring_overflowed |= room < perf->shape.copy_bytes + SWI_PERF_RECORD_OVERHEAD;
+    struct swi_perf_record record;
+    while (swi_perf_ring_next(&perf->ring, drain->sampler->collector->copy, &record))
+        take_record(drain, &record);
+    swi_perf_ring_release(&perf->ring);
+}
+
+static void drain_timer(struct drain *drain)
+{
+    struct swi_followed *thread = drain->thread;
+    struct swi_collector *collector = drain->sampler->collector;
+    for (size_t i = 0; i < collector->timer_sample_count; i++) {
+        struct swi_timer_sample *sample = collector->timer_samples[i];
+        if (!sample || sample->timer != thread->timer)
+            continue;
+        uint32_t count = (uint32_t)swi_minus(sample->periods, thread->written_off);
+        thread->written_off = 0;
+        drain->sampler->counts.timer_samples++;
+        add_sample(drain, &sample->snapshot, sample->time_ns, count);
+        swi_timer_release(sample);
+        collector->timer_samples[i] = NULL;
+    }
+    swi_credit_cpu(drain->sampler, thread, swi_timer_take_lost(thread->timer), SWI_MARK_LOST,
+                   SWI_LOSS_RING_FULL);
+}
+
+bool swi_drain(struct swi_sampler *sampler, struct swi_followed *thread, struct swi_wait earlier)
+{
+    struct drain drain = {sampler, thread, earlier.stack ? earlier : thread->wait, false};
+    drain_ring(&drain);
+    if (thread->timer)
+        drain_timer(&drain);
+    return drain.any;
+}
+
+bool swi_has_samples(const struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    if (thread->perf.ring.control)
+        return swi_perf_ring_begin(&thread->perf.ring);
+    const struct swi_collector *collector = sampler->collector;
+    for (size_t i = 0; thread->timer && i < collector->timer_sample_count; i++)
+        if (collector->timer_samples[i] && collector->timer_samples[i]->timer == thread->timer)
+            return true;
+    return false;
+}

@@ -1,0 +1,56 @@
+/* What a sampler knows of a live thread. */
+#ifndef SWI_SAMPLER_FOLLOWED_H
+#define SWI_SAMPLER_FOLLOWED_H
+
+#include "sampler/ledger.h"
+#include "sampler/perf_source.h"
+#include "sampler/tasks.h"
+#include "sampler/timer_source.h"
+
+/* Where a look found the thread blocked. */
+struct swi_wait {
+    uint32_t stack; /* held; 0 if it was not blocked */
+    int16_t syscall;
+};
+
+/* Which of the history's notes on a thread says what. */
+enum { SWI_NOTE_PERF, SWI_NOTE_TIMER, SWI_NOTE_BLOCKED };
+
+struct swi_followed {
+    /* What every round reads comes first. */
+    uint64_t next_look_ns;
+    struct swi_perf_source perf;
+    struct swi_timer *timer;
+    bool ended;
+
+    struct swi_task task;
+    uint32_t record; /* its index in the history */
+    struct swi_ledger ledger;
+    uint64_t followed_ns;
+    uint64_t moved_ns; /* when its clock was last found to have moved */
+    uint64_t recheck_ns;
+    uint64_t paused_ns; /* the collector's, at the last look */
+    struct swi_proc_schedstat schedstat;
+    uint64_t times_blocked;
+
+    struct swi_wait wait;
+    struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */
+
+    uint64_t stack_top;
+    size_t deepest;       /* the most stack that a sample has needed */
+    uint32_t written_off; /* timer periods given to a mark before their sample came */
+    bool throttled;       /* these two explain CPU time that the ring has no sample for */
+    bool ring_overflowed;
+
+    /* For the choice of source: */
+    uint32_t ring_samples;
+    bool much_in_kernel;
+    bool takes_signals;
+    uint8_t timer_refusals;
+    uint64_t no_timer_until_ns;
+    uint64_t mask_checked_ns;
+    uint64_t window_cpu_ns; /* its clocks when the kernel's share was last judged */
+    uint64_t window_kernel_ns;
+};
+
+#endif

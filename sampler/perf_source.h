@@ -1,0 +1,54 @@
+/* The perf source: a task-clock event on one thread, whose ring holds registers and stack. */
+#ifndef SWI_SAMPLER_PERF_SOURCE_H
+#define SWI_SAMPLER_PERF_SOURCE_H
+
+#include "perf/ring.h"
+#include "unwind/unwind.h"
+
+enum {
+    /* A record's length is 16 bits. The rest of it is the header, registers and callchain. */
+    SWI_PERF_RECORD_OVERHEAD = 1400,
+    SWI_PERF_COPY_MAX = 65536 - SWI_PERF_RECORD_OVERHEAD - 8,
+};
+
+struct swi_perf_shape {
+    uint32_t copy_bytes;
+    uint32_t ring_bytes;
+};
+
+/* The shape for a thread whose deepest stack so far took `deepest` bytes (0: not known). Pure. */
+struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns);
+
+/* How long a busy thread takes to fill a ring of this shape. Pure. */
+uint64_t swi_perf_fill_time(struct swi_perf_shape shape, uint64_t period_ns);
+
+struct swi_perf_source {
+    struct swi_perf_ring ring;
+    struct swi_perf_shape shape;
+};
+
+/* Returns 0; -ENOBUFS when locked memory has run out; or perf_event_open's negative errno.
+ * It keeps no descriptor. */
+int swi_perf_source_open(struct swi_perf_source *source, int tid, uint64_t period_ns,
+                         struct swi_perf_shape shape, bool with_kernel);
+void swi_perf_source_close(struct swi_perf_source *source);
+
+enum swi_perf_news {
+    SWI_PERF_SAMPLE,
+    SWI_PERF_LOST,
+    SWI_PERF_THROTTLED,
+    SWI_PERF_INVALID,
+    SWI_PERF_OTHER,
+};
+
+struct swi_perf_item {
+    struct swi_snapshot snapshot; /* points into the record */
+    uint64_t time_ns;
+    uint64_t lost;
+};
+
+/* Says what a record of such a ring is, and checks a sample's thread and registers. Pure. */
+enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record, int tid,
+                                          struct swi_perf_item *item);
+
+#endif

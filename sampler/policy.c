@@ -1,0 +1,72 @@
+/* The sampler's decisions about sources and timing. */
+#include "sampler/policy.h"
+
+#include <sys/syscall.h>
+
+enum { SYS_EPOLL_PWAIT2 = 441 };
+
+static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
+{
+    return SWI_MIN(SWI_MAX(value, least), most);
+}
+
+/* The timer fires at the scheduler's tick at most, so at high rates it costs more resolution. */
+static uint64_t kernel_percent_limit(uint64_t period_ns)
+{
+    return period_ns >= SWI_MS ? 4 : 20;
+}
+
+bool swi_is_much_in_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns)
+{
+    return kernel_ns >= 15 * SWI_MS && kernel_ns * 100 >= cpu_ns * kernel_percent_limit(period_ns);
+}
+
+bool swi_has_left_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns)
+{
+    return cpu_ns >= SWI_SECOND && kernel_ns * 400 < cpu_ns * kernel_percent_limit(period_ns);
+}
+
+bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct swi_memory *memory)
+{
+    uint64_t mask = 0;
+    switch (call->number) {
+    case SYS_rt_sigtimedwait:
+    case SYS_rt_sigsuspend:
+        return true;
+    case SYS_ppoll:
+        return call->args[3] != 0;
+    case SYS_epoll_pwait:
+    case SYS_EPOLL_PWAIT2:
+        return call->args[4] != 0;
+    case SYS_pselect6: /* its last argument points to the mask's address and size */
+        return call->args[5] && swi_memory_read(memory, call->args[5], &mask, sizeof mask) && mask;
+    default:
+        return false;
+    }
+}
+
+uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks)
+{
+    /* Such a look takes about 15 us, so this holds them to 3% of a core. */
+    uint64_t least = clamp(period_ns, costly_looks ? 10 * SWI_MS : 20 * SWI_MS, 100 * SWI_MS);
+    return clamp(costly_looks * 500 * SWI_US, least, 400 * SWI_MS);
+}
+
+uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads)
+{
+    /* At most about 3,000 clock reads a second. */
+    uint64_t most = SWI_MIN(threads * 330 * SWI_US, 400 * SWI_MS);
+    return SWI_MIN(idle_ns / 2, most);
+}
+
+uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads)
+{
+    /* Threads are mostly named just after they start. */
+    return clamp(age_ns * 4, 10 * SWI_MS, SWI_MAX(500 * SWI_MS, threads * 20 * SWI_MS));
+}
+
+uint64_t swi_pause_length(uint64_t late_ns, uint64_t starved_ns)
+{
+    uint64_t unexplained = swi_minus(late_ns, starved_ns);
+    return unexplained >= 200 * SWI_MS ? unexplained : 0;
+}

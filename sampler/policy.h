@@ -1,0 +1,32 @@
+/* The sampler's decisions about sources and timing, as pure functions. */
+#ifndef SWI_SAMPLER_POLICY_H
+#define SWI_SAMPLER_POLICY_H
+
+#include "base/memory.h"
+#include "base/proc.h"
+
+/* Whether so much of a thread's CPU time is in the kernel, where a user's perf events do not
+ * fire, that the timer serves it better. */
+bool swi_is_much_in_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns);
+
+/* Whether a thread that was moved to the timer for that reason may go back. */
+bool swi_has_left_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns);
+
+/* Whether the call takes signals that the thread otherwise blocks. While a thread is in one, its
+ * mask says nothing about the rest of its life. */
+bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct swi_memory *memory);
+
+/* The time between two looks at active threads, given how many needed /proc last time. */
+uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks);
+
+/* The time until the next look at a thread whose clock has stood still for `idle_ns`. */
+uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads);
+
+/* The time until a thread's name and state are read again, whatever its clock says. */
+uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads);
+
+/* For how long the whole process was stopped, if the collector woke `late_ns` after its deadline
+ * and had waited `starved_ns` for a CPU. */
+uint64_t swi_pause_length(uint64_t late_ns, uint64_t starved_ns);
+
+#endif

@@ -1,0 +1,77 @@
+/* A sampler: some or all threads, followed at one rate into one flight recorder. Everything here
+ * runs on the collector, and takes no lock of the host's. */
+#ifndef SWI_SAMPLER_SAMPLER_H
+#define SWI_SAMPLER_SAMPLER_H
+
+#include "sampler/collector.h"
+#include "sampler/followed.h"
+#include "table/history.h"
+
+enum swi_engine { SWI_ENGINE_AUTO, SWI_ENGINE_PERF, SWI_ENGINE_TIMER };
+
+/* Checked, with every default filled in. */
+struct swi_sampler_config {
+    const int *tids; /* with none, all threads; read only while the sampler is created */
+    size_t tid_count;
+    enum swi_engine engine;
+    uint64_t period_ns;
+    uint64_t history_ns;
+    size_t depth;
+    size_t table_bytes;
+    size_t log_bytes;
+};
+
+struct swi_sampler_counts {
+    uint64_t periods[SWI_STATE_COUNT];
+    uint64_t perf_samples;
+    uint64_t timer_samples;
+    uint64_t blocked_samples;
+    uint64_t truncated; /* of those three */
+};
+
+struct swi_sampler {
+    struct swi_sampler *next;
+    struct swi_collector *collector;
+    struct swi_sampler_config config;
+    struct swi_history history;
+    struct swi_sampler_counts counts;
+    SWI_VEC(struct swi_followed) threads; /* by rising number in /proc */
+    uint64_t started_ns;
+    uint64_t stopped_ns; /* 0 while it runs */
+
+    uint64_t next_look_ns;
+    uint64_t jitter;
+    size_t costly_looks;
+    size_t timers;
+
+    /* The roster's: */
+    size_t listed_count; /* what /proc counted at the last listing; 0 asks for a new one */
+    uint64_t listed_ns;
+    uint64_t cpu_explained_ns; /* CPU time from before the start, and of threads that ended */
+};
+
+/* Starts it. Returns 0 or a negative errno: -ESRCH for a tid that is not ours. */
+int swi_sampler_create(struct swi_collector *collector, const struct swi_sampler_config *config,
+                       struct swi_sampler **out, struct swi_error *error);
+
+/* Takes the sources off the threads. The history stays. */
+void swi_sampler_stop(struct swi_sampler *sampler);
+void swi_sampler_destroy(struct swi_sampler *sampler);
+
+/* Does what is due, and returns when it next needs to run. */
+uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns);
+
+/* Brings every thread's history up to now, with marks for the time that still lacks a stack. */
+void swi_sampler_settle(struct swi_sampler *sampler);
+
+/* Settles, then adds the samples in [from_ns, to_ns) that are within the history to a profile. */
+void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
+                        uint64_t to_ns);
+
+static inline struct swi_history_thread *swi_record_of(struct swi_sampler *sampler,
+                                                       const struct swi_followed *thread)
+{
+    return &sampler->history.threads.at[thread->record];
+}
+
+#endif

@@ -1,0 +1,323 @@
+/* Chooses each thread's CPU source, within the budgets, and notes why. */
+#include "sampler/sources.h"
+
+#include "base/clock.h"
+#include "base/probe.h"
+#include "base/signals.h"
+#include "base/writer.h"
+#include "sampler/drain.h"
+#include "sampler/policy.h"
+
+enum {
+    /* Idle threads get a source only while they are this few; the rest when they first run. */
+    IDLE_RINGS_MAX = 8,
+    IDLE_TIMERS_MAX = 32,
+    SAMPLES_BEFORE_SHRINKING = 64,
+    MASK_READS = 3,
+};
+
+static const char signal_taken[] = "the program handles SIGURG itself, so no CPU timer";
+
+static bool has_ring(const struct swi_followed *thread)
+{
+    return thread->perf.ring.control != NULL;
+}
+
+static void note(struct swi_sampler *sampler, const struct swi_followed *thread, int which,
+                 const char *text)
+{
+    swi_record_of(sampler, thread)->notes[which] = text;
+}
+
+void swi_sources_end(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    swi_drain(sampler, thread, thread->wait);
+    sampler->collector->ring_bytes -= thread->perf.shape.ring_bytes;
+    swi_perf_source_close(&thread->perf);
+    if (thread->timer) {
+        swi_timer_stop(thread->timer);
+        sampler->timers--;
+    }
+    thread->timer = NULL;
+    thread->written_off = 0;
+}
+
+/* Frees the source of one thread that has been idle for a second. */
+static bool reclaim(struct swi_sampler *sampler, uint64_t now, bool ring)
+{
+    for (size_t i = 0; i < sampler->threads.count; i++) {
+        struct swi_followed *other = &sampler->threads.at[i];
+        if ((ring ? has_ring(other) : other->timer != NULL) && other->moved_ns + SWI_SECOND < now) {
+            swi_sources_end(sampler, other);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void explain_denial(struct swi_collector *collector, int code)
+{
+    int64_t paranoid = 0;
+    swi_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
+    char *text = collector->perf_denied;
+    const size_t size = sizeof collector->perf_denied;
+    if (!swi_call_is_safe(SWI_CALL_PERF_EVENT_OPEN))
+        swi_format(text, size, "perf events are denied (a seccomp filter would kill for them)");
+    else if (code == -EACCES && paranoid > 2)
+        swi_format(text, size, "perf events are denied (perf_event_paranoid is %ld; 2 allows them)",
+                   (long)paranoid);
+    else
+        swi_format(text, size, "perf events are denied (%s, as under a seccomp filter)",
+                   swi_strerror(code));
+}
+
+static int open_event(struct swi_sampler *sampler, int tid, struct swi_perf_source *source,
+                      struct swi_perf_shape shape)
+{
+    struct swi_collector *collector = sampler->collector;
+    uint64_t period = sampler->config.period_ns;
+    swi_probe_calls();
+    int result = swi_perf_source_open(source, tid, period, shape, !collector->kernel_denied);
+    if ((result == -EACCES || result == -EPERM) && !collector->kernel_denied) {
+        collector->kernel_denied = true;
+        result = swi_perf_source_open(source, tid, period, shape, false);
+    }
+    bool passing = result == -ENOBUFS || result == -ESRCH || result == -EMFILE ||
+                   result == -ENFILE || result == -ENOMEM || result == -EBUSY;
+    if (result < 0 && !passing)
+        explain_denial(collector, result);
+    return result;
+}
+
+/* Shortens the ring to at most half of what is left, so that other threads get some too. */
+static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *thread,
+                       struct swi_perf_shape *shape)
+{
+    const struct swi_collector *collector = sampler->collector;
+    size_t shortest = (size_t)4 * (shape->copy_bytes + SWI_PERF_RECORD_OVERHEAD + 8);
+    for (;;) {
+        size_t left = swi_minus(collector->ring_budget + thread->perf.shape.ring_bytes,
+                                collector->ring_bytes);
+        if (left >= shortest) {
+            while (shape->ring_bytes > shortest && shape->ring_bytes > left / 2)
+                shape->ring_bytes /= 2;
+            return true;
+        }
+        if (!reclaim(sampler, thread->ledger.seen_ns, true))
+            return false;
+    }
+}
+
+/* Gives the thread a new ring in place of its source, which stays if that fails. */
+static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
+{
+    struct swi_collector *collector = sampler->collector;
+    uint64_t now = thread->ledger.seen_ns;
+    struct swi_perf_shape shape = swi_perf_shape_for(deepest, sampler->config.period_ns);
+    struct swi_perf_source source = {0};
+    bool worth_trying = !collector->perf_denied[0] && now >= collector->no_rings_until_ns;
+    int result = worth_trying && fit_budget(sampler, thread, &shape)
+                     ? open_event(sampler, thread->task.tid, &source, shape)
+                     : -ENOBUFS;
+    if (result < 0) {
+        if (worth_trying && result != -ESRCH)
+            collector->no_rings_until_ns = now + SWI_SECOND / 2;
+        if (!has_ring(thread) && result != -ESRCH)
+            note(sampler, thread, SWI_NOTE_PERF,
+                 collector->perf_denied[0] ? collector->perf_denied
+                                           : "no locked memory or descriptor was left for a perf "
+                                             "ring (see ulimit -l and -n)");
+        return false;
+    }
+    swi_sources_end(sampler, thread);
+    thread->perf = source;
+    thread->ring_samples = 0;
+    collector->ring_bytes += shape.ring_bytes;
+    swi_record_of(sampler, thread)->sources |= SWI_SOURCE_PERF;
+    return true;
+}
+
+/* Why the timer's signal must not be sent to the thread, or NULL. */
+static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_followed *thread,
+                                      int reads)
+{
+    thread->mask_checked_ns = thread->ledger.seen_ns;
+    if (thread->takes_signals)
+        return "it waits for signals (sigwait, or a poll with a signal mask), so no CPU timer";
+    /* One read can fall inside a call that swaps the mask. */
+    while (reads-- > 0) {
+        struct swi_proc_status status;
+        if (swi_task_status(&sampler->collector->tasks, thread->task.proc_tid, &status) < 0)
+            return "its signal mask cannot be read, so no CPU timer";
+        if (status.blocked_signals & swi_signal_bit(SWI_TIMER_SIGNAL))
+            return "it blocks SIGURG, so no CPU timer";
+        if (!swi_probe_covers(&status))
+            return "it has a seccomp filter of its own, so no CPU timer";
+    }
+    return NULL;
+}
+
+/* A new thread has all signals blocked for a moment, so try again soon, then less and less. */
+static void refuse_timer(struct swi_sampler *sampler, struct swi_followed *thread, const char *why)
+{
+    note(sampler, thread, SWI_NOTE_TIMER, why);
+    thread->no_timer_until_ns = thread->ledger.seen_ns + (5 * SWI_MS << thread->timer_refusals);
+    thread->timer_refusals = (uint8_t)SWI_MIN(thread->timer_refusals + 2, 12);
+}
+
+static int create_timer(struct swi_sampler *sampler, const struct swi_followed *thread,
+                        struct swi_timer **timer)
+{
+    int result;
+    do
+        result = swi_timer_start(thread->task.tid, sampler->config.period_ns,
+                                 sampler->collector->mailbox, timer);
+    while (result == -EAGAIN && reclaim(sampler, thread->ledger.seen_ns, false));
+    return result;
+}
+
+/* Gives the thread a timer in place of its source, which stays if that fails. */
+static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    if (sampler->config.engine == SWI_ENGINE_PERF ||
+        thread->ledger.seen_ns < thread->no_timer_until_ns)
+        return false;
+    struct swi_timer *timer = NULL;
+    const char *objection = objection_to_timer(sampler, thread, MASK_READS);
+    int result = objection ? 0 : create_timer(sampler, thread, &timer);
+    if (!timer) {
+        refuse_timer(sampler, thread,
+                     objection           ? objection
+                     : result == -EBUSY  ? signal_taken
+                     : result == -EAGAIN ? "no CPU timer was left (see ulimit -i)"
+                                         : "CPU timers are denied");
+        return false;
+    }
+    swi_sources_end(sampler, thread);
+    swi_timer_set_stack_top(timer, thread->stack_top);
+    thread->timer = timer;
+    sampler->timers++;
+    swi_record_of(sampler, thread)->sources |= SWI_SOURCE_TIMER;
+    note(sampler, thread, SWI_NOTE_TIMER,
+         sampler->config.engine == SWI_ENGINE_TIMER ? "the timer engine was asked for"
+                                                    : "sampling with a CPU timer instead");
+    return true;
+}
+
+/* The thread's time in the kernel, as the scheduler's ticks have found it. */
+static uint64_t kernel_ticks(const struct swi_followed *thread)
+{
+    uint64_t all = 0;
+    uint64_t user = 0;
+    swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_TICKS), &all);
+    swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_USER_TICKS), &user);
+    return swi_minus(all, user);
+}
+
+/* Under a ring, window_kernel_ns counts what was written off; under the timer it is a reading. */
+static void open_window(struct swi_followed *thread)
+{
+    thread->window_cpu_ns = thread->ledger.cpu_clock;
+    thread->window_kernel_ns = thread->timer ? kernel_ticks(thread) : 0;
+}
+
+static void move_to_timer(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    if (!start_timer(sampler, thread))
+        return;
+    thread->much_in_kernel = true;
+    note(sampler, thread, SWI_NOTE_PERF,
+         "it is much in the kernel, where this user's perf events do not fire");
+    open_window(thread);
+}
+
+static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    uint64_t period = sampler->config.period_ns;
+    uint64_t cpu = thread->ledger.cpu_clock - thread->window_cpu_ns;
+    if (swi_is_much_in_kernel(thread->window_kernel_ns, cpu, period))
+        move_to_timer(sampler, thread);
+    if (thread->timer)
+        return;
+    if (cpu > SWI_MAX(2 * SWI_SECOND, 50 * period))
+        open_window(thread);
+    uint32_t wanted = swi_perf_shape_for(thread->deepest, period).copy_bytes;
+    uint32_t copy = thread->perf.shape.copy_bytes;
+    if (wanted > copy || (wanted < copy && thread->ring_samples >= SAMPLES_BEFORE_SHRINKING))
+        start_ring(sampler, thread, thread->deepest);
+}
+
+static void review_timer(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    uint64_t period = sampler->config.period_ns;
+    /* An overdue sample is the sign of a signal that waits behind a mask. */
+    bool overdue = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, 5 * SWI_MS) != 0;
+    uint64_t since_check = thread->ledger.seen_ns - thread->mask_checked_ns;
+    bool check = thread->takes_signals || since_check > (overdue ? 20 * SWI_MS : 250 * SWI_MS);
+    const char *objection = check ? objection_to_timer(sampler, thread, 1) : NULL;
+    if (objection) {
+        swi_sources_end(sampler, thread);
+        refuse_timer(sampler, thread, objection);
+        return;
+    }
+    uint64_t cpu = thread->ledger.cpu_clock - thread->window_cpu_ns;
+    if (sampler->config.engine == SWI_ENGINE_TIMER || cpu < SWI_SECOND)
+        return;
+    if (!thread->much_in_kernel ||
+        swi_has_left_kernel(swi_minus(kernel_ticks(thread), thread->window_kernel_ns), cpu, period))
+        thread->much_in_kernel &= !start_ring(sampler, thread, thread->deepest);
+    open_window(thread);
+}
+
+static void start_best(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
+{
+    if (sampler->config.engine == SWI_ENGINE_TIMER || !start_ring(sampler, thread, deepest))
+        start_timer(sampler, thread);
+    thread->much_in_kernel = false;
+    open_window(thread);
+}
+
+void swi_sources_review(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    if (has_ring(thread))
+        review_ring(sampler, thread);
+    else if (thread->timer)
+        review_timer(sampler, thread);
+    /* A thread that only wakes to go back to sleep is not worth a source yet. */
+    if (!has_ring(thread) && !thread->timer &&
+        (!thread->wait.stack || thread->ledger.cpu_clock - thread->window_cpu_ns >= SWI_MS))
+        start_best(sampler, thread, 0);
+}
+
+void swi_sources_begin(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    const struct swi_collector *collector = sampler->collector;
+    size_t place = (size_t)(thread - sampler->threads.at);
+    bool rings = sampler->config.engine != SWI_ENGINE_TIMER && !collector->perf_denied[0];
+    bool few = rings ? place < IDLE_RINGS_MAX && collector->ring_bytes < collector->ring_budget / 2
+                     : place < IDLE_TIMERS_MAX;
+    bool chosen = sampler->config.tid_count && place < IDLE_TIMERS_MAX;
+    thread->window_cpu_ns = thread->ledger.cpu_clock;
+    if (!thread->wait.stack || chosen || place == 0)
+        start_best(sampler, thread, 0);
+    else if (few)
+        start_best(sampler, thread, thread->deepest);
+    /* What it has done so far is the best guess at what it does next. */
+    if (has_ring(thread) && collector->kernel_denied && !thread->wait.stack &&
+        swi_is_much_in_kernel(kernel_ticks(thread) / 4, thread->ledger.cpu_clock,
+                              sampler->config.period_ns))
+        move_to_timer(sampler, thread);
+}
+
+void swi_sources_check_signal(struct swi_sampler *sampler)
+{
+    if (!sampler->timers || swi_timer_signal_is_ours())
+        return;
+    for (size_t i = 0; i < sampler->threads.count; i++) {
+        struct swi_followed *thread = &sampler->threads.at[i];
+        if (thread->timer) {
+            swi_sources_end(sampler, thread);
+            refuse_timer(sampler, thread, signal_taken);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+/* This process's threads, as /proc shows them. */
+#include "sampler/tasks.h"
+
+#include "base/sys.h"
+#include "base/thread.h"
+#include "base/writer.h"
+
+#include <sys/stat.h>
+
+#define TASK_DIR "/proc/self/task"
+
+enum { KEPT_FDS_MAX = 96, PATH_BYTES = 64 };
+
+int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *error)
+{
+    *tasks = (struct swi_tasks){.dir_fd = -1};
+    char link[PATH_BYTES] = {0};
+    long length = swi_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link);
+    if (length < 0)
+        return swi_fail(error, (int)length,
+                        "cannot read /proc/thread-self: %s; threads and modules are found through "
+                        "/proc, so mount it",
+                        swi_strerror((int)length));
+    struct swi_cursor text = swi_cursor(link, (size_t)length);
+    tasks->leader = (int)swi_take_number(&text, 10);
+    swi_take_literal(&text, "/task/");
+    tasks->creator = (int)swi_take_number(&text, 10);
+    tasks->foreign_namespace = tasks->creator != swi_gettid();
+    if (keep_open) {
+        int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
+        tasks->dir_fd = SWI_MAX(fd, -1);
+    }
+    return 0;
+}
+
+void swi_tasks_deinit(struct swi_tasks *tasks)
+{
+    swi_close(&tasks->dir_fd);
+}
+
+size_t swi_tasks_count(const struct swi_tasks *tasks)
+{
+    struct stat info = {0};
+    if (tasks->dir_fd >= 0)
+        swi_sys(SYS_fstat, tasks->dir_fd, &info);
+    else
+        swi_sys(SYS_newfstatat, AT_FDCWD, TASK_DIR, &info);
+    return swi_minus(info.st_nlink, 2);
+}
+
+struct listing {
+    void (*visit)(void *context, int proc_tid);
+    void *context;
+};
+
+static void visit_entry(void *context, const char *name)
+{
+    const struct listing *listing = context;
+    struct swi_cursor text = swi_cursor(name, strlen(name));
+    uint64_t number = swi_take_number(&text, 10);
+    if (number)
+        listing->visit(listing->context, (int)number);
+}
+
+int swi_tasks_each(const struct swi_tasks *tasks, void (*visit)(void *context, int proc_tid),
+                   void *context)
+{
+    struct listing listing = {visit, context};
+    if (tasks->dir_fd >= 0)
+        return swi_each_entry(tasks->dir_fd, visit_entry, &listing);
+    int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
+    int result = fd < 0 ? fd : swi_each_entry(fd, visit_entry, &listing);
+    swi_close(&fd);
+    return result;
+}
+
+/* Relative to dir_fd if that is open; else absolute, and then the kernel ignores dir_fd. */
+static const char *path_of(const struct swi_tasks *tasks, int proc_tid, const char *file,
+                           char path[PATH_BYTES])
+{
+    return swi_format(path, PATH_BYTES, "%s%d/%s", tasks->dir_fd < 0 ? TASK_DIR "/" : "", proc_tid,
+                      file);
+}
+
+long swi_task_read(const struct swi_tasks *tasks, int proc_tid, const char *file, char *buffer,
+                   size_t size)
+{
+    char path[PATH_BYTES];
+    return swi_read_file(tasks->dir_fd, path_of(tasks, proc_tid, file, path), buffer, size);
+}
+
+bool swi_task_init(struct swi_task *task, const struct swi_tasks *tasks, int proc_tid)
+{
+    *task = (struct swi_task){proc_tid, proc_tid, -1, -1};
+    if (!tasks->foreign_namespace)
+        return true;
+    struct swi_proc_status status;
+    task->tid = swi_task_status(tasks, proc_tid, &status) < 0 ? 0 : status.inner_tid;
+    return task->tid != 0;
+}
+
+static void keep(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
+{
+    char path[PATH_BYTES];
+    if (*fd >= 0 || tasks->dir_fd < 0 || tasks->kept_fds >= KEPT_FDS_MAX)
+        return;
+    *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
+    tasks->kept_fds += *fd >= 0;
+}
+
+void swi_task_keep_open(struct swi_task *task, struct swi_tasks *tasks)
+{
+    keep(tasks, &task->syscall_fd, task->proc_tid, "syscall");
+    keep(tasks, &task->schedstat_fd, task->proc_tid, "schedstat");
+}
+
+void swi_task_deinit(struct swi_task *task, struct swi_tasks *tasks)
+{
+    tasks->kept_fds -= (unsigned)(task->syscall_fd >= 0) + (unsigned)(task->schedstat_fd >= 0);
+    swi_close(&task->syscall_fd);
+    swi_close(&task->schedstat_fd);
+}
+
+static long read_kept(const struct swi_tasks *tasks, const struct swi_task *task, int fd,
+                      const char *file, char *buffer, size_t size)
+{
+    return fd >= 0 ? swi_pread(fd, buffer, size, 0)
+                   : swi_task_read(tasks, task->proc_tid, file, buffer, size);
+}
+
+int swi_task_syscall(const struct swi_tasks *tasks, const struct swi_task *task,
+                     struct swi_proc_syscall *call)
+{
+    char text[256];
+    long length = read_kept(tasks, task, task->syscall_fd, "syscall", text, sizeof text);
+    if (length < 0)
+        return (int)length;
+    return swi_proc_parse_syscall(swi_cursor(text, (size_t)length), call) ? 0 : -EIO;
+}
+
+int swi_task_schedstat(const struct swi_tasks *tasks, const struct swi_task *task,
+                       struct swi_proc_schedstat *stat)
+{
+    char text[80];
+    long length = read_kept(tasks, task, task->schedstat_fd, "schedstat", text, sizeof text);
+    if (length < 0)
+        return (int)length;
+    /* A kernel with scheduler statistics turned off prints zeros. */
+    return swi_proc_parse_schedstat(swi_cursor(text, (size_t)length), stat) && stat->slices ? 0
+                                                                                            : -EIO;
+}
+
+int swi_task_stat(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_stat *stat)
+{
+    char text[512];
+    long length = swi_task_read(tasks, proc_tid, "stat", text, sizeof text);
+    if (length < 0)
+        return (int)length;
+    return swi_proc_parse_stat(swi_cursor(text, (size_t)length), stat) ? 0 : -EIO;
+}
+
+int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_status *status)
+{
+    char path[PATH_BYTES];
+    return swi_proc_read_status(tasks->dir_fd, path_of(tasks, proc_tid, "status", path), status);
+}
+
+struct census {
+    const struct swi_tasks *tasks;
+    size_t seen;
+    bool host_lives;
+    bool courier_seen;
+};
+
+static void count_thread(void *context, int proc_tid)
+{
+    struct census *census = context;
+    struct swi_proc_stat stat;
+    struct swi_task task;
+    census->seen++;
+    if (census->host_lives || proc_tid == census->tasks->leader)
+        return;
+    if (swi_task_stat(census->tasks, proc_tid, &stat) < 0 ||
+        !swi_task_init(&task, census->tasks, proc_tid)) {
+        census->host_lives = true; /* it may have started another on its way out */
+    } else if (strcmp(stat.name, SWI_COURIER_NAME) == 0) {
+        /* With two copies of the library in a process, the older one ends it. */
+        census->host_lives = !census->courier_seen && !swi_thread_is_ours(task.tid);
+        census->courier_seen = true;
+    } else {
+        /* io_uring's workers are the kernel's, and keep no process alive. */
+        census->host_lives =
+            strncmp(stat.name, "sw-", 3) != 0 && strncmp(stat.name, "iou-", 4) != 0;
+    }
+}
+
+bool swi_tasks_host_has_ended(const struct swi_tasks *tasks)
+{
+    struct swi_proc_stat leader;
+    size_t count = swi_tasks_count(tasks);
+    if (count > SWI_OWN_THREADS_MAX || swi_task_stat(tasks, tasks->leader, &leader) < 0 ||
+        leader.state != 'Z')
+        return false;
+    struct census census = {.tasks = tasks};
+    return swi_tasks_each(tasks, count_thread, &census) == 0 && !census.host_lives &&
+           census.seen == count && swi_tasks_count(tasks) == count;
+}
