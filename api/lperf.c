@@ -1,0 +1,173 @@
+/* <stackwatch/lperf.h>: each Start is a short-lived sampler, whose samples join one profile. */
+#include "api/lperf_state.h"
+#include "api/public.h"
+#include "api/recorders.h"
+#include "api/runtime.h"
+#include "base/lock.h"
+#include "base/sys.h"
+#include "report/framemap.h"
+
+#include <stackwatch/lperf.h>
+#include <stackwatch/stackwatch.h>
+#include <stdlib.h>
+
+enum { TIDS_MAX = 10, FREQ_MAX = 200, DURATION_MAX_MS = 10000, SAMPLES_MAX = 1 << 20 };
+
+static struct {
+    bool sampling;
+    struct swi_lock lock; /* guards the rest */
+    struct swi_profile profile;
+    uint64_t samples;
+} lperf;
+
+void swi_lperf_forget(void)
+{
+    memset(&lperf, 0, sizeof lperf);
+}
+
+static int as_errno(int result)
+{
+    if (result < 0)
+        errno = -result;
+    return result < 0 ? -1 : 0;
+}
+
+SWI_EXPORT int PrepareProcessSampling(void)
+{
+    return as_errno(sw_prepare());
+}
+
+static int check_arguments(int pid, const int *tids, size_t tid_count, int freq_hz, int duration_ms)
+{
+    if (pid != 0 && pid != swi_getpid())
+        return swi_refuse(-EINVAL, "pid is %d; only this process can be sampled, so give %d or 0",
+                          pid, swi_getpid());
+    if (!tids || tid_count < 1 || tid_count > TIDS_MAX)
+        return swi_refuse(-EINVAL, "there are %zu tids; give 1 to %d", tids ? tid_count : 0,
+                          TIDS_MAX);
+    if (freq_hz < 1 || freq_hz > FREQ_MAX)
+        return swi_refuse(-EINVAL, "freq_hz is %d; give 1 to %d", freq_hz, FREQ_MAX);
+    if (duration_ms < 1 || duration_ms > DURATION_MAX_MS)
+        return swi_refuse(-EINVAL, "duration_ms is %d; give 1 to %d", duration_ms, DURATION_MAX_MS);
+    return 0;
+}
+
+struct keeping {
+    struct sw_sampler *sampler;
+    struct swi_error error;
+    int result;
+};
+
+static void export_samples(void *argument)
+{
+    struct keeping *keeping = argument;
+    keeping->result =
+        swi_recorder_export(keeping->sampler, &lperf.profile, 0, SWI_NEVER, &keeping->error);
+}
+
+/* With the lock held. */
+static int keep_samples(struct sw_sampler *sampler)
+{
+    if (lperf.samples >= SAMPLES_MAX)
+        return swi_refuse(-ENOSPC, "%lu samples are kept already; call FinishProcessSampling()",
+                          (unsigned long)lperf.samples);
+    if (!lperf.profile.text.at && swi_profile_init(&lperf.profile) < 0)
+        return swi_refuse(-ENOMEM, "cannot map memory for the samples; check ulimit -v");
+    struct keeping keeping = {.sampler = sampler};
+    size_t before = lperf.profile.samples.count;
+    int result = swi_on_reporter(export_samples, &keeping);
+    for (size_t i = before; i < lperf.profile.samples.count; i++)
+        lperf.samples += lperf.profile.samples.at[i].count;
+    return result < 0 ? result : swi_publish(keeping.result, &keeping.error);
+}
+
+static int sample(const int *tids, size_t tid_count, int freq_hz, int duration_ms)
+{
+    const struct sw_sampler_opts opts = {
+        .size = sizeof opts, .tids = tids, .tid_count = tid_count, .freq_hz = (uint32_t)freq_hz};
+    struct sw_sampler *sampler;
+    int result = sw_sampler_create(&opts, &sampler);
+    if (result < 0)
+        return result;
+    swi_sleep_until(swi_now() + (uint64_t)duration_ms * SWI_MS);
+    sw_sampler_stop(sampler);
+    swi_lock(&lperf.lock);
+    result = keep_samples(sampler);
+    swi_unlock(&lperf.lock);
+    sw_sampler_destroy(sampler);
+    return result;
+}
+
+SWI_EXPORT int StartProcessSampling(int pid, const int *tids, size_t tid_count, int freq_hz,
+                                    int duration_ms)
+{
+    int result = check_arguments(pid, tids, tid_count, freq_hz, duration_ms);
+    if (result == 0)
+        result = sw_prepare();
+    if (result < 0)
+        return as_errno(result);
+    if (__atomic_exchange_n(&lperf.sampling, true, __ATOMIC_ACQUIRE))
+        return as_errno(swi_refuse(-EBUSY, "another StartProcessSampling() is under way"));
+    result = sample(tids, tid_count, freq_hz, duration_ms);
+    __atomic_store_n(&lperf.sampling, false, __ATOMIC_RELEASE);
+    return as_errno(result);
+}
+
+/* Into memory first, so that the lock is never held across the caller's fd or malloc. */
+static int make_map(struct swi_bytes *map)
+{
+    struct swi_writer out = swi_writer_to_bytes(map);
+    swi_lock(&lperf.lock);
+    int result = lperf.samples ? swi_write_framemap(&out, &lperf.profile, NULL) : -ENODATA;
+    swi_unlock(&lperf.lock);
+    if (result == -ENODATA)
+        return swi_refuse(result, "there are no samples; call StartProcessSampling() for at least "
+                                  "one sampling period");
+    if (result == 0)
+        result = swi_writer_flush(&out);
+    return result < 0 ? swi_refuse(result, "cannot make the frame map: %s", swi_strerror(result))
+                      : 0;
+}
+
+static int copy_out(const struct swi_bytes *map, char **data, size_t *size)
+{
+    *data = malloc(map->count + 1);
+    if (!*data)
+        return swi_refuse(-ENOMEM, "malloc failed; WriteSampleStack() works without it");
+    memcpy(*data, map->at, map->count);
+    (*data)[map->count] = '\0';
+    *size = map->count;
+    return 0;
+}
+
+SWI_EXPORT int CollectSampleStack(char **data, size_t *size)
+{
+    if (!data || !size)
+        return as_errno(swi_refuse(-EINVAL, "data or size is NULL"));
+    *data = NULL;
+    *size = 0;
+    struct swi_bytes map = {0};
+    int result = make_map(&map);
+    if (result == 0)
+        result = copy_out(&map, data, size);
+    swi_vec_deinit(&map);
+    return as_errno(result);
+}
+
+SWI_EXPORT int WriteSampleStack(int fd)
+{
+    struct swi_bytes map = {0};
+    int result = make_map(&map);
+    if (result == 0)
+        result = swi_render_to_fd(fd, swi_render_bytes, &map);
+    swi_vec_deinit(&map);
+    return as_errno(result);
+}
+
+SWI_EXPORT void FinishProcessSampling(void)
+{
+    swi_lock(&lperf.lock);
+    swi_profile_deinit(&lperf.profile);
+    lperf.samples = 0;
+    swi_unlock(&lperf.lock);
+}

@@ -1,0 +1,38 @@
+/* Streams a sampler to a capture file, in chunks. Runs on the reporter. */
+#ifndef SWI_API_STREAM_H
+#define SWI_API_STREAM_H
+
+#include "report/capture.h"
+#include "sampler/sampler.h"
+#include "table/export.h"
+
+#include <linux/limits.h>
+
+struct swi_stream {
+    char path[PATH_MAX]; /* absolute; "" for a sampler without a capture */
+    bool as_child;       /* PID is added to the path, and the file is made only for a sample */
+    bool append;
+
+    /* Cleared by swi_stream_reset(): */
+    bool closed;
+    int fd;
+    struct swi_error error; /* the first failure; nothing is written after it */
+    struct swi_profile profile;
+    struct swi_capture_stream capture;
+    struct swi_stream_position position;
+    size_t named_frames;
+};
+
+/* Makes it ready for a new sampler, without releasing anything. */
+void swi_stream_reset(struct swi_stream *stream);
+
+/* Creates the file now, so that a bad path is known at once. */
+int swi_stream_open(struct swi_stream *stream, struct swi_error *error);
+
+/* Writes what is new. With `complete` it adds the end mark; what follows starts a new capture in
+ * the same file. */
+void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bool complete);
+
+void swi_stream_close(struct swi_stream *stream);
+
+#endif

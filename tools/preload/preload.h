@@ -1,0 +1,27 @@
+/* What the parts of the preload library share. It uses only stackwatch's public functions. */
+#ifndef SWI_TOOLS_PRELOAD_PRELOAD_H
+#define SWI_TOOLS_PRELOAD_PRELOAD_H
+
+#include "base/util.h"
+
+#include <dlfcn.h>
+
+/* One line on stderr, without touching the host's stdio. `detail` may come from the host. */
+void swi_preload_warn(const char *what, const char *detail);
+
+/* Declares next_NAME(), which gives the definition that ours hides. It is looked up at load time,
+ * because dlsym is not signal-safe, and also on demand, for calls that come before that. */
+#define SWI_NEXT(name)                                                                             \
+    static __typeof__(name) *next_##name(void)                                                     \
+    {                                                                                              \
+        static void *found;                                                                        \
+        if (!__atomic_load_n(&found, __ATOMIC_RELAXED))                                            \
+            __atomic_store_n(&found, dlsym(RTLD_NEXT, #name), __ATOMIC_RELAXED);                   \
+        return (__typeof__(name) *)__atomic_load_n(&found, __ATOMIC_RELAXED);                      \
+    }                                                                                              \
+    __attribute__((constructor(101))) static void find_##name(void)                                \
+    {                                                                                              \
+        next_##name();                                                                             \
+    }
+
+#endif

@@ -1,0 +1,102 @@
+/* Starts stackwatch in a program that knows nothing of it, as the environment says. */
+#include "tools/preload/preload.h"
+
+#include <errno.h>
+#include <stackwatch/stackwatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+void swi_preload_warn(const char *what, const char *detail)
+{
+    char line[640];
+    (void)snprintf(line, sizeof line - 1, "stackwatch: warning: %s: %s", what, detail);
+    size_t length = strlen(line);
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)line[i] < ' ' || line[i] == 0x7f)
+            line[i] = '?';
+    line[length++] = '\n';
+    if (write(STDERR_FILENO, line, length) < 0)
+        return; /* there is nowhere else to say it */
+}
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* 0, which means the default, if it is unset or wrong. */
+static uint32_t number_setting(const char *name, unsigned long most)
+{
+    const char *text = setting(name);
+    if (!text)
+        return 0;
+    char *end;
+    unsigned long value = strtoul(text, &end, 10);
+    if (!*end && value >= 1 && value <= most)
+        return (uint32_t)value;
+    char what[96];
+    (void)snprintf(what, sizeof what, "%s is ignored, since it is not 1 to %lu", name, most);
+    swi_preload_warn(what, text);
+    return 0;
+}
+
+static uint32_t engine_setting(void)
+{
+    static const char *const names[] = {
+        [SW_ENGINE_AUTO] = "auto", [SW_ENGINE_PERF] = "perf", [SW_ENGINE_TIMER] = "timer"};
+    const char *text = setting("STACKWATCH_ENGINE");
+    for (uint32_t engine = 0; text && engine < SWI_COUNT_OF(names); engine++)
+        if (strcmp(text, names[engine]) == 0)
+            return engine;
+    if (text)
+        swi_preload_warn("STACKWATCH_ENGINE is ignored, since it is not auto, perf or timer", text);
+    return SW_ENGINE_AUTO;
+}
+
+/* The capture itself belongs to one process, across its execs; the others write beside it. */
+static uint64_t capture_flags(void)
+{
+    uint32_t owner = number_setting("STACKWATCH_PID", INT32_MAX);
+    if (owner)
+        return owner == (uint32_t)getpid() ? SW_SAMPLER_APPEND : SW_SAMPLER_AS_CHILD;
+    char pid[16];
+    (void)snprintf(pid, sizeof pid, "%d", getpid());
+    setenv("STACKWATCH_PID", pid, 1);
+    return 0;
+}
+
+static struct sw_sampler *start_sampler(void)
+{
+    struct sw_sampler_opts opts = {
+        .size = sizeof opts,
+        .capture_path = setting("STACKWATCH_OUTPUT"),
+        .freq_hz = number_setting("STACKWATCH_FREQ", 10000),
+        .engine = engine_setting(),
+    };
+    if (opts.capture_path)
+        opts.flags = capture_flags();
+    struct sw_sampler *sampler;
+    if (sw_sampler_create(&opts, &sampler) == 0)
+        return sampler;
+    /* A child's stderr may be a pipe that its parent parses. */
+    if (!(opts.flags & SW_SAMPLER_AS_CHILD))
+        swi_preload_warn("cannot start", sw_last_error());
+    if (!opts.capture_path)
+        return NULL;
+    opts.capture_path = NULL; /* fault logs need only the history */
+    return sw_sampler_create(&opts, &sampler) == 0 ? sampler : NULL;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    /* Whoever set the environment of a setuid program is not the one that it runs as. */
+    if (getauxval(AT_SECURE))
+        return;
+    int saved_errno = errno;
+    start_sampler();
+    errno = saved_errno;
+}
