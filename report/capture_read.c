@@ -208,9 +208,11 @@ bool swi_is_capture(const void *bytes, size_t size)
 int swi_read_capture(struct swi_profile *profile, const void *bytes, size_t size,
                      struct swi_error *error)
 {
-    struct reader reader = {.decoder = {profile, FREE_ENTRIES + (uint64_t)size * ENTRIES_PER_BYTE},
-                            .problem = {-EINVAL, "this is no capture, and has none embedded"},
-                            .subject = "the capture"};
+    struct reader reader = {
+        .decoder = {.profile = profile,
+                    .entries_left = FREE_ENTRIES + (uint64_t)size * ENTRIES_PER_BYTE},
+        .problem = {-EINVAL, "this is no capture, and has none embedded"},
+        .subject = "the capture"};
     struct swi_cursor in = swi_cursor(bytes, size);
     int result = at_magic(in) ? read_all(&reader, in) : read_embedded(&reader, bytes, size);
     swi_decoder_deinit(&reader.decoder);

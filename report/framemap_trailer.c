@@ -91,7 +91,7 @@ static void define(struct trailer *trailer, uint32_t *room, uint32_t id)
 static uint32_t take_module_id(struct trailer *trailer)
 {
     uint64_t id = swi_map_number(trailer->reader, "a module's id", trailer->modules.count);
-    return id ? trailer->modules.at[id - 1] : 0;
+    return id && trailer->modules.at ? trailer->modules.at[id - 1] : 0;
 }
 
 static uint16_t take_flags(struct swi_map_reader *reader)

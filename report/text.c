@@ -162,8 +162,8 @@ static void put_row(const struct report *report, const struct swi_thread_group *
         double ns = (double)split->total * (double)report->period_ns / (double)group->count;
         swi_print(out, " %11s", swi_duration_words(&words, ns));
     } else {
-        swi_print(out, " %11lu %7s", split->total / group->count,
-                  swi_share_words(&words, split->total / group->count, all));
+        swi_print(out, " %11.0f %7s", (double)split->total / (double)group->count,
+                  swi_share_words(&words, split->total, all * group->count));
     }
     if (report->period_ns || split->by_state[SWI_STATE_CPU] != split->total)
         put_states(report, split);

@@ -1,9 +1,13 @@
 /* Captures: round trips, streams, and files that are cut, damaged, embedded or hostile. */
 #include "report/capture.h"
 #include "report/chunk.h"
+#include "report/text.h"
 #include "tests/report/profiles.h"
 
 #include <string.h>
+#ifdef SWI_HAVE_LZ4
+#include <lz4.h>
+#endif
 
 static struct swi_profile got;
 static struct swi_error error;
@@ -220,6 +224,39 @@ TEST(sections_are_checked_and_unknown_ones_skipped)
     assert_contains(error.text, "format version 2");
 }
 
+/* Behind a right checksum, where no flipped bit gets. */
+TEST(mangled_sections_give_an_error_or_a_sound_profile)
+{
+    struct swi_profile profile;
+    new_profile(&profile);
+    add_stored_example(&profile);
+    struct swi_bytes file = written(write_capture, &profile, NULL);
+    struct swi_chunk_header header;
+    char body[512];
+    memcpy(&header, file.at + 12, sizeof header);
+    assert_in_range(header.size, 1, sizeof body);
+    memcpy(body, file.at + 12 + sizeof header, header.stored_size);
+#ifdef SWI_HAVE_LZ4
+    if (header.flags & SWI_CHUNK_LZ4)
+        LZ4_decompress_safe(file.at + 12 + sizeof header, body, (int)header.stored_size,
+                            sizeof body);
+#endif
+    size_t refused = 0;
+    for (uint64_t seed = 0, round = 0; round < 600; round++) {
+        char *byte = &body[test_random(&seed) % header.size];
+        char before = *byte;
+        *byte = (char)(test_random(&seed) % (round % 2 ? 256 : 12));
+        if (read_sections(body, header.size) < 0)
+            refused++;
+        else
+            assert_int_equal(
+                swi_write_text_report(&(struct swi_writer){.error = -EIO}, &got, NULL, true), 0);
+        *byte = before;
+    }
+    assert_in_range(refused, 60, 540);
+    swi_profile_deinit(&profile);
+}
+
 TEST(a_stack_past_the_depth_limit_is_refused)
 {
     struct swi_profile profile;
@@ -283,6 +320,7 @@ int main(void)
         cmocka_unit_test(embedded_captures_survive_loggers_and_editors),
         cmocka_unit_test(captures_of_two_boots_keep_their_real_times),
         cmocka_unit_test(sections_are_checked_and_unknown_ones_skipped),
+        cmocka_unit_test(mangled_sections_give_an_error_or_a_sound_profile),
         cmocka_unit_test(a_stack_past_the_depth_limit_is_refused),
         cmocka_unit_test(idle_threads_add_next_to_nothing),
         cmocka_unit_test(version_1_always_opens),
