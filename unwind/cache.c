@@ -4,6 +4,10 @@
 void swi_cache_clear(struct swi_cache *cache)
 {
     memset(cache->sets, 0, (cache->set_mask + 1) * sizeof cache->sets[0]);
+    /* Writing only what is set leaves untouched pages so. */
+    for (size_t i = 0; i < SWI_CACHE_FACTS; i++)
+        if (cache->facts[i].instruction)
+            cache->facts[i].instruction = 0;
     for (size_t i = 0; i < SWI_CACHE_RULES; i++)
         if (cache->rules[i].role)
             cache->rules[i].role = 0;

@@ -28,13 +28,15 @@ struct swi_site {
     uint8_t frame_flags;
     bool tabled : 1; /* an unwind table covers it */
     bool follows_clone : 1;
+    bool lasting : 1; /* it may be cached */
 };
 
 enum {
     SWI_CACHE_WAYS = 4,
     SWI_CACHE_MIN_SETS = 128,
     SWI_CACHE_MAX_SETS = 2048,
-    SWI_CACHE_RULES = 128,
+    SWI_CACHE_RULES = 64,
+    SWI_CACHE_FACTS = 512,
 };
 
 struct swi_cached_rule {
@@ -43,12 +45,20 @@ struct swi_cached_rule {
     struct swi_rule rule;
 };
 
+/* Something that was read from the code around an instruction, and perhaps a caller of it. */
+struct swi_fact {
+    uint64_t instruction;
+    uint64_t caller;
+    uint64_t answer;
+};
+
 /* It starts with few sets and doubles them as it fills, so that unused pages stay untouched. */
 struct swi_cache {
     size_t set_mask;
     size_t insertions;
     struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
     struct swi_cached_rule rules[SWI_CACHE_RULES];
+    struct swi_fact facts[SWI_CACHE_FACTS];
 };
 
 /* Also makes a zeroed cache ready. */
@@ -76,6 +86,12 @@ void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site);
 static inline struct swi_cached_rule *swi_cache_rule(struct swi_cache *cache, uint64_t pc)
 {
     return &cache->rules[swi_cache_hash(pc) % SWI_CACHE_RULES];
+}
+
+static inline struct swi_fact *swi_cache_fact(struct swi_cache *cache, uint64_t instruction,
+                                              uint64_t caller)
+{
+    return &cache->facts[swi_cache_hash(3 * instruction + caller * 2) % SWI_CACHE_FACTS];
 }
 
 #endif

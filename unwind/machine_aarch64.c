@@ -35,6 +35,16 @@ uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
     return (((pc >> 12) + pages) << 12) + (uint64_t)(load >> 10 & 0xfff) * SWI_WORD;
 }
 
+int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,
+                          const struct swi_instruction *jump)
+{
+    (void)jump;
+    if ((word_at(memory, pc, 0) & ~0x20U) != 0xd61f0200) /* br x16, br x17 */
+        return -1;
+    /* The PLT's header begins with stp x16, x30, [sp, -16]! */
+    return word_at(memory, pc, -4) == 0xa9bf7bf0 ? 2 * SWI_WORD : 0;
+}
+
 static bool is_system_call(const struct swi_memory *memory, uint64_t pc, int64_t index,
                            uint32_t number)
 {

@@ -39,6 +39,19 @@ uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
     return jumps ? jump.slot : 0;
 }
 
+int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,
+                          const struct swi_instruction *jump)
+{
+    /* The PLT's header pushes one word of the GOT and jumps through the next. */
+    int32_t distance;
+    if (!jump->slot)
+        return -1;
+    bool resolves = HAS(memory, pc - 6, "\xff\x35") &&
+                    swi_memory_read(memory, pc - 4, &distance, sizeof distance) &&
+                    pc + (uint64_t)distance + SWI_WORD == jump->slot;
+    return resolves ? 2 * SWI_WORD : 0;
+}
+
 #define SIGRETURN_RAX "\x48\xc7\xc0\x0f\0\0\0" /* mov $SYS_rt_sigreturn,%rax */
 #define SIGRETURN_EAX "\xb8\x0f\0\0\0"
 

@@ -22,20 +22,11 @@ bool swi_code_function(struct swi_unwinder *unwinder, uint64_t pc, struct swi_sp
     return true;
 }
 
-bool swi_code_decode(struct swi_unwinder *unwinder, uint64_t pc,
-                     struct swi_instruction *instruction)
-{
-    uint8_t bytes[SWI_INSTRUCTION_MAX_BYTES];
-    const struct swi_memory *memory = &unwinder->code.view;
-    size_t size = memory->read(memory->context, pc, bytes, sizeof bytes);
-    return swi_decode(swi_cursor(bytes, size), pc, instruction);
-}
-
 bool swi_code_call_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_instruction *call)
 {
     for (const uint8_t *size = swi_convention.call_sizes; *size; size++) {
         uint8_t byte;
-        if (!swi_code_decode(unwinder, pc - *size, call) || call->flow != SWI_FLOW_CALL ||
+        if (!swi_decode_at(&unwinder->code.view, pc - *size, call) || call->flow != SWI_FLOW_CALL ||
             call->size != *size)
             continue;
         /* The end of one instruction and a short indirect call can look like a direct call. */
@@ -123,7 +114,8 @@ static void classify(struct swi_unwinder *unwinder, const struct swi_code_region
         classify_planted(unwinder, region, site, rule);
     else if (is_return && swi_machine_is_root(memory, site->pc))
         site->kind = SWI_SITE_ROOT;
-    else if (has_rule)
+    else if (has_rule ||
+             swi_rule_from_epilogue(&unwinder->explorer, memory, site->pc, is_return, rule))
         summarize(rule, site);
 }
 
@@ -141,6 +133,10 @@ static bool learn(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role
                               .kind = SWI_SITE_NO_RULE,
                               .frame_flags = role == SWI_ROLE_RETURN ? SWI_FRAME_RETURN : 0};
     classify(unwinder, &region, site, rule);
+    /* JIT code is rewritten without notice. A return address that is met again is very likely the
+     * same call; of any other address that cannot be said. */
+    site->lasting = region.eh_frame_hdr || region.eh_frame ||
+                    (role == SWI_ROLE_RETURN && site->kind != SWI_SITE_NOT_CALL);
     return true;
 }
 
@@ -164,7 +160,8 @@ bool swi_site_find(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role rol
     if (!learn(unwinder, pc, role, site, &rule))
         return false;
     unwinder->counters.cache_misses++;
-    swi_cache_insert(&unwinder->cache, site);
+    if (site->lasting)
+        swi_cache_insert(&unwinder->cache, site);
     if (site->kind == SWI_SITE_COMPLEX)
         keep_rule(unwinder, site, &rule);
     return true;
@@ -174,7 +171,9 @@ bool swi_site_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
                    struct swi_rule *rule)
 {
     const struct swi_cached_rule *cached = swi_cache_rule(&unwinder->cache, site->pc);
-    if (cached->pc == site->pc && cached->role == site->role) {
+    /* A complex rule has just been kept if its site is not lasting. */
+    if (cached->pc == site->pc && cached->role == site->role &&
+        (site->lasting || site->kind == SWI_SITE_COMPLEX)) {
         *rule = cached->rule;
         return true;
     }

@@ -5,17 +5,22 @@
 
 #include "unwind/blocks.h"
 #include "unwind/cache.h"
-#include "unwind/machine.h"
+#include "unwind/explore.h"
 #include "unwind/unwind.h"
+
+/* How many frames may be walked, for one snapshot, to test guesses. */
+enum { SWI_TRIAL_STEPS = 1 << 16 };
 
 struct swi_unwinder {
     bool uses_libunwind;
     struct swi_unwind_counters counters;
     struct swi_ehframe_index index;
-    /* These three are set anew for each snapshot. */
+    /* These four are set anew for each snapshot. */
+    size_t trial_steps_left;
     const struct swi_code_view *view;
     struct swi_blocks code;
     struct swi_blocks live_stack;
+    struct swi_explorer explorer;
     struct swi_cache cache;
 };
 
@@ -35,9 +40,6 @@ bool swi_site_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
 
 /* The function, or part of one, that the table gives for an instruction. */
 bool swi_code_function(struct swi_unwinder *unwinder, uint64_t pc, struct swi_span *function);
-
-bool swi_code_decode(struct swi_unwinder *unwinder, uint64_t pc,
-                     struct swi_instruction *instruction);
 
 /* The call that ends at pc, if there is one. */
 bool swi_code_call_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_instruction *call);

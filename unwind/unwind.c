@@ -2,7 +2,7 @@
 #include "unwind/unwind.h"
 
 #include "base/map.h"
-#include "unwind/walk.h"
+#include "unwind/recover.h"
 
 struct output {
     struct swi_raw_frame *frames;
@@ -139,7 +139,7 @@ static enum swi_step take_frame(struct swi_walk *walk, struct output *out)
         return swi_walk_stop(walk, SWI_UNWIND_BAD_FRAME);
     if (!emit(walk, out, (struct swi_raw_frame){site.pc, site.module, site.frame_flags}))
         return SWI_STEP_STOPPED;
-    return swi_step(walk, &site);
+    return swi_step_or_recover(walk, &site);
 }
 
 static enum swi_step walk_from_leaf(struct swi_walk *walk, struct output *out)
@@ -155,6 +155,20 @@ static enum swi_step walk_from_leaf(struct swi_walk *walk, struct output *out)
     return step;
 }
 
+static enum swi_unwind_stop take_callchain(struct swi_walk *walk, struct output *out)
+{
+    struct swi_callchain chain;
+    const struct swi_site *site = &chain.site;
+    if (!swi_callchain_join(walk, &chain))
+        return SWI_UNWIND_COPY_ENDED;
+    while (swi_callchain_next(walk, &chain)) {
+        if (!emit(walk, out, (struct swi_raw_frame){site->pc, site->module, site->frame_flags}))
+            return SWI_UNWIND_TOO_DEEP;
+        walk->unwinder->counters.frames_by_callchain++;
+    }
+    return site->kind == SWI_SITE_ROOT ? SWI_UNWIND_ROOT : SWI_UNWIND_COPY_ENDED;
+}
+
 struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
                                     const struct swi_snapshot *snapshot,
                                     struct swi_raw_frame *frames, size_t capacity)
@@ -162,6 +176,7 @@ struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct 
     if (!swi_regs_has(&snapshot->regs, SWI_REG_SP) || !swi_regs_has(&snapshot->regs, SWI_REG_PC))
         return (struct swi_unwind_result){.stop = SWI_UNWIND_BAD_FRAME};
     unwinder->view = code;
+    unwinder->trial_steps_left = SWI_TRIAL_STEPS;
     swi_blocks_init(&unwinder->code, code->memory);
     if (snapshot->live_stack)
         swi_blocks_init(&unwinder->live_stack, *snapshot->live_stack);
@@ -170,6 +185,7 @@ struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct 
     walk.unwinder = unwinder;
     walk.snapshot = snapshot;
     walk.all_registers = false;
+    walk.trial_nesting = 0;
     struct output out = {frames, capacity, 0, snapshot->regs.value[SWI_REG_SP]};
     enum swi_step step = walk_from_leaf(&walk, &out);
     if (step == SWI_STEP_NEEDS_OTHER) {
@@ -177,5 +193,7 @@ struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct 
         step = walk_from_leaf(&walk, &out);
     }
     enum swi_unwind_stop stop = step == SWI_STEP_STOPPED ? walk.stop : SWI_UNWIND_NO_RULE;
+    if (stop == SWI_UNWIND_COPY_ENDED)
+        stop = take_callchain(&walk, &out);
     return (struct swi_unwind_result){out.count, stop, out.last_sp};
 }

@@ -7,10 +7,11 @@
 struct swi_walk {
     struct swi_unwinder *unwinder;
     const struct swi_snapshot *snapshot;
-    struct swi_regs regs; /* of the frame at hand */
-    enum swi_role role;   /* of its pc */
-    bool all_registers;   /* follow every register, and not only sp, fp and pc */
-    bool changed_stack;   /* a signal frame has led away from the stack that was copied */
+    struct swi_regs regs;   /* of the frame at hand */
+    enum swi_role role;     /* of its pc */
+    bool all_registers;     /* follow every register, and not only sp, fp and pc */
+    bool changed_stack;     /* a signal frame has led away from the stack that was copied */
+    unsigned trial_nesting; /* above 0 while the walk only tests a guess */
     enum swi_unwind_stop stop;
 };
 

@@ -1,0 +1,193 @@
+/* Recovers the frame pointer and the link register, which /proc does not give for a blocked thread.
+ *
+ * The prologue tells a frame's size, and so where the frame pointer points. Where it cannot, the
+ * stack is searched. Dead frames lie about in uninitialised locals, so a guess stands only if the
+ * stack unwinds from it to the root and each call on the way can lead to the frame below it. */
+#include "unwind/recover.h"
+
+enum {
+    MAX_SEARCH_BYTES = 1 << 20,
+    MAX_TRIAL_NESTING = 4,
+    MAX_CALL_SITES = 64,
+    /* An alloca lies this near sp, and the pointer to it this near the frame pointer. */
+    ALLOCA_SLACK_BYTES = 32,
+    MAX_LOCALS_BYTES = 1024,
+};
+
+struct search {
+    struct swi_walk *walk;
+    const struct swi_site *site;
+    enum swi_unwind_stop stop; /* to report if no guess stands */
+};
+
+static enum swi_unwind_stop walk_on_trial(struct swi_walk walk, uint64_t callee)
+{
+    struct swi_unwinder *unwinder = walk.unwinder;
+    walk.trial_nesting++;
+    for (; unwinder->trial_steps_left && walk.trial_nesting <= MAX_TRIAL_NESTING;) {
+        struct swi_site site;
+        unwinder->trial_steps_left--;
+        bool is_return = walk.role == SWI_ROLE_RETURN;
+        if (is_return ? !swi_is_return_address(&walk, swi_walk_pc(&walk), &site)
+                      : !swi_site_find(unwinder, swi_walk_pc(&walk), walk.role, &site))
+            return SWI_UNWIND_BAD_FRAME;
+        if (swi_link_between(unwinder, &site, callee) == SWI_LINK_IMPOSSIBLE)
+            return SWI_UNWIND_BAD_FRAME;
+        callee = swi_site_instruction(site.pc, walk.role);
+        enum swi_step step = swi_step_or_recover(&walk, &site);
+        if (step != SWI_STEP_DONE)
+            return step == SWI_STEP_STOPPED ? walk.stop : SWI_UNWIND_NO_RULE;
+    }
+    return SWI_UNWIND_NO_RULE;
+}
+
+/* Takes the step with `reg` set to `value`, if the rest of the stack bears that out. */
+static bool try_guess(struct search *search, unsigned reg, uint64_t value)
+{
+    struct swi_walk guess = *search->walk;
+    swi_regs_set(&guess.regs, reg, value);
+    if (swi_step(&guess, search->site) != SWI_STEP_DONE)
+        return false;
+    enum swi_unwind_stop stop =
+        walk_on_trial(guess, swi_site_instruction(search->site->pc, search->walk->role));
+    if (stop == SWI_UNWIND_COPY_ENDED)
+        search->stop = stop;
+    if (stop == SWI_UNWIND_ROOT)
+        *search->walk = guess;
+    return stop == SWI_UNWIND_ROOT;
+}
+
+/* Reads the next word of a search. A search that runs off the copy may succeed with a larger one.
+ */
+static bool read_on(struct search *search, uint64_t address, uint64_t *word)
+{
+    struct swi_walk *walk = search->walk;
+    if (address - swi_walk_sp(walk) > MAX_SEARCH_BYTES || !walk->unwinder->trial_steps_left)
+        return false;
+    if (swi_walk_read(walk, address, word))
+        return true;
+    if (walk->stop == SWI_UNWIND_COPY_ENDED)
+        search->stop = walk->stop;
+    return false;
+}
+
+/* A function that keeps the address of its alloca in a local marks its own frame with that. This
+ * tells it from a dead frame inside the alloca even where all calls are indirect. */
+static bool find_fp_by_alloca(struct search *search, struct swi_frame_size size)
+{
+    uint64_t sp = swi_walk_sp(search->walk);
+    uint64_t locals_below = SWI_MIN(size.bytes, MAX_LOCALS_BYTES);
+    uint64_t locals_above = SWI_MIN((uint32_t)search->site->cfa_offset, MAX_LOCALS_BYTES);
+    uint64_t fp = sp + size.bytes;
+    uint64_t word;
+    for (uint64_t local = sp; read_on(search, local, &word); local += SWI_WORD) {
+        if (word - sp >= ALLOCA_SLACK_BYTES)
+            continue;
+        if (!swi_convention.record_ends_frame)
+            fp = SWI_MAX(fp, local - locals_above);
+        else
+            fp = SWI_MAX(fp, local + SWI_WORD);
+        for (; fp <= local + locals_below; fp += SWI_WORD)
+            if (try_guess(search, SWI_REG_FP, fp))
+                return true;
+    }
+    return false;
+}
+
+static enum swi_step recover_fp(struct search *search)
+{
+    struct swi_walk *walk = search->walk;
+    struct swi_frame_size size =
+        swi_frame_size_at(walk->unwinder, swi_site_instruction(search->site->pc, walk->role));
+    uint64_t fp = swi_walk_sp(walk) + size.bytes;
+    if (size.exact) {
+        struct swi_walk next = *walk;
+        struct swi_site caller;
+        swi_regs_set(&next.regs, SWI_REG_FP, fp);
+        if (swi_step(&next, search->site) == SWI_STEP_STOPPED)
+            return swi_walk_stop(walk, next.stop);
+        if (swi_is_return_address(walk, swi_walk_pc(&next), &caller) &&
+            swi_walk_sp(&next) > swi_walk_sp(walk)) {
+            *walk = next;
+            return SWI_STEP_DONE;
+        }
+    }
+    if (size.dynamic && find_fp_by_alloca(search, size))
+        return SWI_STEP_DONE;
+    for (uint64_t word; read_on(search, fp, &word); fp += SWI_WORD)
+        if (try_guess(search, SWI_REG_FP, fp))
+            return SWI_STEP_DONE;
+    return swi_walk_stop(walk, search->stop);
+}
+
+/* The calls that a function makes while its return address is saved `depth` bytes above sp. */
+struct call_sites {
+    int64_t depth;
+    size_t count;
+    uint64_t returns[MAX_CALL_SITES];
+};
+
+static bool visit_for_calls(void *context, const struct swi_path *path,
+                            const struct swi_instruction *instruction)
+{
+    struct call_sites *calls = context;
+    if (instruction->flow == SWI_FLOW_CALL && instruction->target && !path->sp_may_be_lower &&
+        path->link.home.kind == SWI_PLACE_MEMORY &&
+        (int64_t)path->link.home.offset - path->sp.offset == calls->depth)
+        calls->returns[calls->count++] = path->pc + instruction->size;
+    return calls->count < MAX_CALL_SITES;
+}
+
+/* Tries `outer`, found `depth` bytes above the leaf's frame, as the caller's own return address. */
+static bool try_caller_of(struct search *search, uint64_t outer, int64_t depth)
+{
+    struct swi_unwinder *unwinder = search->walk->unwinder;
+    struct call_sites calls = {.depth = depth};
+    uint64_t entry = swi_call_target(unwinder, outer);
+    if (entry)
+        swi_explore(&unwinder->explorer, &unwinder->code.view, entry, SWI_FUNCTION_BUDGET,
+                    visit_for_calls, &calls);
+    for (size_t i = 0; i < calls.count; i++) {
+        struct swi_site caller;
+        if (swi_site_find(unwinder, calls.returns[i], SWI_ROLE_RETURN, &caller) &&
+            swi_link_between(unwinder, &caller, search->site->pc) == SWI_LINK_PROVEN &&
+            try_guess(search, SWI_REG_RA, caller.pc))
+            return true;
+    }
+    return false;
+}
+
+/* A leaf's return address is nowhere in memory. But its caller's is, the call before that names the
+ * caller, and the caller's code shows where it calls the leaf. */
+static enum swi_step recover_link(struct search *search)
+{
+    struct swi_walk *walk = search->walk;
+    struct swi_walk above = *walk;
+    swi_regs_set(&above.regs, SWI_REG_RA, 0);
+    if (walk->role != SWI_ROLE_INSTRUCTION || swi_step(&above, search->site) != SWI_STEP_DONE)
+        return SWI_STEP_NEEDS_LINK;
+    uint64_t word;
+    for (uint64_t slot = swi_walk_sp(&above); read_on(search, slot, &word); slot += SWI_WORD) {
+        struct swi_site outer;
+        if (!swi_is_return_address(walk, word, &outer))
+            continue;
+        walk->unwinder->trial_steps_left -=
+            SWI_MIN(walk->unwinder->trial_steps_left, SWI_TRIAL_STEPS / MAX_CALL_SITES);
+        if (try_caller_of(search, outer.pc, (int64_t)(slot - swi_walk_sp(&above))))
+            return SWI_STEP_DONE;
+    }
+    return swi_walk_stop(walk, search->stop);
+}
+
+enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *site)
+{
+    enum swi_step step = swi_step(walk, site);
+    if (step == SWI_STEP_NEEDS_RULE)
+        return swi_step_without_rule(walk, site);
+    if (step != SWI_STEP_NEEDS_FP && step != SWI_STEP_NEEDS_LINK)
+        return step;
+    struct search search = {walk, site, SWI_UNWIND_NO_RULE};
+    step = step == SWI_STEP_NEEDS_FP ? recover_fp(&search) : recover_link(&search);
+    walk->unwinder->counters.frames_by_recovery += step == SWI_STEP_DONE && !walk->trial_nesting;
+    return step;
+}
