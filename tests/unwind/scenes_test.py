@@ -1,0 +1,88 @@
+"""Holds the stacks of real blocked and interrupted threads to eu-stack's, pc for pc.
+
+Usage: scenes_test.py VARIANT, where VARIANT names a libscenes_VARIANT.so, or is `static` or `musl`.
+eu-stack cannot get through musl, so there the truth is what each function saw as its own caller.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import unittest
+from dataclasses import dataclass, field
+
+import harness
+
+VARIANT = sys.argv.pop(1)
+FIXTURES = harness.BINARY_DIR / "fixtures"
+WAYS = {"signal", "signal-bare", "blocked", "blocked-warm", "blocked-builtin", "blocked-live"}
+
+
+@dataclass
+class Scene:
+    tid: int
+    stacks: dict[str, list[int]] = field(default_factory=dict)
+    rooted: set[str] = field(default_factory=set)
+
+
+def read_scenes(driver: "subprocess.Popen[str]") -> dict[str, Scene]:
+    assert driver.stdout
+    scenes: dict[str, Scene] = {}
+    for line in driver.stdout:
+        if line == "done\n":
+            return scenes
+        name, tid, way, stop, *pcs = line.split()
+        scene = scenes.setdefault(name, Scene(int(tid)))
+        scene.stacks[way] = [int(pc, 16) for pc in pcs]
+        if stop == "root":
+            scene.rooted.add(way)
+    raise AssertionError(f"the driver ended early, with status {driver.wait()}")
+
+
+def eu_stack(pid: int) -> dict[int, list[int]]:
+    result = subprocess.run(
+        ["eu-stack", "-q", "-n", "0", "-p", str(pid)], capture_output=True, text=True, check=False
+    )
+    if "not permitted" in result.stderr:
+        harness.skip("eu-stack may not attach to a process here")
+    return {
+        int(tid): [int(pc, 16) for pc in re.findall(r"^#\d+\s+(0x\w+)", frames, re.M)]
+        for tid, frames in re.findall(r"^TID (\d+):\n((?:#.*\n)*)", result.stdout, re.M)
+    }
+
+
+class Scenes(unittest.TestCase):
+    def check(self, scene: Scene, way: str, truth: list[int] | None) -> None:
+        stack = scene.stacks[way]
+        self.assertIn(way, scene.rooted)
+        own = scene.stacks["own"]
+        self.assertEqual([pc for pc in stack if pc in own], own)
+        if truth is None:
+            self.assertEqual(stack[1:], scene.stacks["signal"][1:])
+            return
+        self.assertEqual([hex(pc) for pc in stack[1:]], [hex(pc) for pc in truth[1:]])
+        # A call that is to be restarted has its pc wound back by one instruction.
+        self.assertIn(truth[0] - stack[0], (0, 2, 4) if way.startswith("signal") else (0, -4))
+
+    def test_every_way_gives_the_true_stack(self) -> None:
+        library = FIXTURES / f"libscenes_{VARIANT}.so"
+        linked = FIXTURES / f"unwind_driver_{VARIANT}"
+        if not library.exists() and not linked.exists():
+            harness.skip(f"the compiler for {VARIANT} is not installed")
+        command = [linked] if linked.exists() else [FIXTURES / "unwind_driver", library]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as driver:
+            scenes = read_scenes(driver)
+            truths = None if VARIANT == "musl" else eu_stack(driver.pid)
+        self.assertGreater(len(scenes["deep"].stacks["own"]), 200)
+        for name, scene in scenes.items():
+            for way in WAYS:
+                with self.subTest(scene=name, way=way):
+                    self.check(scene, way, None if truths is None else truths[scene.tid])
+
+
+if __name__ == "__main__":
+    if not shutil.which("eu-stack"):
+        harness.skip("eu-stack is not installed")
+    unittest.main()

@@ -1,0 +1,64 @@
+set(scenes_source ${CMAKE_CURRENT_LIST_DIR}/fixtures)
+set(scenes_output ${PROJECT_BINARY_DIR}/fixtures)
+set(scenes_flags -std=gnu11 -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} -pthread)
+file(MAKE_DIRECTORY ${scenes_output})
+find_program(SCENES_GCC gcc)
+find_program(SCENES_CLANG clang)
+find_program(SCENES_LLD ld.lld)
+find_program(SCENES_MUSL musl-gcc)
+
+# The target unwind_scenes builds BUILD/fixtures/libscenes_VARIANT.so for every variant.
+add_custom_target(unwind_scenes ALL)
+function(unwind_scenes variant compiler)
+  stackwatch_script_test(unwind_scenes_${variant} scenes_test.py ${variant})
+  if(NOT compiler OR CMAKE_CROSSCOMPILING)
+    return()
+  endif()
+  set(compile ${compiler} ${scenes_flags} ${ARGN} -shared -fPIC -Wl,-z,lazy)
+  set(far ${scenes_output}/libscenes_far_${variant}.so)
+  set(scenes ${scenes_output}/libscenes_${variant}.so)
+  add_custom_command(OUTPUT ${scenes} ${far} VERBATIM
+    COMMAND ${compile} ${scenes_source}/far.c -o ${far} -Wl,-soname,libscenes_far_${variant}.so
+    COMMAND ${compile} ${scenes_source}/scenes.c ${far} -o ${scenes} -Wl,-rpath,$ORIGIN
+    DEPENDS ${scenes_source}/far.c ${scenes_source}/scenes.c ${scenes_source}/scenes.h)
+  add_custom_target(unwind_scenes_library_${variant} DEPENDS ${scenes})
+  add_dependencies(unwind_scenes unwind_scenes_library_${variant})
+endfunction()
+
+foreach(compiler gcc clang)
+  string(TOUPPER SCENES_${compiler} program)
+  unwind_scenes(${compiler}_O2 ${${program}} -O2)
+  unwind_scenes(${compiler}_O2_fp ${${program}} -O2 -fno-omit-frame-pointer)
+  unwind_scenes(${compiler}_O0 ${${program}} -O0)
+endforeach()
+if(SCENES_LLD)
+  unwind_scenes(lld ${SCENES_CLANG} -O2 -fuse-ld=lld)
+endif()
+
+stackwatch_test_program(unwind_driver driver.c)
+target_link_libraries(unwind_driver PRIVATE stackwatch_static)
+set_target_properties(unwind_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${scenes_output})
+add_dependencies(unwind_driver unwind_scenes)
+
+# The driver with the scenes linked in: a static program, which has no .eh_frame_hdr, and one on
+# musl, whose libc has no tables at all.
+stackwatch_script_test(unwind_scenes_static scenes_test.py static)
+stackwatch_script_test(unwind_scenes_musl scenes_test.py musl)
+set_property(TEST unwind_scenes_static unwind_scenes_musl PROPERTY LABELS nosanitize)
+if(NOT STACKWATCH_SANITIZE)
+  stackwatch_test_program(unwind_driver_static driver.c fixtures/scenes.c fixtures/far.c)
+  target_compile_definitions(unwind_driver_static PRIVATE SCENES_LINKED)
+  target_link_libraries(unwind_driver_static PRIVATE stackwatch_static -static)
+  set_target_properties(unwind_driver_static PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${scenes_output})
+endif()
+if(SCENES_MUSL AND NOT STACKWATCH_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  stackwatch_read_sources(musl_sources base symbolize unwind)
+  list(APPEND musl_sources ${CMAKE_CURRENT_LIST_DIR}/driver.c ${scenes_source}/scenes.c
+    ${scenes_source}/far.c)
+  add_custom_command(OUTPUT ${scenes_output}/unwind_driver_musl VERBATIM
+    COMMAND ${SCENES_MUSL} ${scenes_flags} -DSCENES_LINKED -O0 -Wl,--eh-frame-hdr
+      -idirafter /usr/include -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+      ${musl_sources} -o ${scenes_output}/unwind_driver_musl
+    DEPENDS ${musl_sources})
+  add_custom_target(unwind_musl ALL DEPENDS ${scenes_output}/unwind_driver_musl)
+endif()
