@@ -1,0 +1,3 @@
+stackwatch_unit_test(perf_match_test match_test.c)
+stackwatch_unit_test(perf_record_test record_test.c)
+stackwatch_unit_test(perf_ring_test ring_test.c)
