@@ -1,0 +1,16 @@
+stackwatch_unit_test(trace_pairing pairing_test.c)
+stackwatch_unit_test(trace_parsing parsing_test.c)
+stackwatch_unit_test(trace_recent recent_test.c)
+stackwatch_gtest(trace_api api_test.cpp stacks_test.cpp)
+stackwatch_gtest(trace_threads threads_test.cpp)
+target_compile_options(trace_api PRIVATE -g -fomit-frame-pointer)
+set_tests_properties(trace_recent trace_threads PROPERTIES LABELS tsan)
+
+stackwatch_fixture(trace_workload workload.c STANDALONE)
+stackwatch_fixture(trace_host host.c)
+add_dependencies(trace_api trace_workload)
+
+if(TARGET stackwatch_command)
+  stackwatch_unit_test(trace_summary summary_test.c)
+  target_link_libraries(trace_summary PRIVATE stackwatch_tools)
+endif()

@@ -1,0 +1,107 @@
+/* A summary of system calls as a table, and the slowest with their stacks. */
+#include "report/text.h"
+#include "tools/syscalls/summary.h"
+
+#include <string.h>
+
+struct duration {
+    char text[32];
+};
+
+static struct duration duration(uint64_t ns)
+{
+    static const struct {
+        uint64_t ns;
+        const char *name;
+    } units[] = {{SWI_SECOND, "s "}, {SWI_MS, "ms"}, {SWI_US, "us"}};
+    size_t unit = 0;
+    while (unit + 1 < SWI_COUNT_OF(units) && ns < units[unit].ns)
+        unit++;
+    struct duration result;
+    swi_format(result.text, sizeof result.text, "%.2f %s", (double)ns / (double)units[unit].ns,
+               units[unit].name);
+    return result;
+}
+
+static void put_row(struct swi_writer *out, const struct swi_syscall_row *row, bool sampled)
+{
+    if (sampled)
+        swi_print(out, "%-24s %11s\n", row->name, duration(row->total_ns).text);
+    else
+        swi_print(out, "%-24s %10llu %8llu %11s %11s %11s %11s\n", row->name,
+                  (unsigned long long)row->calls, (unsigned long long)row->errors,
+                  duration(row->total_ns).text, duration(row->total_ns / row->calls).text,
+                  duration(swi_row_percentile(row, 99)).text, duration(row->longest_ns).text);
+}
+
+static void put_heading(struct swi_writer *out, const struct swi_syscall_summary *summary)
+{
+    if (!summary->sampled) {
+        swi_print(out, "%-24s %10s %8s %11s %11s %11s %11s\n", "syscall", "calls", "errors",
+                  "total", "mean", "p99", "longest");
+        return;
+    }
+    swi_print(out,
+              "The times are sampled, and the counts of calls and errors are unknown.\n"
+              "Only time spent blocked is seen, by a look every %s.\n"
+              "Tracing would be exact, but: %s.\n\n%-24s %11s\n",
+              duration(summary->period_ns).text, summary->why_sampled, "syscall", "blocked");
+}
+
+static void put_table(struct swi_writer *out, const struct swi_syscall_summary *summary)
+{
+    uint32_t order[SWI_SUMMARY_MAX_ROWS];
+    unsigned long long calls = 0;
+    unsigned long long errors = 0;
+    uint64_t total_ns = 0;
+    swi_summary_order(summary, order);
+    for (size_t i = 0; i < summary->rows.count; i++) {
+        const struct swi_syscall_row *row = &summary->rows.at[order[i]];
+        put_row(out, row, summary->sampled);
+        calls += row->calls;
+        errors += row->errors;
+        total_ns += row->total_ns;
+    }
+    if (summary->sampled)
+        swi_print(out, "%-24s %11s\n", "total", duration(total_ns).text);
+    else
+        swi_print(out, "%-24s %10llu %8llu %11s\n", "total", calls, errors,
+                  duration(total_ns).text);
+}
+
+static void put_losses(struct swi_writer *out, const struct swi_syscall_summary *summary)
+{
+    unsigned long long lost = summary->lost;
+    if (!summary->sampled)
+        swi_print(out, "\nCalls lost: %llu%s. Calls that did not return, such as exit: %llu.\n",
+                  lost, lost ? ", so the table falls short; trace fewer with -e" : "",
+                  (unsigned long long)summary->unfinished);
+    else if (lost)
+        swi_print(out, "\nBlocked in a call that no sample caught: %s.\n",
+                  duration(lost * summary->period_ns).text);
+}
+
+static void put_slow_call(struct swi_writer *out, const struct swi_syscall_summary *summary,
+                          const struct swi_slow_call *call)
+{
+    swi_print(out, "\n%11s  %s", duration(call->duration_ns).text, call->name);
+    if (!summary->sampled)
+        swi_print(out, " = %lld", (long long)call->result);
+    swi_print(out, "  in thread %d (%s) of process %d\n", call->tid, call->comm, call->pid);
+    if (call->stack)
+        swi_put_folded_stack(out, &summary->profile, call->stack, "    ");
+    else
+        swi_put_string(out, "    no stack was taken\n");
+}
+
+void swi_write_summary_text(struct swi_writer *out, const struct swi_syscall_summary *summary)
+{
+    put_heading(out, summary);
+    put_table(out, summary);
+    put_losses(out, summary);
+    if (summary->slow_count)
+        swi_put_string(out, summary->sampled ? "\nMost time blocked, by thread and stack:\n"
+                                             : "\nSlowest calls:\n");
+    for (size_t i = 0; i < summary->slow_count; i++)
+        put_slow_call(out, summary, &summary->slowest[i]);
+}
