@@ -63,7 +63,9 @@ static void execute(struct swi_path *path, const struct swi_instruction *instruc
     transfer(path, instruction->fp, SWI_REG_FP, &path->fp);
     transfer(path, instruction->link, SWI_REG_RA, &path->link);
     if (instruction->flow == SWI_FLOW_CALL) {
-        path->sp_at_call = path->sp;
+        if (!swi_place_is(path->sp_at_call, SWI_PLACE_VALUE, path->sp.base) ||
+            path->sp.offset > path->sp_at_call.offset)
+            path->sp_at_call = path->sp;
         path->link.value = unknown;
     }
     path->pc += instruction->size;
@@ -169,18 +171,19 @@ struct epilogue_search {
     struct swi_rule *rule;
 };
 
-/* A path that has run on past a call that never returns, through the function that lies next,
- * finds a frame of no size. */
+/* A function that makes a call has its return address above sp. A path that has run on past a call
+ * that never returns, through the function that lies next, finds otherwise. */
+static bool fits_call(struct swi_place pc, struct swi_place sp)
+{
+    return pc.kind == SWI_PLACE_MEMORY &&
+           (pc.base != sp.base || pc.offset >= (int64_t)sp.offset + swi_convention.pushed_bytes);
+}
+
 static bool ran_past_the_end(const struct epilogue_search *search, const struct swi_path *path,
                              struct swi_place pc)
 {
-    struct swi_place call = path->sp_at_call;
-    if (call.kind == SWI_PLACE_SAME && !search->in_call)
-        return false;
-    if (call.kind == SWI_PLACE_SAME)
-        call = swi_place(SWI_PLACE_VALUE, SWI_REG_SP, 0);
-    return pc.kind != SWI_PLACE_MEMORY ||
-           (pc.base == call.base && pc.offset < (int64_t)call.offset + swi_convention.pushed_bytes);
+    return (search->in_call && !fits_call(pc, swi_place(SWI_PLACE_VALUE, SWI_REG_SP, 0))) ||
+           (path->sp_at_call.kind != SWI_PLACE_SAME && !fits_call(pc, path->sp_at_call));
 }
 
 static bool visit_for_epilogue(void *context, const struct swi_path *path,

@@ -15,7 +15,7 @@ struct swi_tracked {
 struct swi_path {
     uint64_t pc;
     struct swi_place sp;
-    struct swi_place sp_at_call; /* at the last call on this path, if there was one */
+    struct swi_place sp_at_call; /* the highest at any call on this path, if there was one */
     struct swi_tracked fp;
     struct swi_tracked link;
     bool sp_may_be_lower; /* by an amount that only run time knows */

@@ -13,6 +13,7 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 
 #define LIBRARY "libunwind-" SWI_ARCH_NAME ".so.8"
 #define QUOTE(name) #name
@@ -153,8 +154,6 @@ static struct swi_place explain_register(const struct lesson *lesson, unw_cursor
     return formula.addend ? (struct swi_place){.kind = SWI_PLACE_UNKNOWN} : formula.place;
 }
 
-/* Below a CFA that is based on the frame pointer, a slot that the table gives relative to the CFA
- * cannot be told from one that it gives relative to that register. They are the same slot. */
 static bool read_rule(const struct lesson *lesson, unw_cursor_t *cursor, struct swi_rule *rule)
 {
     unw_word_t cfa;
@@ -202,6 +201,9 @@ static bool bind_symbols(void *handle)
 
 static int load(struct swi_error *error)
 {
+    /* There, dlopen would bring a second libc into the process. */
+    if (!getauxval(AT_BASE))
+        return swi_fail(error, -ENOTSUP, "a static program cannot load libunwind");
     void *handle = dlopen(LIBRARY, RTLD_LOCAL | RTLD_LAZY | RTLD_NOLOAD);
     if (handle) {
         dlclose(handle);

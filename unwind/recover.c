@@ -8,6 +8,7 @@
 enum {
     MAX_SEARCH_BYTES = 1 << 20,
     MAX_TRIAL_NESTING = 4,
+    MAX_CALLERS = 64,
     MAX_CALL_SITES = 64,
     /* An alloca lies this near sp, and the pointer to it this near the frame pointer. */
     ALLOCA_SLACK_BYTES = 32,
@@ -24,7 +25,7 @@ static enum swi_unwind_stop walk_on_trial(struct swi_walk walk, uint64_t callee)
 {
     struct swi_unwinder *unwinder = walk.unwinder;
     walk.trial_nesting++;
-    for (; unwinder->trial_steps_left && walk.trial_nesting <= MAX_TRIAL_NESTING;) {
+    while (unwinder->trial_steps_left && walk.trial_nesting <= MAX_TRIAL_NESTING) {
         struct swi_site site;
         unwinder->trial_steps_left--;
         bool is_return = walk.role == SWI_ROLE_RETURN;
@@ -83,11 +84,8 @@ static bool find_fp_by_alloca(struct search *search, struct swi_frame_size size)
     for (uint64_t local = sp; read_on(search, local, &word); local += SWI_WORD) {
         if (word - sp >= ALLOCA_SLACK_BYTES)
             continue;
-        if (!swi_convention.record_ends_frame)
-            fp = SWI_MAX(fp, local - locals_above);
-        else
-            fp = SWI_MAX(fp, local + SWI_WORD);
-        for (; fp <= local + locals_below; fp += SWI_WORD)
+        uint64_t lowest = swi_convention.record_ends_frame ? local : local - locals_above;
+        for (fp = SWI_MAX(fp, lowest); fp <= local + locals_below; fp += SWI_WORD)
             if (try_guess(search, SWI_REG_FP, fp))
                 return true;
     }
@@ -167,12 +165,13 @@ static enum swi_step recover_link(struct search *search)
     if (walk->role != SWI_ROLE_INSTRUCTION || swi_step(&above, search->site) != SWI_STEP_DONE)
         return SWI_STEP_NEEDS_LINK;
     uint64_t word;
+    int candidates = 0;
     for (uint64_t slot = swi_walk_sp(&above); read_on(search, slot, &word); slot += SWI_WORD) {
         struct swi_site outer;
         if (!swi_is_return_address(walk, word, &outer))
             continue;
-        walk->unwinder->trial_steps_left -=
-            SWI_MIN(walk->unwinder->trial_steps_left, SWI_TRIAL_STEPS / MAX_CALL_SITES);
+        if (candidates++ == MAX_CALLERS)
+            break;
         if (try_caller_of(search, outer.pc, (int64_t)(slot - swi_walk_sp(&above))))
             return SWI_STEP_DONE;
     }

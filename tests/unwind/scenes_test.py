@@ -83,6 +83,6 @@ class Scenes(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not shutil.which("eu-stack"):
+    if VARIANT != "musl" and not shutil.which("eu-stack"):
         harness.skip("eu-stack is not installed")
     unittest.main()

@@ -62,3 +62,12 @@ if(SCENES_MUSL AND NOT STACKWATCH_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     DEPENDS ${musl_sources})
   add_custom_target(unwind_musl ALL DEPENDS ${scenes_output}/unwind_driver_musl)
 endif()
+
+stackwatch_unit_test(unwind_interpreters_test interpreters_test.c)
+if(STACKWATCH_ARCH STREQUAL x86_64)
+  stackwatch_unit_test(unwind_walk_test walk_x86_64_test.c)
+  stackwatch_unit_test(unwind_stepping_test stepping_x86_64_test.c)
+  add_dependencies(unwind_stepping_test unwind_scenes)
+  # A sanitizer's own code would be stepped through, with its locks held.
+  set_property(TEST unwind_stepping_test PROPERTY LABELS nosanitize)
+endif()

@@ -1,0 +1,307 @@
+/* The walk on stacks that are arrays of numbers, over a small image of code and tables. */
+#include "tests/unit.h"
+
+#include "base/cursor.h"
+#include "unwind/unwind.h"
+
+#include <linux/perf_event.h>
+
+enum { CODE = 0x400000, TABLE = CODE + 0x800, IMAGE_BYTES = 0x1000, STACK = 0x7000000, SLOT = 64 };
+
+/* A function's address is also that of its first instruction. */
+enum {
+    ROOT = CODE + SLOT,
+    PLAIN = ROOT + SLOT,     /* a frame of two words, without a frame pointer */
+    FRAMED = PLAIN + SLOT,   /* keeps a frame pointer, and has two words of locals */
+    DYNAMIC = FRAMED + SLOT, /* the same, with an alloca */
+    DIRECT = DYNAMIC + SLOT, /* like PLAIN, but calls FRAMED by name */
+    JIT = DIRECT + SLOT,     /* has no table, and leaves by an indirect jump */
+    RESTORER = JIT + SLOT,
+    CLONE = RESTORER + SLOT,
+    CALL = 16, /* in each function, the return address of its call */
+};
+
+static uint8_t image[IMAGE_BYTES];
+static size_t table_size;
+static struct swi_unwinder *unwinder;
+static struct swi_raw_frame frames[16];
+static size_t finds;
+
+static size_t read_image(void *context, uint64_t address, void *buffer, size_t size)
+{
+    (void)context;
+    if (address - CODE >= IMAGE_BYTES)
+        return 0;
+    size = SWI_MIN(size, IMAGE_BYTES - (address - CODE));
+    memcpy(buffer, image + (address - CODE), size);
+    return size;
+}
+
+static bool find(void *context, uint64_t pc, struct swi_code_region *region)
+{
+    (void)context;
+    finds++;
+    *region = (struct swi_code_region){CODE, TABLE, 0, TABLE, table_size, 7};
+    return pc >= CODE && pc < TABLE;
+}
+
+static const struct swi_code_view view = {find, NULL, {read_image, NULL}};
+
+#define BYTES(text) text, sizeof(text) - 1
+
+static void append(const void *bytes, size_t size)
+{
+    memcpy(image + (TABLE - CODE) + table_size, bytes, size);
+    table_size += size;
+}
+
+static void add_function(uint64_t start, const char *prologue, size_t prologue_size,
+                         const char *program, size_t program_size)
+{
+    uint8_t *code = image + (start - CODE);
+    memset(code, 0x90, CALL);
+    memcpy(code, prologue, prologue_size);
+    memcpy(code + CALL - 2, BYTES("\xff\xd0\xff\xe1")); /* call *%rax; jmp *%rcx */
+    uint32_t head[] = {(uint32_t)(20 + program_size), (uint32_t)table_size + 4};
+    uint64_t range[] = {start, SLOT};
+    if (!program)
+        return;
+    append(head, sizeof head);
+    append(range, sizeof range);
+    append(program, program_size);
+}
+
+#define PUSH_FRAME "\x55\x48\x89\xe5\x48\x83\xec\x10" /* push %rbp; mov %rsp,%rbp; sub $16,%rsp */
+#define FRAME_PROGRAM "\x41\x0e\x10\x86\x02\x43\x0d\x06"
+
+static int set_up(void **state)
+{
+    (void)state;
+    memset(image, 0, sizeof image);
+    memset(image, 0xcc, TABLE - CODE);
+    table_size = 0;
+    append(BYTES("\x0e\0\0\0\0\0\0\0\x01\0\x01\x78\x10\x0c\x07\x08\x90\x01"));
+    add_function(ROOT, BYTES(""), BYTES("\x07\x10"));
+    add_function(PLAIN, BYTES("\x50"), BYTES("\x41\x0e\x10"));
+    add_function(FRAMED, BYTES(PUSH_FRAME), BYTES(FRAME_PROGRAM));
+    add_function(DYNAMIC, BYTES(PUSH_FRAME "\x48\x29\xc4"), BYTES(FRAME_PROGRAM));
+    add_function(DIRECT, BYTES("\x50"), BYTES("\x41\x0e\x10"));
+    add_function(JIT, BYTES(PUSH_FRAME), NULL, 0);
+    int32_t distance = FRAMED - (DIRECT + CALL);
+    image[DIRECT + CALL - 5 - CODE] = 0xe8;
+    memcpy(image + (DIRECT + CALL - 4 - CODE), &distance, sizeof distance);
+    memcpy(image + (RESTORER - CODE), BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"));
+    memcpy(image + (CLONE - CODE), BYTES("\xb8\x38\0\0\0\x0f\x05\xc3"));
+    return swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &unwinder);
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    swi_unwinder_destroy(unwinder);
+    return 0;
+}
+
+#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, SWI_COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
+#define AT(word) (STACK + 8 * (word))
+
+/* An fp of 0 is not given. */
+static struct swi_snapshot snap(uint64_t pc, uint64_t fp, const uint64_t *words, size_t count)
+{
+    struct swi_snapshot snapshot = {.stack = words, .stack_start = STACK, .stack_size = 8 * count};
+    swi_regs_set(&snapshot.regs, SWI_REG_SP, STACK);
+    swi_regs_set(&snapshot.regs, SWI_REG_PC, pc);
+    if (fp)
+        swi_regs_set(&snapshot.regs, SWI_REG_FP, fp);
+    return snapshot;
+}
+
+/* Cold and then warm, since the two take different ways. */
+static void expect(struct swi_snapshot snapshot, enum swi_unwind_stop stop, const uint64_t *pcs,
+                   size_t count)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        struct swi_unwind_result result =
+            swi_unwind(unwinder, &view, &snapshot, frames, SWI_COUNT_OF(frames));
+        assert_int_equal(result.stop, stop);
+        assert_int_equal(result.count, count);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(frames[i].pc, pcs[i]);
+    }
+}
+
+TEST(a_warm_walk_asks_the_view_nothing)
+{
+    struct swi_snapshot snapshot = snap(PLAIN, 0, WORDS(PLAIN + CALL, 0, ROOT + CALL));
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(PLAIN, PLAIN + CALL, ROOT + CALL));
+    assert_int_equal(frames[0].flags, 0);
+    assert_int_equal(frames[1].flags, SWI_FRAME_RETURN);
+    assert_int_equal(frames[1].module, 7);
+    finds = 0;
+    assert_int_equal(swi_unwind(unwinder, &view, &snapshot, frames, 16).last_sp, AT(3));
+    assert_int_equal(finds, 0);
+    assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 3);
+    swi_unwinder_flush(unwinder);
+    swi_unwind(unwinder, &view, &snapshot, frames, 16);
+    assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 6);
+}
+
+TEST(a_deep_stack_is_cut)
+{
+    struct swi_snapshot snapshot = snap(PLAIN, 0, WORDS(PLAIN + CALL, 0, ROOT + CALL));
+    for (size_t capacity = 0; capacity <= 3; capacity++) {
+        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, capacity);
+        assert_int_equal(result.count, capacity);
+        assert_int_equal(result.stop, capacity < 3 ? SWI_UNWIND_TOO_DEEP : SWI_UNWIND_ROOT);
+    }
+}
+
+TEST(bad_frames_are_not_shown)
+{
+    expect(snap(0x1234, 0, WORDS(ROOT + CALL)), SWI_UNWIND_BAD_FRAME, NULL, 0);
+    expect(snap(PLAIN, 0, WORDS(TABLE + 8)), SWI_UNWIND_BAD_FRAME, WORDS(PLAIN));
+    expect(snap(PLAIN, 0, WORDS(0)), SWI_UNWIND_BAD_FRAME, WORDS(PLAIN));
+    expect(snap(PLAIN, 0, WORDS(FRAMED + 8)), SWI_UNWIND_BAD_FRAME, WORDS(PLAIN));
+    expect(snap(FRAMED + 8, AT(0), WORDS(AT(0), FRAMED + CALL)), SWI_UNWIND_BAD_FRAME,
+           WORDS(FRAMED + 8, FRAMED + CALL));
+    expect(snap(PLAIN, 0, WORDS(PLAIN + CALL, 0)), SWI_UNWIND_COPY_ENDED,
+           WORDS(PLAIN, PLAIN + CALL));
+}
+
+TEST(a_null_call_names_its_caller)
+{
+    struct swi_snapshot snapshot = snap(0, 0, WORDS(PLAIN + CALL, 0, ROOT + CALL));
+    snapshot.live_stack = &view.memory;
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(0, PLAIN + CALL, ROOT + CALL));
+    assert_int_equal(frames[0].module, 0);
+}
+
+TEST(a_signal_frame_restores_an_instruction)
+{
+    enum { RSP = 1 + 5 + 15, RIP };
+    uint64_t words[32] = {RESTORER, [RSP] = AT(31), [RIP] = PLAIN, [31] = ROOT + CALL};
+    expect(snap(PLAIN, 0, words, 32), SWI_UNWIND_ROOT, WORDS(PLAIN, RESTORER, PLAIN, ROOT + CALL));
+    assert_int_equal(frames[1].flags | frames[2].flags, 0);
+    words[RSP] = STACK + (1 << 20); /* another stack, which no larger copy would hold */
+    expect(snap(PLAIN, 0, words, 32), SWI_UNWIND_NO_RULE, WORDS(PLAIN, RESTORER, PLAIN));
+}
+
+TEST(after_clone_the_child_is_a_root)
+{
+    struct swi_snapshot snapshot = snap(CLONE + 7, 0, WORDS(ROOT + CALL));
+    swi_regs_set(&snapshot.regs, 0, 0);
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(CLONE + 7));
+    swi_regs_set(&snapshot.regs, 0, 4242);
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(CLONE + 7, ROOT + CALL));
+}
+
+TEST(the_prologue_steps_over_dead_frames)
+{
+    expect(snap(FRAMED + 8, 0, WORDS(0, ROOT + CALL, 0, PLAIN + CALL, 0, ROOT + CALL)),
+           SWI_UNWIND_ROOT, WORDS(FRAMED + 8, PLAIN + CALL, ROOT + CALL));
+    assert_int_equal(swi_unwinder_counters(unwinder).frames_by_recovery, 2);
+}
+
+TEST(a_guess_needs_a_call_that_leads_here_and_a_root)
+{
+    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, DIRECT + CALL, 0, ROOT + CALL)), SWI_UNWIND_ROOT,
+           WORDS(DYNAMIC + 12, ROOT + CALL));
+    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, PLAIN + CALL, 0, 5)), SWI_UNWIND_COPY_ENDED,
+           WORDS(DYNAMIC + 12));
+}
+
+TEST(frame_pointers_lead_through_jit_code)
+{
+    expect(snap(JIT + 8, AT(1), WORDS(1, AT(3), JIT + CALL, 0, PLAIN + CALL, 0, ROOT + CALL)),
+           SWI_UNWIND_ROOT, WORDS(JIT + 8, JIT + CALL, PLAIN + CALL, ROOT + CALL));
+    assert_int_equal(swi_unwinder_counters(unwinder).frames_by_callchain, 4);
+    expect(snap(JIT + 8, AT(1), WORDS(1, 0, JIT + CALL, 0)), SWI_UNWIND_NO_RULE,
+           WORDS(JIT + 8, JIT + CALL));
+}
+
+TEST(frame_pointers_skip_no_frame)
+{
+    /* The JIT code has not set the frame pointer, which is still on FRAMED's record. */
+    expect(snap(JIT + 8, AT(4), WORDS(1, FRAMED + CALL, 0, 0, 0, ROOT + CALL)), SWI_UNWIND_NO_RULE,
+           WORDS(JIT + 8));
+    expect(snap(JIT, AT(3), WORDS(FRAMED + CALL, 0, 0, 0, ROOT + CALL)), SWI_UNWIND_ROOT,
+           WORDS(JIT, FRAMED + CALL, ROOT + CALL));
+}
+
+static void expect_with_chain(const uint64_t *chain, size_t length, enum swi_unwind_stop stop,
+                              const uint64_t *pcs, size_t count)
+{
+    struct swi_snapshot snapshot = snap(FRAMED + 8, AT(0), WORDS(AT(9), FRAMED + CALL));
+    snapshot.callchain = chain;
+    snapshot.callchain_count = length;
+    expect(snapshot, stop, pcs, count);
+}
+
+#define JOINED FRAMED + 8, FRAMED + CALL
+#define USER (uint64_t) PERF_CONTEXT_USER
+
+TEST(the_callchain_carries_on_while_it_validates)
+{
+    expect_with_chain(WORDS((uint64_t)PERF_CONTEXT_KERNEL, ~UINT64_C(0xffffff), USER, JOINED,
+                            DYNAMIC + CALL, ROOT + CALL),
+                      SWI_UNWIND_ROOT, WORDS(JOINED, DYNAMIC + CALL, ROOT + CALL));
+    /* PLAIN keeps no record, so the entry after it is not its caller's. */
+    expect_with_chain(WORDS(USER, JOINED, PLAIN + CALL, ROOT + CALL), SWI_UNWIND_COPY_ENDED,
+                      WORDS(JOINED, PLAIN + CALL));
+    expect_with_chain(WORDS(USER, FRAMED + 8, DYNAMIC + CALL, ROOT + CALL), SWI_UNWIND_COPY_ENDED,
+                      WORDS(JOINED));
+    expect_with_chain(WORDS(USER, JOINED, FRAMED + 8), SWI_UNWIND_COPY_ENDED, WORDS(JOINED));
+    expect_with_chain(WORDS(USER), SWI_UNWIND_COPY_ENDED, WORDS(JOINED));
+}
+
+TEST(damaged_tables_code_and_stacks_give_only_frames_in_code)
+{
+    static uint8_t intact[IMAGE_BYTES];
+    memcpy(intact, image, sizeof image);
+    uint64_t seed = 1;
+    for (int round = 0; round < 4000; round++) {
+        memcpy(image, intact, sizeof image);
+        for (int i = 0; i < 4; i++) {
+            image[TABLE - CODE + test_random(&seed) % table_size] = (uint8_t)test_random(&seed);
+            image[test_random(&seed) % (CLONE - CODE)] = (uint8_t)test_random(&seed);
+        }
+        uint64_t words[40];
+        for (size_t i = 0; i < SWI_COUNT_OF(words); i++) {
+            uint64_t dice = test_random(&seed);
+            uint64_t choices[] = {dice, AT(dice / 4 % 48), ROOT + CALL + dice / 4 % 6 * SLOT,
+                                  RESTORER};
+            words[i] = choices[dice % 4];
+        }
+        struct swi_snapshot snapshot =
+            snap(ROOT + test_random(&seed) % (JIT + CALL - ROOT), round % 2 ? AT(2) : 0, words, 40);
+        snapshot.callchain = words;
+        snapshot.callchain_count = 8;
+        swi_unwinder_flush(unwinder);
+        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, 16);
+        assert_in_range(result.count, 1, 16);
+        for (size_t i = 0; i < result.count; i++)
+            if (frames[i].module || frames[i].flags)
+                assert_in_range(frames[i].pc, CODE, TABLE);
+    }
+}
+
+#define WITH_IMAGE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_IMAGE(a_warm_walk_asks_the_view_nothing),
+        WITH_IMAGE(a_deep_stack_is_cut),
+        WITH_IMAGE(bad_frames_are_not_shown),
+        WITH_IMAGE(a_null_call_names_its_caller),
+        WITH_IMAGE(a_signal_frame_restores_an_instruction),
+        WITH_IMAGE(after_clone_the_child_is_a_root),
+        WITH_IMAGE(the_prologue_steps_over_dead_frames),
+        WITH_IMAGE(a_guess_needs_a_call_that_leads_here_and_a_root),
+        WITH_IMAGE(frame_pointers_lead_through_jit_code),
+        WITH_IMAGE(frame_pointers_skip_no_frame),
+        WITH_IMAGE(the_callchain_carries_on_while_it_validates),
+        WITH_IMAGE(damaged_tables_code_and_stacks_give_only_frames_in_code),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
