@@ -12,6 +12,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"run", "record a program, and log its hangs and crashes", swi_command_run},
+    {"report", "read captures, fault logs, frame maps and perf.data", swi_command_report},
     {"doctor", "say what this host allows, and how to get more", swi_command_doctor},
 };
 

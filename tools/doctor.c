@@ -4,6 +4,7 @@
 #include "tools/commands.h"
 #include "tools/launch.h"
 #include "tools/trials.h"
+#include "trace/tracefs.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -168,8 +169,7 @@ static int examine(struct swi_output *output)
     swi_print(visit.out, "\nSystem call tracing\n");
     bool tracepoints =
         trial_row(&visit, swi_try_tracepoints, "tracepoints", "every call is counted and timed",
-                  "Calls are sampled instead. To count them: root, or CAP_PERFMON "
-                  "and a readable /sys/kernel/tracing.");
+                  "Calls are sampled instead. To count them, " SWI_TRACE_REMEDY ".");
     swi_print(visit.out, "\nLimits\n");
     check_limit(&visit, RLIMIT_MEMLOCK, "locked memory", AMPLE_MEMLOCK_BYTES,
                 "Few threads get a perf ring; CPU timers take the rest. Raise ulimit -l to 8192.");

@@ -110,24 +110,25 @@ static bool make_own_dir(const char *parent, char dir[PATH_MAX])
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Replaces `path` with a link to it that the loader can spell. LD_LIBRARY_PATH would change how
- * the program finds its own libraries, and /proc/self/fd would fail once it closes descriptors. */
+/* Respells `path` for the loader, through a link to its directory, where the library finds its
+ * neighbours. LD_LIBRARY_PATH would change how the program finds its own libraries, and
+ * /proc/self/fd would fail once it closes descriptors. */
 static bool link_from_plain_path(char path[PATH_MAX])
 {
     const char *parents[] = {getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp", "/dev/shm"};
-    char name[64];
-    swi_format(name, sizeof name, "%016llx-" PRELOAD_NAME,
-               (unsigned long long)swi_hash_bytes(path, strlen(path)));
+    char copy[PATH_MAX];
+    char name[24];
+    const char *libdir = dirname(memcpy(copy, path, sizeof copy));
+    swi_format(name, sizeof name, "%016llx",
+               (unsigned long long)swi_hash_bytes(libdir, strlen(libdir)));
     for (size_t i = 0; i < SWI_COUNT_OF(parents); i++) {
         char dir[PATH_MAX];
         char link[PATH_MAX];
         char target[PATH_MAX];
         if (make_own_dir(parents[i], dir) && join_path(link, dir, strlen(dir), name) &&
-            (symlink(path, link) == 0 || errno == EEXIST) && realpath(link, target) &&
-            strcmp(target, path) == 0) {
-            memcpy(path, link, PATH_MAX);
-            return true;
-        }
+            (symlink(libdir, link) == 0 || errno == EEXIST) && realpath(link, target) &&
+            strcmp(target, libdir) == 0)
+            return join_path(path, link, strlen(link), PRELOAD_NAME);
     }
     return false;
 }

@@ -7,9 +7,9 @@
 #include "base/sys.h"
 #include "base/thread.h"
 #include "perf/ring.h"
+#include "trace/tracefs.h"
 #include "unwind/unwind.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -165,12 +165,14 @@ int swi_try_private_descriptors(struct swi_error *error)
 
 int swi_try_tracepoints(struct swi_error *error)
 {
-    int64_t id;
-    if (!swi_read_number("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id", &id))
-        return swi_fail(error, -ENOENT, "/sys/kernel/tracing is not mounted, or not readable");
+    struct swi_syscall_layout enter;
+    struct swi_syscall_layout leave;
+    int result = swi_read_syscall_layouts(&enter, &leave, NULL);
+    if (result)
+        return swi_fail(error, result, "tracefs: %s", strerror(-result));
     struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT,
                                    .size = sizeof attr,
-                                   .config = (uint64_t)id,
+                                   .config = enter.id,
                                    .sample_type = PERF_SAMPLE_RAW};
     int fd = swi_perf_open(&attr, 0, -1);
     if (fd < 0)
@@ -181,7 +183,5 @@ int swi_try_tracepoints(struct swi_error *error)
 
 int swi_try_libunwind(struct swi_error *error)
 {
-    if (!dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL))
-        return swi_fail(error, -ENOENT, "%s", dlerror());
-    return 0;
+    return swi_libunwind_load(error);
 }

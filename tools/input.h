@@ -1,0 +1,18 @@
+/* Reads any file that stackwatch knows, told by its content. */
+#ifndef SWI_TOOLS_INPUT_H
+#define SWI_TOOLS_INPUT_H
+
+#include "symbolize/symbols.h"
+#include "table/profile.h"
+
+struct swi_input {
+    const char *name; /* for messages */
+    bool is_perfdata;
+    struct swi_profile profile;
+};
+
+/* Reads `path` ("-" is stdin), with progress on a terminal, and prints its warnings. Returns an
+ * exit status, having said why it failed. The caller deinits input->profile either way. */
+int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer);
+
+#endif

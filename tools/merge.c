@@ -1,0 +1,202 @@
+/* Joins profiles: copies each entry and translates the ids in it. */
+#include "tools/merge.h"
+
+#include "tools/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct merge {
+    struct swi_profile *to;
+    const struct swi_profile *from;
+    uint32_t *strings, *modules, *frames, *stacks, *threads, *events; /* new ids, by old id */
+};
+
+void swi_warn_in_profile(struct swi_profile *profile, const char *text)
+{
+    swi_warn("%s", text);
+    swi_profile_add_note(profile, "warning", text);
+}
+
+static const char *event_name(const struct swi_profile *profile, size_t event)
+{
+    return swi_profile_string(profile, profile->events.at[event].name);
+}
+
+static uint32_t find_event(const struct swi_profile *profile, const char *name)
+{
+    for (uint32_t id = 1; id < profile->events.count; id++)
+        if (strcmp(event_name(profile, id), name) == 0)
+            return id;
+    return 0;
+}
+
+/* Adds the one event that stands for all of this name. Only wall-clock counts are periods; a
+ * perf.data sample counts as one, whatever its rate. */
+static void add_common_event(struct swi_profile *merged, const char *name,
+                             const struct swi_input *inputs, size_t count)
+{
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (const struct swi_input *input = inputs; input < inputs + count; input++)
+        for (size_t id = 1; id < input->profile.events.count; id++)
+            if (strcmp(event_name(&input->profile, id), name) == 0) {
+                least = SWI_MIN(least, input->profile.events.at[id].period_ns);
+                most = SWI_MAX(most, input->profile.events.at[id].period_ns);
+            }
+    bool convertible = least && strcmp(name, SWI_WALL_EVENT) == 0;
+    swi_profile_add_event(merged, name, least == most || convertible ? least : 0);
+    if (least == most)
+        return;
+    char text[256];
+    if (convertible)
+        swi_format(text, sizeof text, "sampling rates differ; all counts are in periods of %.3f ms",
+                   (double)least / SWI_MS);
+    else
+        swi_format(text, sizeof text,
+                   "%s was sampled at different rates; each sample counts as one", name);
+    swi_warn_in_profile(merged, text);
+}
+
+static void copy_code(const struct merge *merge)
+{
+    const struct swi_profile *from = merge->from;
+    for (uint32_t id = 1; id < from->modules.count; id++) {
+        struct swi_module module = from->modules.at[id];
+        module.path = merge->strings[module.path];
+        module.build_id = merge->strings[module.build_id];
+        module.note = merge->strings[module.note];
+        merge->modules[id] = swi_profile_add_module(merge->to, &module);
+    }
+    for (uint32_t id = 1; id < from->frames.count; id++) {
+        struct swi_frame frame = from->frames.at[id];
+        frame.module = merge->modules[frame.module];
+        frame.name = merge->strings[frame.name];
+        frame.file = merge->strings[frame.file];
+        uint32_t copy = merge->frames[id] = swi_profile_add_frame(merge->to, &frame);
+        if (copy && frame.name && !merge->to->frames.at[copy].name)
+            merge->to->frames.at[copy] = frame;
+    }
+    for (uint32_t id = 1; id < from->stacks.count; id++)
+        merge->stacks[id] =
+            swi_profile_add_stack(merge->to, merge->stacks[from->stacks.at[id].caller],
+                                  merge->frames[from->stacks.at[id].frame]);
+}
+
+static void copy_threads_and_notes(const struct merge *merge)
+{
+    const struct swi_profile *from = merge->from;
+    for (uint32_t id = 1; id < from->threads.count; id++) {
+        struct swi_thread thread = from->threads.at[id];
+        thread.name = merge->strings[thread.name];
+        thread.note = merge->strings[thread.note];
+        uint32_t copy = merge->threads[id] = swi_profile_add_thread(merge->to, &thread);
+        if (copy)
+            merge->to->threads.at[copy].sources |= thread.sources;
+    }
+    for (size_t i = 0; i < from->notes.count; i++)
+        swi_profile_add_note(merge->to, swi_profile_string(from, from->notes.at[i].key),
+                             swi_profile_string(from, from->notes.at[i].value));
+}
+
+/* How many new periods one period of the old event makes. */
+static double scale_of(const struct merge *merge, uint32_t event)
+{
+    uint64_t period = merge->to->events.at[merge->events[event]].period_ns;
+    return period ? (double)merge->from->events.at[event].period_ns / (double)period : 1;
+}
+
+static void copy_samples(const struct merge *merge)
+{
+    const struct swi_profile *from = merge->from;
+    uint64_t shift = 0;
+    if (from->realtime_offset_ns)
+        shift = (uint64_t)from->realtime_offset_ns - (uint64_t)merge->to->realtime_offset_ns;
+    double carry = 0.5; /* what rounding took from the samples before, so that totals stay right */
+    for (size_t i = 0; i < from->samples.count; i++) {
+        struct swi_sample sample = from->samples.at[i];
+        double exact = sample.count * scale_of(merge, sample.event) + carry;
+        sample.count = (uint32_t)SWI_MIN(exact, UINT32_MAX);
+        carry = exact < UINT32_MAX ? exact - sample.count : 0;
+        sample.time_ns += shift;
+        sample.thread = merge->threads[sample.thread];
+        sample.stack = merge->stacks[sample.stack];
+        sample.syscall = merge->strings[sample.syscall];
+        sample.event = merge->events[sample.event];
+        swi_profile_add_sample(merge->to, &sample);
+    }
+}
+
+static void copy_losses(const struct merge *merge)
+{
+    double scale = scale_of(merge, find_event(merge->from, SWI_WALL_EVENT));
+    for (size_t cause = 0; cause < SWI_LOSS_COUNT; cause++) {
+        double periods = (double)merge->from->lost[cause] * scale;
+        merge->to->lost[cause] += (uint64_t)SWI_MIN(periods, (double)INT64_MAX);
+    }
+}
+
+static int copy_profile(struct swi_profile *to, const struct swi_profile *from)
+{
+    struct merge merge = {.to = to, .from = from};
+    merge.strings = calloc(from->strings.count + from->modules.count + from->frames.count +
+                               from->stacks.count + from->threads.count + from->events.count,
+                           sizeof(uint32_t));
+    if (!merge.strings)
+        return -ENOMEM;
+    merge.modules = merge.strings + from->strings.count;
+    merge.frames = merge.modules + from->modules.count;
+    merge.stacks = merge.frames + from->frames.count;
+    merge.threads = merge.stacks + from->stacks.count;
+    merge.events = merge.threads + from->threads.count;
+    for (uint32_t id = 1; id < from->strings.count; id++)
+        merge.strings[id] = swi_profile_add_string(to, swi_profile_string(from, id));
+    for (uint32_t id = 1; id < from->events.count; id++)
+        merge.events[id] = find_event(to, event_name(from, id));
+    copy_code(&merge);
+    copy_threads_and_notes(&merge);
+    copy_samples(&merge);
+    copy_losses(&merge);
+    free(merge.strings);
+    return to->out_of_memory ? -ENOMEM : 0;
+}
+
+static bool repeats_an_event(const struct swi_profile *profile)
+{
+    for (uint32_t id = 1; id < profile->events.count; id++)
+        if (find_event(profile, event_name(profile, id)) != id)
+            return true;
+    return false;
+}
+
+/* The earliest clock becomes the common one, so that no time is shifted below zero. */
+static void agree_on_clock_and_events(struct swi_profile *merged, const struct swi_input *inputs,
+                                      size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct swi_profile *profile = &inputs[i].profile;
+        int64_t offset = profile->realtime_offset_ns;
+        if (offset && (!merged->realtime_offset_ns || offset < merged->realtime_offset_ns))
+            merged->realtime_offset_ns = offset;
+        for (size_t id = 1; id < profile->events.count; id++)
+            if (!find_event(merged, event_name(profile, id)))
+                add_common_event(merged, event_name(profile, id), inputs, count);
+    }
+}
+
+int swi_merge_inputs(struct swi_profile *merged, struct swi_input *inputs, size_t count)
+{
+    if (count == 1 && (inputs->is_perfdata || !repeats_an_event(&inputs->profile))) {
+        *merged = inputs->profile;
+        inputs->profile = (struct swi_profile){0};
+        return 0;
+    }
+    int result = swi_profile_init(merged);
+    if (!result)
+        agree_on_clock_and_events(merged, inputs, count);
+    for (size_t i = 0; i < count && !result; i++) {
+        result = copy_profile(merged, &inputs[i].profile);
+        swi_profile_deinit(&inputs[i].profile);
+    }
+    return result;
+}

@@ -1,0 +1,151 @@
+/* Chrome trace JSON: each thread as a flame chart, in which a function is one slice for as long as
+ * samples in a row hold it. Begin and end events are used because complete events with equal times
+ * do not say which is the outer one. */
+#include "tools/writers/selection.h"
+
+#include <inttypes.h>
+
+struct slice {
+    uint32_t path;
+    uint64_t counts_before;
+};
+
+struct track {
+    struct swi_writer *out;
+    struct swi_selection *selection;
+    const struct swi_thread *thread;
+    SWI_VEC(struct slice) open; /* outermost first */
+    SWI_VEC(uint32_t) wanted;   /* the paths of the next sample's slices, innermost first */
+    uint64_t counts;
+    uint64_t begin_ns, end_ns; /* of the last sample */
+    bool started;
+};
+
+static void begin_event(struct track *track, char phase, uint64_t time_ns)
+{
+    uint64_t since_start = time_ns - track->selection->start_ns;
+    swi_print(track->out, "%s\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03u,",
+              track->started ? "," : "", phase, track->thread->pid, track->thread->tid,
+              since_start / SWI_US, (unsigned)(since_start % SWI_US));
+    track->started = true;
+}
+
+static void put_name(struct track *track, const char *kind)
+{
+    begin_event(track, 'M', track->selection->start_ns);
+    swi_print(track->out, "\"name\":\"%s\",\"args\":{\"name\":", kind);
+    swi_put_json_string(track->out,
+                        swi_profile_string(track->selection->profile, track->thread->name));
+    swi_put_string(track->out, "}}");
+}
+
+static void close_slices(struct track *track, size_t keep, uint64_t time_ns)
+{
+    while (track->open.count > keep) {
+        begin_event(track, 'E', time_ns);
+        swi_print(track->out, "\"args\":{\"samples\":%" PRIu64 "}}",
+                  track->counts - track->open.at[--track->open.count].counts_before);
+    }
+}
+
+static bool open_slice(struct track *track, uint32_t path, uint64_t time_ns)
+{
+    const struct swi_selection *selection = track->selection;
+    struct slice *slice = swi_vec_push(&track->open);
+    if (!slice)
+        return false;
+    *slice = (struct slice){path, track->counts};
+    begin_event(track, 'B', time_ns);
+    swi_put_string(track->out, "\"cat\":\"stack\",\"name\":");
+    swi_put_json_string(track->out,
+                        swi_word_text(selection, selection->paths.list.at[path - 1].second));
+    swi_put_char(track->out, '}');
+    return true;
+}
+
+/* Time off the CPU gets one more slice, under its stack, that says so. */
+static bool list_wanted(struct track *track, const struct swi_sample *sample)
+{
+    struct swi_selection *selection = track->selection;
+    uint32_t path = selection->path_of[sample->stack];
+    if (sample->state != SWI_STATE_CPU) {
+        char label[96];
+        swi_format(label, sizeof label, "[%s%s%s]", swi_state_name(sample->state),
+                   sample->syscall ? " in " : "",
+                   swi_profile_string(selection->profile, sample->syscall));
+        path = swi_pair_id(selection, &selection->paths, path, swi_word(selection, label));
+    }
+    for (track->wanted.count = 0; path; path = selection->paths.list.at[path - 1].first) {
+        uint32_t *room = swi_vec_push(&track->wanted);
+        if (!room)
+            return false;
+        *room = path;
+    }
+    return true;
+}
+
+static bool add_sample(struct track *track, const struct swi_sample *sample)
+{
+    uint64_t step = swi_event_step(track->selection, sample->event);
+    uint64_t begin = sample->time_ns;
+    if (track->open.count && begin <= track->begin_ns)
+        begin = track->begin_ns + 1; /* a viewer cannot nest slices of no length */
+    if (swi_minus(begin, track->end_ns) > step)
+        close_slices(track, 0, track->end_ns);
+    if (!list_wanted(track, sample))
+        return false;
+    size_t depth = track->wanted.count;
+    size_t shared = 0;
+    while (shared < SWI_MIN(depth, track->open.count) &&
+           track->open.at[shared].path == track->wanted.at[depth - 1 - shared])
+        shared++;
+    close_slices(track, shared, begin);
+    for (; shared < depth; shared++)
+        if (!open_slice(track, track->wanted.at[depth - 1 - shared], begin))
+            return false;
+    track->counts += sample->count;
+    track->begin_ns = begin;
+    track->end_ns = begin + sample->count * step;
+    return true;
+}
+
+static void switch_thread(struct track *track, const struct swi_thread *thread)
+{
+    close_slices(track, 0, track->end_ns);
+    track->thread = thread;
+    put_name(track, "thread_name");
+    if (thread->pid == thread->tid)
+        put_name(track, "process_name");
+}
+
+static int write_trace(struct swi_writer *out, struct swi_selection *selection,
+                       struct swi_error *error)
+{
+    struct track track = {.out = out, .selection = selection};
+    bool fits = true;
+    (void)error;
+    swi_put_string(out, "{\"traceEvents\":[");
+    for (size_t i = 0; i < selection->samples.count && fits; i++) {
+        const struct swi_sample *sample = &selection->samples.at[i];
+        const struct swi_thread *thread = &selection->profile->threads.at[sample->thread];
+        if (thread != track.thread)
+            switch_thread(&track, thread);
+        fits = add_sample(&track, sample);
+    }
+    close_slices(&track, 0, track.end_ns);
+    const char *verdict = swi_profile_note(selection->profile, "verdict");
+    swi_print(out, "],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"samples\":%" PRIu64,
+              selection->count);
+    swi_put_string(out, ",\"verdict\":");
+    swi_put_json_string(out, verdict ? verdict : "");
+    swi_put_string(out, "}}\n");
+    swi_vec_deinit(&track.open);
+    swi_vec_deinit(&track.wanted);
+    return fits ? 0 : -ENOMEM;
+}
+
+int swi_write_trace(struct swi_writer *out, const struct swi_profile *profile,
+                    const struct swi_filter *filter, struct swi_error *error)
+{
+    return swi_write_selection(write_trace, out, profile, filter, error);
+}
