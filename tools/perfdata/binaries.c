@@ -51,7 +51,8 @@ uint32_t swi_binaries_add(struct swi_binaries *binaries, struct swi_file_identit
     return id;
 }
 
-const struct swi_elf *swi_binaries_open(struct swi_binaries *binaries, uint32_t id)
+/* NULL if the file is not at hand. Valid until the next call. */
+static const struct swi_elf *open_binary(struct swi_binaries *binaries, uint32_t id)
 {
     struct swi_binary *binary = swi_binary(binaries, id);
     if (binary->elf || !binary->source)
@@ -67,6 +68,36 @@ const struct swi_elf *swi_binaries_open(struct swi_binaries *binaries, uint32_t 
     else
         free(elf);
     return binary->elf;
+}
+
+static size_t read_binary(struct swi_binaries *binaries, uint32_t id, uint64_t address,
+                          void *buffer, size_t size)
+{
+    const struct swi_elf *elf = open_binary(binaries, id);
+    if (!elf)
+        return 0;
+    struct swi_memory memory = swi_elf_memory(elf);
+    return memory.read(memory.context, address, buffer, size);
+}
+
+size_t swi_binaries_read(struct swi_binaries *binaries, uint32_t id, uint64_t address, void *buffer,
+                         size_t size)
+{
+    uint64_t number = address / SWI_BINARY_PAGE_BYTES;
+    size_t offset = address % SWI_BINARY_PAGE_BYTES;
+    struct swi_binary_page *page =
+        &binaries->pages[(swi_hash_mix(1, id) + number) % SWI_BINARY_PAGES];
+    if (page->binary != id || page->number != number) {
+        page->binary = id;
+        page->number = number;
+        page->size =
+            (uint32_t)read_binary(binaries, id, address - offset, page->bytes, sizeof page->bytes);
+    }
+    /* A segment may start or end inside a page. */
+    if (size > swi_minus(page->size, offset))
+        return read_binary(binaries, id, address, buffer, size);
+    memcpy(buffer, page->bytes + offset, size);
+    return size;
 }
 
 static void describe(struct swi_binary *binary, const struct swi_elf *elf)
@@ -231,6 +262,6 @@ bool swi_binaries_address(struct swi_binaries *binaries, uint32_t id, uint64_t f
     const struct swi_binary *binary = swi_binary(binaries, id);
     if (binary->state == SWI_BINARY_DEBUG_ONLY)
         return address_by_size(&binary->code, size, address);
-    const struct swi_elf *elf = swi_binaries_open(binaries, id);
+    const struct swi_elf *elf = open_binary(binaries, id);
     return elf && swi_elf_offset_to_address(elf, file_offset, address);
 }

@@ -36,7 +36,15 @@ struct swi_binary {
     uint64_t image_end;          /* the same */
 };
 
-enum { SWI_OPEN_BINARIES = 128 };
+enum { SWI_OPEN_BINARIES = 128, SWI_BINARY_PAGES = 1024, SWI_BINARY_PAGE_BYTES = 4096 };
+
+/* Each new pc costs a binary search of an unwind table, mostly through the same pages. */
+struct swi_binary_page {
+    uint32_t binary;
+    uint32_t size;
+    uint64_t number;
+    uint8_t bytes[SWI_BINARY_PAGE_BYTES];
+};
 
 struct swi_binaries {
     struct swi_recording *recording;
@@ -47,6 +55,7 @@ struct swi_binaries {
     size_t openings;
     bool has_vdso_copy;
     int vdso_fd;
+    struct swi_binary_page pages[SWI_BINARY_PAGES];
 };
 
 void swi_binaries_deinit(struct swi_binaries *binaries);
@@ -67,8 +76,9 @@ static inline bool swi_binary_has_code(const struct swi_binary *binary)
 /* Looks for the file, once, and sets the state. */
 void swi_binaries_seek(struct swi_binaries *binaries, uint32_t id);
 
-/* NULL if the file is not at hand. Valid until the next call. */
-const struct swi_elf *swi_binaries_open(struct swi_binaries *binaries, uint32_t id);
+/* Reads by address in the ELF file, with the result of swi_memory.read. */
+size_t swi_binaries_read(struct swi_binaries *binaries, uint32_t id, uint64_t address, void *buffer,
+                         size_t size);
 
 /* The address in the ELF file at which a mapping of code starts. False if it cannot be told. */
 bool swi_binaries_address(struct swi_binaries *binaries, uint32_t id, uint64_t file_offset,

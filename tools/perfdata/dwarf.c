@@ -50,12 +50,8 @@ static size_t read_code(void *context, uint64_t address, void *buffer, size_t si
         const struct swi_binary *binary = readable_binary(dwarf, mapping);
         if (!binary || address - mapping->bias >= binary->image_end)
             continue;
-        const struct swi_elf *elf =
-            swi_binaries_open(&dwarf->maker->machine->binaries, mapping->binary);
-        if (!elf)
-            continue;
-        struct swi_memory memory = swi_elf_memory(elf);
-        size_t got = memory.read(memory.context, address - mapping->bias, buffer, size);
+        size_t got = swi_binaries_read(&dwarf->maker->machine->binaries, mapping->binary,
+                                       address - mapping->bias, buffer, size);
         if (got)
             return got;
     }

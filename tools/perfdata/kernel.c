@@ -51,7 +51,7 @@ static uint32_t running_build_id(struct swi_recording *recording, struct swi_byt
 /* The kernel lies elsewhere in each boot, which the anchor shows. Without a build id, an anchor in
  * the same place is part of the proof that this is the same kernel. */
 static bool add_symbols(struct swi_recording *recording, const struct swi_kernel_image *kernel,
-                        struct swi_cursor text)
+                        struct swi_cursor text, bool is_current)
 {
     uint64_t shift = 0;
     if (kernel->anchor && kernel->anchor_address) {
@@ -62,24 +62,32 @@ static bool add_symbols(struct swi_recording *recording, const struct swi_kernel
     } else if (!kernel->build_id) {
         return false;
     }
-    swi_add_kallsyms(recording, text, shift);
+    swi_add_kallsyms(recording, text, shift, is_current && !shift);
     return recording->has_kallsyms;
 }
 
+static bool add_saved_symbols(struct swi_recording *recording,
+                              const struct swi_kernel_image *kernel, struct swi_bytes *store)
+{
+    char path[PATH_MAX];
+    swi_perf_cache_path(path, sizeof path, swi_recording_text(recording, kernel->build_id),
+                        "kallsyms");
+    return kernel->build_id && kernel->anchor &&
+           add_symbols(recording, kernel, read_all(path, store), false);
+}
+
 const char *swi_load_kernel_symbols(struct swi_recording *recording,
-                                    const struct swi_kernel_image *kernel)
+                                    const struct swi_kernel_image *kernel, bool with_modules)
 {
     struct swi_bytes store = {0};
     /* perf writes no build ids to a pipe. */
     bool running = kernel->build_id ? kernel->build_id == running_build_id(recording, &store)
                                     : swi_recording_is_local(recording);
-    bool found = running && add_symbols(recording, kernel, read_all("/proc/kallsyms", &store));
-    if (!found && kernel->build_id && kernel->anchor) {
-        char path[PATH_MAX];
-        swi_perf_cache_path(path, sizeof path, swi_recording_text(recording, kernel->build_id),
-                            "kallsyms");
-        found = add_symbols(recording, kernel, read_all(path, &store));
-    }
+    /* The saved copy is far quicker to read, but its modules may be those of an earlier boot. */
+    bool found =
+        (!with_modules && add_saved_symbols(recording, kernel, &store)) ||
+        (running && add_symbols(recording, kernel, read_all("/proc/kallsyms", &store), true)) ||
+        (with_modules && add_saved_symbols(recording, kernel, &store));
     swi_vec_deinit(&store);
     if (found)
         return NULL;

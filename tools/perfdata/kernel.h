@@ -6,6 +6,6 @@
 
 /* Adds them to the kernel's table. Returns NULL, or why there are none. */
 const char *swi_load_kernel_symbols(struct swi_recording *recording,
-                                    const struct swi_kernel_image *kernel);
+                                    const struct swi_kernel_image *kernel, bool with_modules);
 
 #endif

@@ -33,9 +33,13 @@ static void name_from_tables(struct swi_module_maker *maker, uint32_t kernel,
 static void load_kernel(struct swi_module_maker *maker, uint32_t kernel)
 {
     struct swi_recording *recording = maker->machine->recording;
+    const struct swi_space *modules = &maker->machine->kernel_modules;
     if (!maker->kernel_module || recording->has_kallsyms || swi_find_table(recording, kernel))
         return;
-    const char *why = swi_load_kernel_symbols(recording, &maker->machine->kernel);
+    bool with_modules = false;
+    for (uint32_t i = 0; i < modules->count; i++)
+        with_modules |= modules->at[i].module != 0;
+    const char *why = swi_load_kernel_symbols(recording, &maker->machine->kernel, with_modules);
     recording->profile->modules.at[maker->kernel_module].note =
         swi_profile_add_string(recording->profile, why);
 }

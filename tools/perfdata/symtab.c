@@ -65,12 +65,13 @@ static struct kallsyms_line take_kallsyms_line(struct swi_cursor *text)
     return line;
 }
 
-void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift)
+void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift,
+                      bool with_modules)
 {
     uint32_t kernel = swi_profile_add_string(&recording->pool, SWI_PERFDATA_KERNEL);
     while (swi_cursor_left(&text) && !recording->status) {
         struct kallsyms_line line = take_kallsyms_line(&text);
-        if (!line.address || !line.is_code || (shift && line.in_module))
+        if (!line.address || !line.is_code || (line.in_module && !with_modules))
             continue;
         swi_add_symbol(recording, kernel, line.address + shift, 0, line.name);
         recording->has_kallsyms = true;

@@ -14,8 +14,9 @@ void swi_add_symbol(struct swi_recording *recording, uint32_t path, uint64_t sta
                     struct swi_cursor name);
 
 /* Adds the functions of a text like /proc/kallsyms to the kernel's table. A `shift` moves them to
- * where the kernel lay in another boot, and leaves out modules, which move on their own. */
-void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift);
+ * where the kernel lay in another boot; modules move on their own. */
+void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift,
+                      bool with_modules);
 
 /* The address of one symbol in such a text, or 0. */
 uint64_t swi_kallsyms_address(struct swi_cursor text, const char *name);

@@ -13,6 +13,7 @@ from reading import KERNEL, TRUNCATED, Frame, Profile, read
 
 FIXTURES = harness.BINARY_DIR / "fixtures"
 DWARF = ["--call-graph", "dwarf"]
+COPY_ENDED = 2**64 - 1  # perf's last frame where ours is [truncated]
 
 # An address, a symbol and a module, as perf prints them.
 PerfFrame = tuple[int, str, str]
@@ -57,7 +58,8 @@ class AgainstPerf(unittest.TestCase):
             if head := re.fullmatch(r" *(-?\d+) +(\d+)\.(\d+): +(\S+): *", line):
                 frames = samples.setdefault((int(head[1]), int(head[2] + head[3]), head[4]), [])
             elif frame := re.fullmatch(r"\t *([0-9a-f]+) (.*) \((.*)\)", line):
-                frames.append((int(frame[1], 16), frame[2], frame[3]))
+                if int(frame[1], 16) != COPY_ENDED:
+                    frames.append((int(frame[1], 16), frame[2], frame[3]))
         return samples
 
     def compare(self, program: str, *options: str, piped: bool = False) -> Profile:
