@@ -11,14 +11,16 @@
 /* With SWI_STACKS_SLOW, more entries than this in a second end the copying of every stack. */
 enum { BURST_STACKS = 1000 };
 
-/* A thread of ours makes its first calls before it can say that it is. */
-static bool is_ours(const struct swi_follower *follower, int pid, int tid)
+/* A thread of ours makes its first calls before it can say that it is. A start that is stuck, as
+ * on the host's malloc lock, is waited for only once. */
+static bool is_ours(struct swi_follower *follower, int pid, int tid)
 {
     if (pid != follower->own_pid)
         return false;
-    uint64_t deadline_ns = swi_now() + 100 * SWI_MS;
+    uint64_t deadline_ns = follower->start_is_stuck ? 0 : swi_now() + 100 * SWI_MS;
     while (!swi_thread_is_ours(tid) && swi_thread_is_starting() && swi_now() < deadline_ns)
         swi_sleep_until(swi_now() + 100 * SWI_US);
+    follower->start_is_stuck = swi_thread_is_starting() && swi_now() >= deadline_ns;
     return swi_thread_is_ours(tid);
 }
 

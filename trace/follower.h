@@ -24,6 +24,7 @@ struct swi_follower {
     enum swi_trace_stacks stacks;
     bool filtered; /* by system call */
     int own_pid;
+    bool start_is_stuck;
     /* Futex calls on these bytes are the host's threads talking to ours, and are left out. */
     uint64_t quiet_start;
     uint64_t quiet_size;

@@ -39,8 +39,9 @@ void swi_recent_forget(void);
 
 /* A thread's calls up to this moment. For its own thread, a crash handler should ask before it
  * makes calls that would push out the host's. Any thread may call it; it reads the rings itself,
- * so it works while our threads are stuck. Signal-safe, in 4 KiB of stack. Returns 0, -ENODEV if
- * the trace is not running, or -ETIMEDOUT if it stayed busy until the deadline (by swi_now()). */
+ * so it works while our threads are stuck. Signal-safe, in 8 KiB of stack. Returns 0, -ENODEV if
+ * the trace is not running, or -ETIMEDOUT if it stayed busy until the deadline (by swi_now()).
+ * While a thread of ours is stuck in its start, it may overrun that once, by 100 ms. */
 int swi_recent_get(int tid, uint64_t deadline_ns, struct swi_recent_calls *calls);
 
 #endif

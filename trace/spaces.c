@@ -8,7 +8,7 @@
 /* Past either limit, what we know is dropped and read from /proc again. */
 enum { MAX_SPACES = 4096, MAX_RANGES = 16384 };
 
-static void clear_ranges(struct swi_spaces *spaces, struct swi_space *space)
+static void clear_ranges(struct swi_spaces *spaces, struct swi_code_space *space)
 {
     for (size_t i = 0; i < space->ranges.count; i++)
         swi_images_drop(&spaces->images, space->ranges.at[i].image);
@@ -17,7 +17,7 @@ static void clear_ranges(struct swi_spaces *spaces, struct swi_space *space)
     space->stale = false;
 }
 
-static struct swi_space *find_space(const struct swi_spaces *spaces, int pid)
+static struct swi_code_space *find_space(const struct swi_spaces *spaces, int pid)
 {
     for (size_t i = spaces->all.count; i-- > 0;)
         if (spaces->all.at[i].pid == pid)
@@ -25,9 +25,9 @@ static struct swi_space *find_space(const struct swi_spaces *spaces, int pid)
     return NULL;
 }
 
-static struct swi_space *empty_space(struct swi_spaces *spaces, int pid)
+static struct swi_code_space *empty_space(struct swi_spaces *spaces, int pid)
 {
-    struct swi_space *space = find_space(spaces, pid);
+    struct swi_code_space *space = find_space(spaces, pid);
     if (!space && spaces->all.count >= MAX_SPACES)
         swi_spaces_deinit(spaces);
     if (!space && !(space = swi_vec_push(&spaces->all)))
@@ -37,7 +37,7 @@ static struct swi_space *empty_space(struct swi_spaces *spaces, int pid)
     return space;
 }
 
-static void remove_covered(struct swi_spaces *spaces, struct swi_space *space,
+static void remove_covered(struct swi_spaces *spaces, struct swi_code_space *space,
                            const struct swi_mapping *mapping)
 {
     size_t kept = 0;
@@ -53,7 +53,7 @@ static void remove_covered(struct swi_spaces *spaces, struct swi_space *space,
     space->ranges.count = kept;
 }
 
-static void add_range(struct swi_spaces *spaces, struct swi_space *space,
+static void add_range(struct swi_spaces *spaces, struct swi_code_space *space,
                       const struct swi_mapping *mapping)
 {
     space->stale |= space->ranges.count >= MAX_RANGES;
@@ -75,7 +75,7 @@ static void add_range(struct swi_spaces *spaces, struct swi_space *space,
 
 struct reading {
     struct swi_spaces *spaces;
-    struct swi_space fresh;
+    struct swi_code_space fresh;
 };
 
 static bool read_line(void *context, struct swi_cursor line)
@@ -88,7 +88,7 @@ static bool read_line(void *context, struct swi_cursor line)
 }
 
 /* A process that has ended keeps what we knew of it. */
-static void read_maps(struct swi_spaces *spaces, struct swi_space *space)
+static void read_maps(struct swi_spaces *spaces, struct swi_code_space *space)
 {
     char buffer[2 * SWI_PATH_BYTES];
     struct reading reading = {.spaces = spaces};
@@ -103,9 +103,9 @@ static void read_maps(struct swi_spaces *spaces, struct swi_space *space)
     space->stale = false;
 }
 
-struct swi_space *swi_spaces_get(struct swi_spaces *spaces, int pid, int tid)
+struct swi_code_space *swi_spaces_get(struct swi_spaces *spaces, int pid, int tid)
 {
-    struct swi_space *space = find_space(spaces, pid);
+    struct swi_code_space *space = find_space(spaces, pid);
     bool known = space;
     if (!known && !(space = empty_space(spaces, pid)))
         return NULL;
@@ -118,7 +118,7 @@ struct swi_space *swi_spaces_get(struct swi_spaces *spaces, int pid, int tid)
 
 void swi_spaces_map(struct swi_spaces *spaces, int pid, int tid, const struct swi_mapping *mapping)
 {
-    struct swi_space *space = swi_spaces_get(spaces, pid, tid);
+    struct swi_code_space *space = swi_spaces_get(spaces, pid, tid);
     if (space)
         add_range(spaces, space, mapping);
 }
@@ -126,8 +126,8 @@ void swi_spaces_map(struct swi_spaces *spaces, int pid, int tid, const struct sw
 void swi_spaces_fork(struct swi_spaces *spaces, int parent, int parent_tid, int child)
 {
     swi_spaces_get(spaces, parent, parent_tid);
-    struct swi_space *to = empty_space(spaces, child);
-    const struct swi_space *from = find_space(spaces, parent);
+    struct swi_code_space *to = empty_space(spaces, child);
+    const struct swi_code_space *from = find_space(spaces, parent);
     if (!to)
         return;
     to->stale = !from || !from->ranges.count || !swi_vec_grow(&to->ranges, from->ranges.count);
@@ -144,7 +144,7 @@ void swi_spaces_exec(struct swi_spaces *spaces, int pid)
 
 void swi_spaces_remove(struct swi_spaces *spaces, int pid)
 {
-    struct swi_space *space = find_space(spaces, pid);
+    struct swi_code_space *space = find_space(spaces, pid);
     if (!space)
         return;
     clear_ranges(spaces, space);
@@ -164,7 +164,7 @@ void swi_spaces_deinit(struct swi_spaces *spaces)
     swi_vec_deinit(&spaces->all);
 }
 
-const struct swi_code_range *swi_space_find(struct swi_space *space, uint64_t pc)
+const struct swi_code_range *swi_code_space_find(struct swi_code_space *space, uint64_t pc)
 {
     for (size_t i = space->ranges.count; i-- > 0;) {
         struct swi_code_range *range = &space->ranges.at[i];
@@ -188,7 +188,7 @@ static uint64_t moved(uint64_t address, uint64_t bias)
 
 static bool find_region(void *context, uint64_t pc, struct swi_code_region *region)
 {
-    const struct swi_code_range *range = swi_space_find(context, pc);
+    const struct swi_code_range *range = swi_code_space_find(context, pc);
     if (!range)
         return false;
     *region = (struct swi_code_region){.start = range->start, .end = range->end, .module = 1};
@@ -204,8 +204,8 @@ static bool find_region(void *context, uint64_t pc, struct swi_code_region *regi
 /* Unwind tables lie outside the code's range, so each image is asked for the address. */
 static size_t read_images(void *context, uint64_t address, void *buffer, size_t size)
 {
-    const struct swi_space *space = context;
-    const struct swi_code_range *code = swi_space_find(context, address);
+    const struct swi_code_space *space = context;
+    const struct swi_code_range *code = swi_code_space_find(context, address);
     size_t got = 0;
     for (size_t i = space->ranges.count; !got && i-- > 0;) {
         const struct swi_code_range *range = &space->ranges.at[i];
@@ -217,7 +217,7 @@ static size_t read_images(void *context, uint64_t address, void *buffer, size_t 
     return got;
 }
 
-struct swi_code_view swi_space_view(struct swi_space *space)
+struct swi_code_view swi_code_space_view(struct swi_code_space *space)
 {
     return (struct swi_code_view){find_region, space, {read_images, space}};
 }

@@ -17,7 +17,7 @@ struct swi_code_range {
     struct swi_traced_image *image;
 };
 
-struct swi_space {
+struct swi_code_space {
     int pid;
     int tid;         /* of its last user, for /proc: the main thread may have ended */
     uint64_t layout; /* changes whenever an address takes on another meaning */
@@ -26,13 +26,13 @@ struct swi_space {
 };
 
 struct swi_spaces {
-    SWI_VEC(struct swi_space) all;
+    SWI_VEC(struct swi_code_space) all;
     struct swi_traced_image *images;
     uint64_t layouts;
 };
 
 /* Read from /proc if it is new. Valid until the next call on `spaces`; NULL without memory. */
-struct swi_space *swi_spaces_get(struct swi_spaces *spaces, int pid, int tid);
+struct swi_code_space *swi_spaces_get(struct swi_spaces *spaces, int pid, int tid);
 
 void swi_spaces_map(struct swi_spaces *spaces, int pid, int tid, const struct swi_mapping *mapping);
 void swi_spaces_fork(struct swi_spaces *spaces, int parent, int parent_tid, int child);
@@ -46,8 +46,8 @@ void swi_spaces_distrust(struct swi_spaces *spaces);
 void swi_spaces_deinit(struct swi_spaces *spaces);
 
 /* The range that holds pc, placed if that can be done; or NULL. */
-const struct swi_code_range *swi_space_find(struct swi_space *space, uint64_t pc);
+const struct swi_code_range *swi_code_space_find(struct swi_code_space *space, uint64_t pc);
 
-struct swi_code_view swi_space_view(struct swi_space *space);
+struct swi_code_view swi_code_space_view(struct swi_code_space *space);
 
 #endif

@@ -34,7 +34,7 @@ static uint32_t add_module(struct swi_profile *profile, int pid, const struct sw
     return swi_profile_add_module(profile, &module);
 }
 
-static uint32_t add_frames(struct swi_profile *profile, struct swi_space *space,
+static uint32_t add_frames(struct swi_profile *profile, struct swi_code_space *space,
                            const struct swi_raw_frame *frames, struct swi_unwind_result result)
 {
     uint32_t stack =
@@ -44,7 +44,7 @@ static uint32_t add_frames(struct swi_profile *profile, struct swi_space *space,
     for (size_t i = result.count; i-- > 0;) {
         /* The leaf's pc follows the system call instruction, as a return address its call. */
         bool follows = !i || frames[i].flags & SWI_FRAME_RETURN;
-        const struct swi_code_range *range = swi_space_find(space, frames[i].pc - follows);
+        const struct swi_code_range *range = swi_code_space_find(space, frames[i].pc - follows);
         if (range != previous)
             module = range ? add_module(profile, space->pid, range) : 0;
         previous = range;
@@ -60,14 +60,14 @@ uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sam
 {
     if (sample->regs_abi != PERF_SAMPLE_REGS_ABI_64 || profile->stacks.count > MAX_STACK_NODES)
         return 0;
-    struct swi_space *space = swi_spaces_get(&taker->spaces, sample->pid, sample->tid);
+    struct swi_code_space *space = swi_spaces_get(&taker->spaces, sample->pid, sample->tid);
     struct swi_unwinder *unwinder = space ? unwinder_for(taker, space->layout) : NULL;
     if (!unwinder)
         return 0;
     struct swi_snapshot snapshot = {.stack = sample->stack, .stack_size = sample->stack_size};
     swi_regs_from_perf(&snapshot.regs, SWI_PERF_REGS_MASK, sample->regs);
     snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
-    struct swi_code_view view = swi_space_view(space);
+    struct swi_code_view view = swi_code_space_view(space);
     struct swi_unwind_result result =
         swi_unwind(unwinder, &view, &snapshot, taker->frames, SWI_COUNT_OF(taker->frames));
     return result.count ? add_frames(profile, space, taker->frames, result) : 0;

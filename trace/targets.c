@@ -3,6 +3,7 @@
 
 #include "base/proc.h"
 #include "base/sys.h"
+#include "sampler/tasks.h"
 
 static void add_cpu(struct swi_cpu_set *cpus, uint64_t cpu)
 {
@@ -34,13 +35,23 @@ void swi_online_cpus(struct swi_cpu_set *cpus)
                 add_cpu(cpus, cpu);
 }
 
+/* Another namespace's /proc would have us attach to, and name, the wrong threads. */
+static int check_proc(struct swi_error *error)
+{
+    struct swi_tasks tasks;
+    bool usable = !swi_tasks_init(&tasks, false, NULL) && !tasks.foreign_namespace;
+    swi_tasks_deinit(&tasks);
+    return usable ? 0
+                  : swi_fail(error, -ENOENT,
+                             "/proc is missing or belongs to another pid namespace; mount this "
+                             "one's, as unshare --mount-proc does");
+}
+
 int swi_check_targets(const struct swi_trace_options *options, struct swi_error *error)
 {
     for (size_t i = 0; i < options->pid_count; i++)
         if (options->pids[i] && swi_sys(SYS_kill, options->pids[i], 0) == -ESRCH)
             return swi_fail(error, -ESRCH, "there is no process %d", options->pids[i]);
-    if (!options->cpu_count)
-        return 0;
     struct swi_cpu_set online;
     swi_online_cpus(&online);
     for (size_t i = 0; i < options->cpu_count; i++) {
@@ -51,7 +62,7 @@ int swi_check_targets(const struct swi_trace_options *options, struct swi_error 
                             "that are",
                             cpu);
     }
-    return 0;
+    return check_proc(error);
 }
 
 struct listing {

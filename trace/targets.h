@@ -17,7 +17,8 @@ struct swi_cpu_set {
 void swi_parse_cpu_list(struct swi_cursor text, struct swi_cpu_set *cpus);
 void swi_online_cpus(struct swi_cpu_set *cpus);
 
-/* Fails with -ESRCH for a pid that does not exist, and -ENODEV for a CPU that is not online. */
+/* Fails with -ESRCH for a pid that does not exist, -ENODEV for a CPU that is not online, and
+ * -ENOENT without a /proc of our pid namespace. */
 int swi_check_targets(const struct swi_trace_options *options, struct swi_error *error);
 
 /* Visits the threads of a process; pid 0 is this one. Returns 0 or a negative errno. */

@@ -1,12 +1,11 @@
 /* Runs jobs on a thread with detached descriptors, and ends it when the host has gone. */
 #include "trace/worker.h"
 
-#include "base/proc.h"
-#include "base/sys.h"
+#include "sampler/tasks.h"
 
 enum state { STARTING, IDLE, BUSY, ENDED };
 
-#define LOOK_PERIOD_NS (125 * SWI_MS)
+#define LOOK_PERIOD_NS (250 * SWI_MS)
 
 /* Acquire and release on `state` hand the job and its result from one thread to the other. */
 static uint32_t state_of(const struct swi_worker *worker)
@@ -29,26 +28,12 @@ static void wait_while(const struct swi_worker *worker, uint32_t state)
         swi_futex_wait(&worker->state, state, SWI_NEVER);
 }
 
-static void note_host_thread(void *found, const char *name)
-{
-    struct swi_cursor text = swi_cursor(name, strlen(name));
-    int tid = (int)swi_take_number(&text, 10);
-    *(bool *)found |= tid != swi_getpid() && !swi_thread_is_ours(tid);
-}
-
 static bool host_has_gone(void)
 {
-    char text[512];
-    struct swi_proc_stat main_thread;
-    long length = swi_read_file(AT_FDCWD, "/proc/self/stat", text, sizeof text);
-    if (length < 0 || !swi_proc_parse_stat(swi_cursor(text, (size_t)length), &main_thread) ||
-        main_thread.state != 'Z')
-        return false;
-    bool found = false;
-    int tasks = swi_open(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
-    int result = swi_each_entry(tasks, note_host_thread, &found);
-    swi_close(&tasks);
-    return result == 0 && !found;
+    struct swi_tasks tasks;
+    bool gone = !swi_tasks_init(&tasks, false, NULL) && swi_tasks_host_has_ended(&tasks);
+    swi_tasks_deinit(&tasks);
+    return gone;
 }
 
 static void serve(void *argument)
@@ -56,16 +41,13 @@ static void serve(void *argument)
     struct swi_worker *worker = argument;
     swi_thread_detach_fds();
     change_state(worker, STARTING, IDLE);
-    /* One listing can miss a thread that starts its successor and ends, so it takes two. */
-    unsigned empty_looks = 0;
     for (uint32_t state; (state = state_of(worker)) != ENDED;) {
         if (state == BUSY) {
             worker->result = worker->job(worker->argument, &worker->error);
             change_state(worker, BUSY, IDLE);
-        } else if (!swi_futex_wait(&worker->state, IDLE, swi_now() + LOOK_PERIOD_NS)) {
-            empty_looks = host_has_gone() ? empty_looks + 1 : 0;
-            if (empty_looks >= 2)
-                change_state(worker, IDLE, ENDED);
+        } else if (!swi_futex_wait(&worker->state, IDLE, swi_now() + LOOK_PERIOD_NS) &&
+                   host_has_gone()) {
+            change_state(worker, IDLE, ENDED);
         }
     }
     worker->finish(worker->context);

@@ -23,7 +23,7 @@ extern "C" {
 #define LIBPERF_ERR_INVALID_CPULIST 1003
 #define LIBPERF_ERR_INVALID_PIDLIST 1004
 #define LIBPERF_ERR_INVALID_PD 1006
-#define LIBPERF_ERR_INVALID_EVENT 1007 /* the kernel has no system call tracepoints */
+#define LIBPERF_ERR_INVALID_EVENT 1007 /* no system call tracepoints, or no /proc */
 #define LIBPERF_ERR_NO_PERMISSION 1011
 #define LIBPERF_ERR_INVALID_PID 1018
 #define LIBPERF_ERR_TOO_MANY_FD 1022

@@ -158,6 +158,15 @@ class Traced(unittest.TestCase):
 
         check_signal_is_passed(self, start, harness.STACKWATCH)
 
+    def test_namespaces_change_nothing(self) -> None:
+        tool = [harness.STACKWATCH, "syscalls", "--json", "-egetppid", WORKLOAD, "loop", "3"]
+        for way in ["-pf --mount-proc", "-Tf --monotonic -5", "-Tf --monotonic 99999"]:
+            if run(["unshare", *way.split(), "true"]).returncode:
+                self.skipTest(f"unshare {way} is not to be had")
+            report = json.loads(run(["unshare", *way.split(), *tool]).stderr)
+            self.assertEqual(counts_of(report), {"getppid": (3, 0)})
+        self.assertIn("another pid namespace", run(["unshare", "-pf", HOST]).stdout)
+
     def test_nothing_is_mounted(self) -> None:
         mounts = Path("/proc/self/mounts").read_text()
         self.assertIn("raw_syscalls:sys_exit\n", run([harness.STACKWATCH, "list", "trace"]).stdout)

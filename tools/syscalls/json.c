@@ -1,21 +1,6 @@
-/* A summary of system calls as JSON. */
-#include "tools/syscalls/summary.h"
-
-/* swi_put_text() leaves only these two characters that JSON must escape. */
-static void swi_put_json_string(struct swi_writer *out, const char *text)
-{
-    struct swi_bytes safe = {0};
-    struct swi_writer to_safe = swi_writer_to_bytes(&safe);
-    swi_print(&to_safe, "%s", text);
-    swi_put_char(out, '"');
-    for (size_t i = 0; i < safe.count; i++) {
-        if (safe.at[i] == '"' || safe.at[i] == '\\')
-            swi_put_char(out, '\\');
-        swi_put_char(out, safe.at[i]);
-    }
-    swi_put_char(out, '"');
-    swi_vec_deinit(&safe);
-}
+/* The sums of system calls as JSON. */
+#include "tools/syscalls/sums.h"
+#include "tools/writers/selection.h"
 
 static void put_text(struct swi_writer *out, const char *key, const char *text)
 {
@@ -64,51 +49,51 @@ static void put_stack(struct swi_writer *out, const struct swi_profile *profile,
     swi_put_char(out, ']');
 }
 
-static void put_slow_call(struct swi_writer *out, const struct swi_syscall_summary *summary,
+static void put_slow_call(struct swi_writer *out, const struct swi_syscall_sums *sums,
                           const struct swi_slow_call *call)
 {
     put_text(out, "name", call->name);
     put_count(out, "duration_ns", call->duration_ns, true);
-    if (summary->sampled)
+    if (sums->sampled)
         swi_put_string(out, ", \"result\": null");
     else
         swi_print(out, ", \"result\": %lld", (long long)call->result);
     swi_print(out, ", \"pid\": %d, \"tid\": %d, ", call->pid, call->tid);
     put_text(out, "thread", call->comm);
-    put_stack(out, &summary->profile, call->stack);
+    put_stack(out, &sums->profile, call->stack);
 }
 
-static void put_method(struct swi_writer *out, const struct swi_syscall_summary *summary)
+static void put_method(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    char note[sizeof summary->why_sampled + 80];
-    put_text(out, "method", summary->sampled ? "sampled" : "tracepoint");
-    put_count(out, "lost", summary->lost, true);
-    put_count(out, "unfinished", summary->unfinished, !summary->sampled);
-    if (!summary->sampled)
+    char note[sizeof sums->why_sampled + 80];
+    put_text(out, "method", sums->sampled ? "sampled" : "tracepoint");
+    put_count(out, "lost", sums->lost, true);
+    put_count(out, "unfinished", sums->unfinished, !sums->sampled);
+    if (!sums->sampled)
         return;
-    put_count(out, "period_ns", summary->period_ns, true);
+    put_count(out, "period_ns", sums->period_ns, true);
     swi_put_string(out, ",\n  ");
     put_text(out, "note",
              swi_format(note, sizeof note, "the times are sampled and the counts are unknown; %s",
-                        summary->why_sampled));
+                        sums->why_sampled));
 }
 
-void swi_write_summary_json(struct swi_writer *out, const struct swi_syscall_summary *summary)
+void swi_write_sums_json(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    uint32_t order[SWI_SUMMARY_MAX_ROWS];
-    swi_summary_order(summary, order);
+    uint32_t order[SWI_SUMS_MAX_ROWS];
+    swi_sums_order(sums, order);
     swi_put_string(out, "{\n  ");
-    put_method(out, summary);
+    put_method(out, sums);
     swi_put_string(out, ",\n  \"syscalls\": [");
-    for (size_t i = 0; i < summary->rows.count; i++) {
+    for (size_t i = 0; i < sums->rows.count; i++) {
         swi_put_string(out, i ? ",\n    {" : "\n    {");
-        put_row(out, &summary->rows.at[order[i]], !summary->sampled);
+        put_row(out, &sums->rows.at[order[i]], !sums->sampled);
         swi_put_char(out, '}');
     }
     swi_put_string(out, "],\n  \"slowest\": [");
-    for (size_t i = 0; i < summary->slow_count; i++) {
+    for (size_t i = 0; i < sums->slow_count; i++) {
         swi_put_string(out, i ? ",\n    {" : "\n    {");
-        put_slow_call(out, summary, &summary->slowest[i]);
+        put_slow_call(out, sums, &sums->slowest[i]);
         swi_put_char(out, '}');
     }
     swi_put_string(out, "]\n}\n");

@@ -73,20 +73,20 @@ static int compare_samples(const void *left, const void *right, void *context)
     return a->stack != b->stack ? SWI_ORDER(a->stack, b->stack) : SWI_ORDER(a->syscall, b->syscall);
 }
 
-static void add_wait(struct swi_syscall_summary *summary, const struct swi_syscall_set *calls,
+static void add_wait(struct swi_syscall_sums *sums, const struct swi_syscall_set *calls,
                      const struct swi_sample *sample, uint64_t duration_ns)
 {
-    const struct swi_profile *profile = &summary->profile;
+    const struct swi_profile *profile = &sums->profile;
     const char *name = swi_profile_string(profile, sample->syscall);
     int number = swi_syscall_number(name);
     if (calls && (number < 0 || !calls->has[number]))
         return;
     struct swi_syscall_row *row =
-        swi_summary_row(summary, number < 0 ? name : swi_tracepoint_name(number));
+        swi_sums_row(sums, number < 0 ? name : swi_tracepoint_name(number));
     if (!row)
         return;
     row->total_ns += duration_ns;
-    struct swi_slow_call *slow = swi_summary_rank(summary, duration_ns);
+    struct swi_slow_call *slow = swi_sums_rank(sums, duration_ns);
     if (!slow)
         return;
     const struct swi_thread *thread = &profile->threads.at[sample->thread];
@@ -98,27 +98,27 @@ static void add_wait(struct swi_syscall_summary *summary, const struct swi_sysca
     slow->stack = sample->stack;
 }
 
-static void sum_samples(struct swi_syscall_summary *summary, const struct swi_syscall_set *calls)
+static void sum_samples(struct swi_syscall_sums *sums, const struct swi_syscall_set *calls)
 {
-    const struct swi_profile *profile = &summary->profile;
+    const struct swi_profile *profile = &sums->profile;
     struct swi_sample *samples = profile->samples.at;
     size_t count = profile->samples.count;
-    summary->period_ns = profile->events.at[profile->events.count - 1].period_ns;
+    sums->period_ns = profile->events.at[profile->events.count - 1].period_ns;
     swi_sort(samples, count, sizeof *samples, compare_samples, NULL);
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint64_t periods = 0;
         for (; end < count && !compare_samples(&samples[first], &samples[end], NULL); end++)
             periods += samples[end].state == SWI_STATE_BLOCKED ? samples[end].count : 0;
         if (periods && samples[first].syscall)
-            add_wait(summary, calls, &samples[first],
+            add_wait(sums, calls, &samples[first],
                      periods * profile->events.at[samples[first].event].period_ns);
         else
-            summary->lost += periods;
+            sums->lost += periods;
     }
 }
 
 int swi_sample_child(struct swi_child *child, const struct swi_syscall_set *calls,
-                     struct swi_syscall_summary *summary)
+                     struct swi_syscall_sums *sums)
 {
     char dir[PATH_MAX];
     const char *parent = getenv("TMPDIR");
@@ -133,7 +133,7 @@ int swi_sample_child(struct swi_child *child, const struct swi_syscall_set *call
         swi_child_resume(child);
     while (!status && !swi_child_wait(child, SWI_SECOND)) {
     }
-    take_captures(dir, &summary->profile);
-    sum_samples(summary, calls);
+    take_captures(dir, &sums->profile);
+    sum_samples(sums, calls);
     return status;
 }

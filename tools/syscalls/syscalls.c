@@ -70,19 +70,19 @@ static int take_option(struct request *request, int option, char **argv)
 
 static int measure(const struct request *request, struct swi_child *child, struct swi_writer *out)
 {
-    static struct swi_syscall_summary summary;
+    static struct swi_syscall_sums sums;
     const struct swi_syscall_set *calls = request->filtered ? &request->calls : NULL;
-    summary.slow_wanted = (size_t)request->slowest;
+    sums.slow_wanted = (size_t)request->slowest;
     swi_child_prepare(child);
-    int status = swi_profile_init(&summary.profile) ? swi_complain("out of memory")
-                                                    : swi_trace_child(child, calls, &summary);
-    if (!status && summary.sampled)
-        status = swi_sample_child(child, calls, &summary);
-    if (!status && summary.sampled && request->output)
-        swi_say("the times are sampled and the counts are unknown: %s", summary.why_sampled);
+    int status = swi_profile_init(&sums.profile) ? swi_complain("out of memory")
+                                                 : swi_trace_child(child, calls, &sums);
+    if (!status && sums.sampled)
+        status = swi_sample_child(child, calls, &sums);
+    if (!status && sums.sampled && request->output)
+        swi_say("the times are sampled and the counts are unknown: %s", sums.why_sampled);
     if (!status)
-        (request->json ? swi_write_summary_json : swi_write_summary_text)(out, &summary);
-    swi_summary_deinit(&summary);
+        (request->json ? swi_write_sums_json : swi_write_sums_text)(out, &sums);
+    swi_sums_deinit(&sums);
     return status;
 }
 

@@ -1,6 +1,6 @@
-/* A summary of system calls as a table, and the slowest with their stacks. */
+/* The sums of system calls as a table, and the slowest with their stacks. */
 #include "report/text.h"
-#include "tools/syscalls/summary.h"
+#include "tools/syscalls/sums.h"
 
 #include <string.h>
 
@@ -34,9 +34,9 @@ static void put_row(struct swi_writer *out, const struct swi_syscall_row *row, b
                   duration(swi_row_percentile(row, 99)).text, duration(row->longest_ns).text);
 }
 
-static void put_heading(struct swi_writer *out, const struct swi_syscall_summary *summary)
+static void put_heading(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    if (!summary->sampled) {
+    if (!sums->sampled) {
         swi_print(out, "%-24s %10s %8s %11s %11s %11s %11s\n", "syscall", "calls", "errors",
                   "total", "mean", "p99", "longest");
         return;
@@ -45,63 +45,63 @@ static void put_heading(struct swi_writer *out, const struct swi_syscall_summary
               "The times are sampled, and the counts of calls and errors are unknown.\n"
               "Only time spent blocked is seen, by a look every %s.\n"
               "Tracing would be exact, but: %s.\n\n%-24s %11s\n",
-              duration(summary->period_ns).text, summary->why_sampled, "syscall", "blocked");
+              duration(sums->period_ns).text, sums->why_sampled, "syscall", "blocked");
 }
 
-static void put_table(struct swi_writer *out, const struct swi_syscall_summary *summary)
+static void put_table(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    uint32_t order[SWI_SUMMARY_MAX_ROWS];
+    uint32_t order[SWI_SUMS_MAX_ROWS];
     unsigned long long calls = 0;
     unsigned long long errors = 0;
     uint64_t total_ns = 0;
-    swi_summary_order(summary, order);
-    for (size_t i = 0; i < summary->rows.count; i++) {
-        const struct swi_syscall_row *row = &summary->rows.at[order[i]];
-        put_row(out, row, summary->sampled);
+    swi_sums_order(sums, order);
+    for (size_t i = 0; i < sums->rows.count; i++) {
+        const struct swi_syscall_row *row = &sums->rows.at[order[i]];
+        put_row(out, row, sums->sampled);
         calls += row->calls;
         errors += row->errors;
         total_ns += row->total_ns;
     }
-    if (summary->sampled)
+    if (sums->sampled)
         swi_print(out, "%-24s %11s\n", "total", duration(total_ns).text);
     else
         swi_print(out, "%-24s %10llu %8llu %11s\n", "total", calls, errors,
                   duration(total_ns).text);
 }
 
-static void put_losses(struct swi_writer *out, const struct swi_syscall_summary *summary)
+static void put_losses(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    unsigned long long lost = summary->lost;
-    if (!summary->sampled)
+    unsigned long long lost = sums->lost;
+    if (!sums->sampled)
         swi_print(out, "\nCalls lost: %llu%s. Calls that did not return, such as exit: %llu.\n",
                   lost, lost ? ", so the table falls short; trace fewer with -e" : "",
-                  (unsigned long long)summary->unfinished);
+                  (unsigned long long)sums->unfinished);
     else if (lost)
         swi_print(out, "\nBlocked in a call that no sample caught: %s.\n",
-                  duration(lost * summary->period_ns).text);
+                  duration(lost * sums->period_ns).text);
 }
 
-static void put_slow_call(struct swi_writer *out, const struct swi_syscall_summary *summary,
+static void put_slow_call(struct swi_writer *out, const struct swi_syscall_sums *sums,
                           const struct swi_slow_call *call)
 {
     swi_print(out, "\n%11s  %s", duration(call->duration_ns).text, call->name);
-    if (!summary->sampled)
+    if (!sums->sampled)
         swi_print(out, " = %lld", (long long)call->result);
     swi_print(out, "  in thread %d (%s) of process %d\n", call->tid, call->comm, call->pid);
     if (call->stack)
-        swi_put_folded_stack(out, &summary->profile, call->stack, "    ");
+        swi_put_folded_stack(out, &sums->profile, call->stack, "    ");
     else
         swi_put_string(out, "    no stack was taken\n");
 }
 
-void swi_write_summary_text(struct swi_writer *out, const struct swi_syscall_summary *summary)
+void swi_write_sums_text(struct swi_writer *out, const struct swi_syscall_sums *sums)
 {
-    put_heading(out, summary);
-    put_table(out, summary);
-    put_losses(out, summary);
-    if (summary->slow_count)
-        swi_put_string(out, summary->sampled ? "\nMost time blocked, by thread and stack:\n"
-                                             : "\nSlowest calls:\n");
-    for (size_t i = 0; i < summary->slow_count; i++)
-        put_slow_call(out, summary, &summary->slowest[i]);
+    put_heading(out, sums);
+    put_table(out, sums);
+    put_losses(out, sums);
+    if (sums->slow_count)
+        swi_put_string(out, sums->sampled ? "\nMost time blocked, by thread and stack:\n"
+                                          : "\nSlowest calls:\n");
+    for (size_t i = 0; i < sums->slow_count; i++)
+        put_slow_call(out, sums, &sums->slowest[i]);
 }

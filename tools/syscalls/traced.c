@@ -41,12 +41,12 @@ static uint32_t add_stack(struct swi_profile *profile, const struct PmuTraceData
     return profile->out_of_memory ? 0 : stack;
 }
 
-static void add_call(struct swi_syscall_summary *summary, struct swi_syscall_row *row,
+static void add_call(struct swi_syscall_sums *sums, struct swi_syscall_row *row,
                      const struct PmuTraceData *call)
 {
     uint64_t duration_ns = (uint64_t)(call->elapsedTime * (double)SWI_MS + 0.25);
     swi_row_add(row, duration_ns, call->returnValue < 0 && call->returnValue >= -MAX_ERRNO);
-    struct swi_slow_call *slow = swi_summary_rank(summary, duration_ns);
+    struct swi_slow_call *slow = swi_sums_rank(sums, duration_ns);
     if (!slow)
         return;
     memcpy(slow->name, row->name, sizeof slow->name);
@@ -54,22 +54,22 @@ static void add_call(struct swi_syscall_summary *summary, struct swi_syscall_row
     slow->result = call->returnValue;
     slow->pid = call->pid;
     slow->tid = call->tid;
-    slow->stack = add_stack(&summary->profile, call);
+    slow->stack = add_stack(&sums->profile, call);
 }
 
 /* A read that fails has counted its calls as lost. */
-static void read_calls(int pd, struct swi_syscall_summary *summary)
+static void read_calls(int pd, struct swi_syscall_sums *sums)
 {
     struct PmuTraceData *calls;
     struct swi_syscall_row *row = NULL;
     int count = PmuTraceRead(pd, &calls);
     for (int i = 0; i < count; i++) {
         if (!i || calls[i].funcs != calls[i - 1].funcs)
-            row = swi_summary_row(summary, calls[i].funcs);
+            row = swi_sums_row(sums, calls[i].funcs);
         if (row)
-            add_call(summary, row, &calls[i]);
+            add_call(sums, row, &calls[i]);
         else
-            summary->lost++;
+            sums->lost++;
     }
     PmuTraceDataFree(calls);
 }
@@ -101,35 +101,35 @@ static int open_trace(int pid, const struct swi_syscall_set *calls, bool stacks)
     return open_with_room(&attr);
 }
 
-static void follow(int pd, struct swi_child *child, struct swi_syscall_summary *summary)
+static void follow(int pd, struct swi_child *child, struct swi_syscall_sums *sums)
 {
     PmuTraceEnable(pd);
     swi_child_resume(child);
     while (!swi_child_wait(child, READ_PERIOD_NS))
-        read_calls(pd, summary);
+        read_calls(pd, sums);
     PmuTraceDisable(pd);
-    read_calls(pd, summary);
+    read_calls(pd, sums);
     struct sw_trace_counts counts = {.size = sizeof counts};
     sw_trace_get_counts(pd, &counts);
-    summary->lost += counts.lost;
-    summary->unfinished = counts.unfinished;
+    sums->lost += counts.lost;
+    sums->unfinished = counts.unfinished;
 }
 
 int swi_trace_child(struct swi_child *child, const struct swi_syscall_set *calls,
-                    struct swi_syscall_summary *summary)
+                    struct swi_syscall_sums *sums)
 {
     if (swi_child_start(child, NULL))
         return SWI_EXIT_FAILURE;
-    int pd = open_trace(child->pid, calls, summary->slow_wanted != 0);
+    int pd = open_trace(child->pid, calls, sums->slow_wanted != 0);
     if (pd >= 0) {
-        follow(pd, child, summary);
+        follow(pd, child, sums);
         PmuTraceClose(pd);
         return SWI_EXIT_OK;
     }
     swi_child_discard(child);
     if (Perrorno() != LIBPERF_ERR_NO_PERMISSION && Perrorno() != LIBPERF_ERR_INVALID_EVENT)
         return swi_complain("%s", Perror());
-    summary->sampled = true;
-    swi_format(summary->why_sampled, sizeof summary->why_sampled, "%s", Perror());
+    sums->sampled = true;
+    swi_format(sums->why_sampled, sizeof sums->why_sampled, "%s", Perror());
     return SWI_EXIT_OK;
 }

@@ -1,30 +1,30 @@
 /* Adds up system calls by name, and keeps the slowest. */
-#include "tools/syscalls/summary.h"
+#include "tools/syscalls/sums.h"
 
 #include "base/sort.h"
 
 enum { STEP_BITS = 6 };
 
-void swi_summary_deinit(struct swi_syscall_summary *summary)
+void swi_sums_deinit(struct swi_syscall_sums *sums)
 {
-    swi_vec_deinit(&summary->rows);
-    swi_index_deinit(&summary->row_index);
-    swi_profile_deinit(&summary->profile);
+    swi_vec_deinit(&sums->rows);
+    swi_index_deinit(&sums->row_index);
+    swi_profile_deinit(&sums->profile);
 }
 
-struct swi_syscall_row *swi_summary_row(struct swi_syscall_summary *summary, const char *name)
+struct swi_syscall_row *swi_sums_row(struct swi_syscall_sums *sums, const char *name)
 {
     size_t length = strnlen(name, SWI_SYSCALL_NAME_BYTES - 1);
     uint64_t hash = swi_hash_bytes(name, length);
-    struct swi_index_probe probe = swi_index_probe(&summary->row_index, hash);
-    for (uint32_t id; (id = swi_index_next(&summary->row_index, &probe));)
-        if (strncmp(summary->rows.at[id - 1].name, name, SWI_SYSCALL_NAME_BYTES - 1) == 0)
-            return &summary->rows.at[id - 1];
+    struct swi_index_probe probe = swi_index_probe(&sums->row_index, hash);
+    for (uint32_t id; (id = swi_index_next(&sums->row_index, &probe));)
+        if (strncmp(sums->rows.at[id - 1].name, name, SWI_SYSCALL_NAME_BYTES - 1) == 0)
+            return &sums->rows.at[id - 1];
     struct swi_syscall_row *row =
-        summary->rows.count < SWI_SUMMARY_MAX_ROWS ? swi_vec_push(&summary->rows) : NULL;
+        sums->rows.count < SWI_SUMS_MAX_ROWS ? swi_vec_push(&sums->rows) : NULL;
     if (row) {
         memcpy(row->name, name, length);
-        swi_index_add(&summary->row_index, hash, (uint32_t)summary->rows.count);
+        swi_index_add(&sums->row_index, hash, (uint32_t)sums->rows.count);
     }
     return row;
 }
@@ -63,16 +63,16 @@ uint64_t swi_row_percentile(const struct swi_syscall_row *row, unsigned percent)
     return row->longest_ns;
 }
 
-struct swi_slow_call *swi_summary_rank(struct swi_syscall_summary *summary, uint64_t duration_ns)
+struct swi_slow_call *swi_sums_rank(struct swi_syscall_sums *sums, uint64_t duration_ns)
 {
-    size_t place = summary->slow_count;
-    while (place && summary->slowest[place - 1].duration_ns < duration_ns)
+    size_t place = sums->slow_count;
+    while (place && sums->slowest[place - 1].duration_ns < duration_ns)
         place--;
-    if (place >= summary->slow_wanted)
+    if (place >= sums->slow_wanted)
         return NULL;
-    summary->slow_count = SWI_MIN(summary->slow_count + 1, summary->slow_wanted);
-    struct swi_slow_call *call = &summary->slowest[place];
-    memmove(call + 1, call, (summary->slow_count - place - 1) * sizeof *call);
+    sums->slow_count = SWI_MIN(sums->slow_count + 1, sums->slow_wanted);
+    struct swi_slow_call *call = &sums->slowest[place];
+    memmove(call + 1, call, (sums->slow_count - place - 1) * sizeof *call);
     *call = (struct swi_slow_call){.duration_ns = duration_ns};
     return call;
 }
@@ -85,10 +85,9 @@ static int compare_rows(const void *left, const void *right, void *rows)
                                       : strcmp(a->name, b->name);
 }
 
-void swi_summary_order(const struct swi_syscall_summary *summary,
-                       uint32_t order[SWI_SUMMARY_MAX_ROWS])
+void swi_sums_order(const struct swi_syscall_sums *sums, uint32_t order[SWI_SUMS_MAX_ROWS])
 {
-    for (uint32_t i = 0; i < summary->rows.count; i++)
+    for (uint32_t i = 0; i < sums->rows.count; i++)
         order[i] = i;
-    swi_sort(order, summary->rows.count, sizeof *order, compare_rows, summary->rows.at);
+    swi_sort(order, sums->rows.count, sizeof *order, compare_rows, sums->rows.at);
 }

@@ -1,6 +1,6 @@
 /* What a run's system calls add up to, in memory that does not grow with their number. */
-#ifndef SWI_TOOLS_SYSCALLS_SUMMARY_H
-#define SWI_TOOLS_SYSCALLS_SUMMARY_H
+#ifndef SWI_TOOLS_SYSCALLS_SUMS_H
+#define SWI_TOOLS_SYSCALLS_SUMS_H
 
 #include "base/proc.h"
 #include "table/profile.h"
@@ -28,11 +28,11 @@ struct swi_slow_call {
     int64_t result;
     int pid;
     int tid;
-    uint32_t stack; /* in the summary's profile; 0 for none */
+    uint32_t stack; /* in the sums' profile; 0 for none */
 };
 
 /* Zero it, then init its profile. */
-struct swi_syscall_summary {
+struct swi_syscall_sums {
     SWI_VEC(struct swi_syscall_row) rows;
     struct swi_index row_index;
     struct swi_profile profile;
@@ -46,10 +46,10 @@ struct swi_syscall_summary {
     char why_sampled[400];
 };
 
-void swi_summary_deinit(struct swi_syscall_summary *summary);
+void swi_sums_deinit(struct swi_syscall_sums *sums);
 
 /* Finds or adds the row. NULL without room for another. */
-struct swi_syscall_row *swi_summary_row(struct swi_syscall_summary *summary, const char *name);
+struct swi_syscall_row *swi_sums_row(struct swi_syscall_sums *sums, const char *name);
 
 void swi_row_add(struct swi_syscall_row *row, uint64_t duration_ns, bool failed);
 
@@ -57,15 +57,14 @@ void swi_row_add(struct swi_syscall_row *row, uint64_t duration_ns, bool failed)
 uint64_t swi_row_percentile(const struct swi_syscall_row *row, unsigned percent);
 
 /* A zeroed place among the slowest, with its duration set; NULL if it is not slow enough. */
-struct swi_slow_call *swi_summary_rank(struct swi_syscall_summary *summary, uint64_t duration_ns);
+struct swi_slow_call *swi_sums_rank(struct swi_syscall_sums *sums, uint64_t duration_ns);
 
 /* Rows by falling total time. */
-void swi_write_summary_text(struct swi_writer *out, const struct swi_syscall_summary *summary);
-void swi_write_summary_json(struct swi_writer *out, const struct swi_syscall_summary *summary);
+void swi_write_sums_text(struct swi_writer *out, const struct swi_syscall_sums *sums);
+void swi_write_sums_json(struct swi_writer *out, const struct swi_syscall_sums *sums);
 
 /* Fills `order` with the rows' indexes, by falling total time. */
-enum { SWI_SUMMARY_MAX_ROWS = 2048 };
-void swi_summary_order(const struct swi_syscall_summary *summary,
-                       uint32_t order[SWI_SUMMARY_MAX_ROWS]);
+enum { SWI_SUMS_MAX_ROWS = 2048 };
+void swi_sums_order(const struct swi_syscall_sums *sums, uint32_t order[SWI_SUMS_MAX_ROWS]);
 
 #endif

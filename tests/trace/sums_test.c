@@ -1,6 +1,6 @@
 /* The sums, percentiles and ranking of stackwatch syscalls. */
 #include "tests/unit.h"
-#include "tools/syscalls/summary.h"
+#include "tools/syscalls/sums.h"
 
 TEST(percentiles_are_close_at_any_scale)
 {
@@ -18,13 +18,13 @@ TEST(percentiles_are_close_at_any_scale)
 
 TEST(the_slowest_are_kept_in_order)
 {
-    static struct swi_syscall_summary summary = {.slow_wanted = 3};
+    static struct swi_syscall_sums sums = {.slow_wanted = 3};
     static const uint64_t durations[] = {5, 1, 9, 3, 7, 2};
     for (size_t i = 0; i < SWI_COUNT_OF(durations); i++)
-        swi_summary_rank(&summary, durations[i]);
-    assert_int_equal(summary.slow_count, 3);
+        swi_sums_rank(&sums, durations[i]);
+    assert_int_equal(sums.slow_count, 3);
     for (size_t i = 0; i < 3; i++)
-        assert_int_equal(summary.slowest[i].duration_ns, 9 - 2 * i);
+        assert_int_equal(sums.slowest[i].duration_ns, 9 - 2 * i);
 }
 
 int main(void)
