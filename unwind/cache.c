@@ -15,10 +15,24 @@ void swi_cache_clear(struct swi_cache *cache)
     cache->insertions = 0;
 }
 
-/* A free way, or else one of a leaf: return addresses are fewer, and each serves many samples. */
-static struct swi_site *choose_way(struct swi_cache *cache, uint64_t pc)
+static size_t set_of(const struct swi_cache *cache, uint64_t pc, unsigned role)
 {
-    struct swi_site *set = cache->sets[swi_cache_hash(pc) & cache->set_mask];
+    return swi_cache_hash(role == SWI_ROLE_RANGE ? pc / SWI_RANGE_BYTES : pc) & cache->set_mask;
+}
+
+const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc)
+{
+    const struct swi_site *set = cache->sets[set_of(cache, pc, SWI_ROLE_RANGE)];
+    for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
+        if (set[way].role == SWI_ROLE_RANGE && pc - set[way].pc <= set[way].range_last)
+            return &set[way];
+    return NULL;
+}
+
+/* A free way, or else one of a leaf: return addresses are fewer, and each serves many samples. */
+static struct swi_site *choose_way(struct swi_cache *cache, const struct swi_site *newcomer)
+{
+    struct swi_site *set = cache->sets[set_of(cache, newcomer->pc, newcomer->role)];
     for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
         if (!set[way].role)
             return &set[way];
@@ -39,7 +53,7 @@ static void double_sets(struct swi_cache *cache)
             struct swi_site site = cache->sets[set][way];
             cache->sets[set][way].role = 0;
             if (site.role)
-                *choose_way(cache, site.pc) = site;
+                *choose_way(cache, &site) = site;
         }
     }
 }
@@ -49,5 +63,5 @@ void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site)
     size_t sets = cache->set_mask + 1;
     if (++cache->insertions > sets && sets < SWI_CACHE_MAX_SETS)
         double_sets(cache);
-    *choose_way(cache, site->pc) = *site;
+    *choose_way(cache, site) = *site;
 }

@@ -14,8 +14,12 @@ enum swi_site_kind {
     SWI_SITE_NOT_CALL, /* given as a return address, but no call comes before it */
 };
 
-/* The same address has different rules in these two roles. */
-enum swi_role { SWI_ROLE_INSTRUCTION = 1, SWI_ROLE_RETURN = 2 };
+/* An address has different rules as an instruction and as a return address. Samples land on very
+ * many instructions, so inside the cache one entry may stand for a range of them. */
+enum swi_role { SWI_ROLE_INSTRUCTION = 1, SWI_ROLE_RETURN, SWI_ROLE_RANGE };
+
+/* No range crosses a multiple of this. */
+enum { SWI_RANGE_BYTES = 256 };
 
 struct swi_site {
     uint64_t pc;
@@ -25,7 +29,8 @@ struct swi_site {
     int16_t fp_offset;     /* from the CFA; 0 if the frame pointer has not changed */
     uint8_t role;          /* 0 in a free entry */
     uint8_t kind;
-    uint8_t frame_flags;
+    uint8_t range_last; /* the last address of a range, less its first */
+    uint8_t frame_flags : 2;
     bool tabled : 1; /* an unwind table covers it */
     bool follows_clone : 1;
     bool lasting : 1; /* it may be cached */
@@ -79,6 +84,9 @@ static inline const struct swi_site *swi_cache_find(const struct swi_cache *cach
             return &set[way];
     return NULL;
 }
+
+/* The range that holds an instruction, or NULL. */
+const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc);
 
 void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site);
 

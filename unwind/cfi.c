@@ -54,6 +54,8 @@ struct interpreter {
     const struct swi_cie *cie;
     uint64_t pc;
     uint64_t location;
+    uint64_t row_start;
+    bool has_expression; /* which may depend on pc */
     struct swi_cursor code;
     uint64_t code_address;
     struct row row;
@@ -72,6 +74,7 @@ static int64_t take_factored(struct interpreter *in, bool is_signed)
 
 static bool take_expression(struct interpreter *in, bool push_cfa, struct swi_formula *formula)
 {
+    in->has_expression = true;
     struct swi_cursor expression = swi_take_cursor(&in->code, swi_take_uleb(&in->code));
     return swi_expression_reduce(expression, in->pc, push_cfa, formula);
 }
@@ -199,6 +202,7 @@ static void run_extended(struct interpreter *in, unsigned op)
 static bool run(struct interpreter *in, struct swi_ehframe_window *window, struct swi_span program)
 {
     while (program.start < program.end && in->location <= in->pc) {
+        in->row_start = in->location;
         in->code = swi_ehframe_look(window, program);
         in->code_address = program.start;
         unsigned op = swi_take_u8(&in->code);
@@ -218,18 +222,35 @@ static bool run(struct interpreter *in, struct swi_ehframe_window *window, struc
     return true;
 }
 
+static bool run_to(struct interpreter *in, const struct swi_memory *memory,
+                   const struct swi_fde *fde, uint64_t pc)
+{
+    struct swi_ehframe_window window = {.memory = memory};
+    *in = (struct interpreter){.cie = &fde->cie, .pc = pc, .location = fde->code.start};
+    if (!run(in, &window, fde->cie.program))
+        return false;
+    in->initial = in->row.rule;
+    return run(in, &window, fde->program);
+}
+
+struct swi_span swi_cfi_range(const struct swi_memory *memory, const struct swi_fde *fde,
+                              uint64_t pc)
+{
+    struct interpreter in;
+    if (!run_to(&in, memory, fde, pc) || in.has_expression)
+        return (struct swi_span){pc, pc + 1};
+    if (in.location <= pc)
+        return (struct swi_span){in.location, fde->code.end};
+    return (struct swi_span){in.row_start, SWI_MIN(in.location, fde->code.end)};
+}
+
 bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
                   struct swi_rule *rule)
 {
-    struct swi_ehframe_window window = {.memory = memory};
-    struct interpreter in = {.cie = &fde->cie, .pc = pc, .location = fde->code.start};
+    struct interpreter in;
     uint64_t column = fde->cie.return_column;
-    if (column >= SWI_REG_COUNT || !run(&in, &window, fde->cie.program))
+    if (column >= SWI_REG_COUNT || !run_to(&in, memory, fde, pc))
         return false;
-    in.initial = in.row.rule;
-    if (!run(&in, &window, fde->program))
-        return false;
-
     *rule = in.row.rule;
     rule->signal_frame = fde->cie.signal_frame;
     rule->saved[SWI_REG_PC] = rule->saved[column];

@@ -75,9 +75,9 @@ static bool push_register(struct machine *machine, uint64_t reg)
 /* The opcodes go by size, each unsigned and then signed. */
 static uint64_t take_sized(struct swi_cursor *code, unsigned op)
 {
-    unsigned bytes = 1U << ((op - OP_CONST1U) / 2);
+    unsigned bytes = 1U << ((op - OP_CONST1U) / 2 % 4);
     uint64_t value = swi_take_uint(code, bytes);
-    uint64_t sign = op % 2 ? UINT64_C(1) << (8 * bytes - 1) : 0;
+    uint64_t sign = op % 2 && bytes ? UINT64_C(1) << (8 * bytes - 1) : 0;
     return (value ^ sign) - sign;
 }
 

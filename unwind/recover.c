@@ -42,20 +42,23 @@ static enum swi_unwind_stop walk_on_trial(struct swi_walk walk, uint64_t callee)
     return SWI_UNWIND_NO_RULE;
 }
 
-/* Takes the step with `reg` set to `value`, if the rest of the stack bears that out. */
+/* Moves the walk to `guess`, one frame up, if the rest of the stack bears that out. */
+static bool try_caller(struct search *search, const struct swi_walk *guess)
+{
+    enum swi_unwind_stop stop =
+        walk_on_trial(*guess, swi_site_instruction(search->site->pc, search->walk->role));
+    if (stop == SWI_UNWIND_COPY_ENDED)
+        search->stop = stop;
+    if (stop == SWI_UNWIND_ROOT)
+        *search->walk = *guess;
+    return stop == SWI_UNWIND_ROOT;
+}
+
 static bool try_guess(struct search *search, unsigned reg, uint64_t value)
 {
     struct swi_walk guess = *search->walk;
     swi_regs_set(&guess.regs, reg, value);
-    if (swi_step(&guess, search->site) != SWI_STEP_DONE)
-        return false;
-    enum swi_unwind_stop stop =
-        walk_on_trial(guess, swi_site_instruction(search->site->pc, search->walk->role));
-    if (stop == SWI_UNWIND_COPY_ENDED)
-        search->stop = stop;
-    if (stop == SWI_UNWIND_ROOT)
-        *search->walk = guess;
-    return stop == SWI_UNWIND_ROOT;
+    return swi_step(&guess, search->site) == SWI_STEP_DONE && try_caller(search, &guess);
 }
 
 /* Reads the next word of a search. A search that runs off the copy may succeed with a larger one.
@@ -178,15 +181,41 @@ static enum swi_step recover_link(struct search *search)
     return swi_walk_stop(walk, search->stop);
 }
 
+/* OpenSSL's SHA-2 keeps its CFA in the red zone, and perf copies nothing below sp. */
+static enum swi_step recover_cfa(struct search *search)
+{
+    struct swi_walk *walk = search->walk;
+    struct swi_rule rule;
+    if (!swi_site_rule(walk->unwinder, search->site, &rule) ||
+        !swi_place_is(rule.cfa.place, SWI_PLACE_MEMORY, SWI_REG_SP) || rule.cfa.place.offset >= 0 ||
+        walk->snapshot->stack_start < swi_walk_sp(walk))
+        return SWI_STEP_STOPPED;
+    uint64_t word;
+    for (int size = 0; read_on(search, swi_walk_sp(walk) + (uint64_t)size, &word);
+         size += SWI_WORD) {
+        struct swi_walk guess = *walk;
+        rule.cfa =
+            (struct swi_formula){.place = swi_place(SWI_PLACE_VALUE, SWI_REG_SP, size + SWI_WORD)};
+        if (swi_step_by_rule(&guess, &rule) == SWI_STEP_DONE && try_caller(search, &guess))
+            return SWI_STEP_DONE;
+    }
+    return swi_walk_stop(walk, search->stop);
+}
+
 enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *site)
 {
+    struct search search = {walk, site, SWI_UNWIND_NO_RULE};
     enum swi_step step = swi_step(walk, site);
     if (step == SWI_STEP_NEEDS_RULE)
         return swi_step_without_rule(walk, site);
-    if (step != SWI_STEP_NEEDS_FP && step != SWI_STEP_NEEDS_LINK)
+    if (step == SWI_STEP_NEEDS_FP)
+        step = recover_fp(&search);
+    else if (step == SWI_STEP_NEEDS_LINK)
+        step = recover_link(&search);
+    else if (step == SWI_STEP_STOPPED && site->kind == SWI_SITE_COMPLEX)
+        step = recover_cfa(&search);
+    else
         return step;
-    struct search search = {walk, site, SWI_UNWIND_NO_RULE};
-    step = step == SWI_STEP_NEEDS_FP ? recover_fp(&search) : recover_link(&search);
     walk->unwinder->counters.frames_by_recovery += step == SWI_STEP_DONE && !walk->trial_nesting;
     return step;
 }

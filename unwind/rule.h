@@ -59,6 +59,10 @@ bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, ui
 bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
                         struct swi_rule *rule);
 
+/* The addresses around pc that share its rule. */
+struct swi_span swi_cfi_range(const struct swi_memory *memory, const struct swi_fde *fde,
+                              uint64_t pc);
+
 bool swi_libunwind_loaded(void);
 
 /* Reduces a DWARF expression, as it stands at pc, to a formula of kind VALUE or MEMORY. With

@@ -147,13 +147,37 @@ static void keep_rule(struct swi_unwinder *unwinder, const struct swi_site *site
         (struct swi_cached_rule){site->pc, site->role, *rule};
 }
 
+/* The rows of a prologue are short and many, and would crowd out each other's ranges. */
+static void keep_site(struct swi_unwinder *unwinder, struct swi_site site)
+{
+    enum { MIN_RANGE_BYTES = 8 };
+    struct swi_code_region region;
+    struct swi_fde fde;
+    if (site.role == SWI_ROLE_INSTRUCTION && site.kind <= SWI_SITE_FP && site.tabled &&
+        !site.follows_clone && find_region(unwinder, site.pc, &region) &&
+        find_fde(unwinder, &region, site.pc, &fde)) {
+        struct swi_span range = swi_cfi_range(&unwinder->code.view, &fde, site.pc);
+        uint64_t block = site.pc - site.pc % SWI_RANGE_BYTES;
+        if (range.end - range.start >= MIN_RANGE_BYTES) {
+            site.role = SWI_ROLE_RANGE;
+            site.pc = SWI_MAX(range.start, block);
+            site.range_last = (uint8_t)(SWI_MIN(range.end, block + SWI_RANGE_BYTES) - 1 - site.pc);
+        }
+    }
+    swi_cache_insert(&unwinder->cache, &site);
+}
+
 bool swi_site_find(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
                    struct swi_site *site)
 {
     const struct swi_site *cached = swi_cache_find(&unwinder->cache, pc, role);
+    if (!cached && role == SWI_ROLE_INSTRUCTION)
+        cached = swi_cache_find_range(&unwinder->cache, pc);
     if (cached) {
         unwinder->counters.cache_hits++;
         *site = *cached;
+        site->pc = pc;
+        site->role = (uint8_t)role;
         return true;
     }
     struct swi_rule rule;
@@ -161,7 +185,7 @@ bool swi_site_find(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role rol
         return false;
     unwinder->counters.cache_misses++;
     if (site->lasting)
-        swi_cache_insert(&unwinder->cache, site);
+        keep_site(unwinder, *site);
     if (site->kind == SWI_SITE_COMPLEX)
         keep_rule(unwinder, site, &rule);
     return true;

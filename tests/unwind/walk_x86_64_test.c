@@ -18,7 +18,8 @@ enum {
     JIT = DIRECT + SLOT,     /* has no table, and leaves by an indirect jump */
     RESTORER = JIT + SLOT,
     CLONE = RESTORER + SLOT,
-    CALL = 16, /* in each function, the return address of its call */
+    RED_ZONE = CLONE + SLOT, /* keeps the sp of its entry just below sp */
+    CALL = 16,               /* in each function, the return address of its call */
 };
 
 static uint8_t image[IMAGE_BYTES];
@@ -87,6 +88,7 @@ static int set_up(void **state)
     add_function(DYNAMIC, BYTES(PUSH_FRAME "\x48\x29\xc4"), BYTES(FRAME_PROGRAM));
     add_function(DIRECT, BYTES("\x50"), BYTES("\x41\x0e\x10"));
     add_function(JIT, BYTES(PUSH_FRAME), NULL, 0);
+    add_function(RED_ZONE, BYTES(""), BYTES("\x0f\x05\x77\x78\x06\x23\x08"));
     int32_t distance = FRAMED - (DIRECT + CALL);
     image[DIRECT + CALL - 5 - CODE] = 0xe8;
     memcpy(image + (DIRECT + CALL - 4 - CODE), &distance, sizeof distance);
@@ -210,6 +212,17 @@ TEST(a_guess_needs_a_call_that_leads_here_and_a_root)
            WORDS(DYNAMIC + 12));
 }
 
+TEST(a_cfa_in_the_red_zone_is_read_or_found)
+{
+    const uint64_t words[] = {AT(2), 1, 2, PLAIN + CALL, 0, ROOT + CALL};
+    struct swi_snapshot snapshot = snap(RED_ZONE, 0, words, SWI_COUNT_OF(words));
+    snapshot.stack_start -= 8;
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(RED_ZONE, PLAIN + CALL, ROOT + CALL));
+    assert_int_equal(swi_unwinder_counters(unwinder).frames_by_recovery, 0);
+    expect(snap(RED_ZONE, 0, words + 1, SWI_COUNT_OF(words) - 1), SWI_UNWIND_ROOT,
+           WORDS(RED_ZONE, PLAIN + CALL, ROOT + CALL));
+}
+
 TEST(frame_pointers_lead_through_jit_code)
 {
     expect(snap(JIT + 8, AT(1), WORDS(1, AT(3), JIT + CALL, 0, PLAIN + CALL, 0, ROOT + CALL)),
@@ -298,6 +311,7 @@ int main(void)
         WITH_IMAGE(after_clone_the_child_is_a_root),
         WITH_IMAGE(the_prologue_steps_over_dead_frames),
         WITH_IMAGE(a_guess_needs_a_call_that_leads_here_and_a_root),
+        WITH_IMAGE(a_cfa_in_the_red_zone_is_read_or_found),
         WITH_IMAGE(frame_pointers_lead_through_jit_code),
         WITH_IMAGE(frame_pointers_skip_no_frame),
         WITH_IMAGE(the_callchain_carries_on_while_it_validates),
