@@ -244,7 +244,7 @@ void swi_read_header_record(struct swi_recording *recording, const struct swi_pe
         read_later_ids(recording, body);
         break;
     case SWI_RECORD_SIMPLEPERF_KALLSYMS:
-        swi_add_kallsyms(recording, swi_take_sized(&body), 0, true);
+        swi_add_kallsyms(recording, swi_take_sized(&body));
         break;
     default:
         break;

@@ -1,14 +1,13 @@
 /* Finds the symbols of the kernel that was recorded: the running one's, or perf's saved copy. */
 #include "tools/perfdata/kernel.h"
 
-#include "base/writer.h"
 #include "symbolize/file.h"
 #include "tools/perfdata/symtab.h"
 
 #include <limits.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 64 << 10, NOTE_ALIGNMENT = 4 };
+enum { READ_BYTES = 16 << 10, NOTE_ALIGNMENT = 4 };
 
 /* Empty if the file cannot be read. */
 static struct swi_cursor read_all(const char *path, struct swi_bytes *store)
@@ -18,13 +17,14 @@ static struct swi_cursor read_all(const char *path, struct swi_bytes *store)
     store->count = 0;
     if (fd < 0)
         return swi_cursor(NULL, 0);
-    char buffer[READ_BYTES];
-    struct swi_writer out = swi_writer_to_bytes(store);
-    for (ssize_t got;
-         out.total < SWI_PERFDATA_MAX_SECTION_BYTES && (got = read(fd, buffer, sizeof buffer)) > 0;)
-        swi_put(&out, buffer, (size_t)got);
+    char *room;
+    for (ssize_t got = 1; got > 0 && store->count < SWI_PERFDATA_MAX_SECTION_BYTES &&
+                          (room = swi_vec_grow(store, READ_BYTES));) {
+        got = read(fd, room, READ_BYTES);
+        store->count -= READ_BYTES - (size_t)SWI_MAX(got, 0);
+    }
     close(fd);
-    return swi_cursor(store->at, swi_writer_flush(&out) ? 0 : store->count);
+    return swi_cursor(store->at, store->count);
 }
 
 static struct swi_cursor take_padded(struct swi_cursor *notes, uint32_t size)
@@ -62,7 +62,7 @@ static bool add_symbols(struct swi_recording *recording, const struct swi_kernel
     } else if (!kernel->build_id) {
         return false;
     }
-    swi_add_kallsyms(recording, text, shift, is_current && !shift);
+    swi_add_sampled_kallsyms(recording, text, shift, is_current && !shift);
     return recording->has_kallsyms;
 }
 

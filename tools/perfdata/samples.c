@@ -120,14 +120,28 @@ static bool looks_whole(const struct swi_chain *user, struct swi_process *proces
            swi_space_find(&process->space, user->frames[user->count - 1].pc);
 }
 
+static uint32_t step_to(struct swi_sample_maker *maker, uint32_t caller,
+                        const struct swi_raw_frame *raw, struct swi_process *process)
+{
+    struct swi_known_step *known =
+        &maker->steps[swi_hash_mix(swi_hash_mix(1, caller), raw->pc) % SWI_KNOWN_STEPS];
+    if (process && known->version == process->version && known->pc == raw->pc &&
+        known->caller == caller && known->flags == raw->flags)
+        return known->stack;
+    struct swi_profile *profile = maker->modules.machine->recording->profile;
+    uint32_t frame = swi_make_frame(&maker->modules, process, raw->pc, raw->flags);
+    uint32_t stack = swi_profile_add_stack(profile, caller, frame);
+    /* A version says nothing of addresses outside the process's present mappings. */
+    if (process && !(raw->flags & SWI_FRAME_KERNEL) && swi_space_find(&process->space, raw->pc))
+        *known = (struct swi_known_step){raw->pc, process->version, raw->flags, caller, stack};
+    return stack;
+}
+
 static uint32_t stack_on(struct swi_sample_maker *maker, uint32_t stack,
                          const struct swi_chain *chain, struct swi_process *process)
 {
-    for (size_t i = chain->count; i-- > 0;) {
-        uint32_t frame =
-            swi_make_frame(&maker->modules, process, chain->frames[i].pc, chain->frames[i].flags);
-        stack = swi_profile_add_stack(maker->modules.machine->recording->profile, stack, frame);
-    }
+    for (size_t i = chain->count; i-- > 0;)
+        stack = step_to(maker, stack, &chain->frames[i], process);
     return stack;
 }
 

@@ -18,6 +18,18 @@ struct swi_deferred {
     uint32_t next; /* with the same cookie, counted from 1 */
 };
 
+/* One frame on one caller, as last seen. It spares most frames the look-ups of their mapping, their
+ * frame and their stack. */
+struct swi_known_step {
+    uint64_t pc;
+    uint64_t version; /* of the process */
+    uint32_t flags;
+    uint32_t caller;
+    uint32_t stack;
+};
+
+enum { SWI_KNOWN_STEPS = 1 << 13 };
+
 struct swi_sample_maker {
     struct swi_module_maker modules;
     struct swi_dwarf dwarf;
@@ -25,6 +37,7 @@ struct swi_sample_maker {
     struct swi_chain user;
     struct swi_chain unwound;
     uint64_t stored_chain[SWI_DEPTH_MAX];
+    struct swi_known_step steps[SWI_KNOWN_STEPS];
     struct swi_idmap deferred_by_cookie;
     SWI_VEC(struct swi_deferred) deferred;
 };

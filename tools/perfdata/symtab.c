@@ -65,17 +65,69 @@ static struct kallsyms_line take_kallsyms_line(struct swi_cursor *text)
     return line;
 }
 
-void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift,
-                      bool with_modules)
+static bool add_kallsyms_line(struct swi_recording *recording, struct kallsyms_line line,
+                              uint64_t shift)
 {
-    uint32_t kernel = swi_profile_add_string(&recording->pool, SWI_PERFDATA_KERNEL);
-    while (swi_cursor_left(&text) && !recording->status) {
-        struct kallsyms_line line = take_kallsyms_line(&text);
-        if (!line.address || !line.is_code || (line.in_module && !with_modules))
-            continue;
-        swi_add_symbol(recording, kernel, line.address + shift, 0, line.name);
-        recording->has_kallsyms = true;
+    if (!line.address || !line.is_code)
+        return false;
+    swi_add_symbol(recording, swi_profile_add_string(&recording->pool, SWI_PERFDATA_KERNEL),
+                   line.address + shift, 0, line.name);
+    recording->has_kallsyms = true;
+    return true;
+}
+
+void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text)
+{
+    while (swi_cursor_left(&text) && !recording->status)
+        add_kallsyms_line(recording, take_kallsyms_line(&text), 0);
+}
+
+/* `text`, at the start of the line that holds this byte. */
+static struct swi_cursor line_at(struct swi_cursor text, size_t offset)
+{
+    const uint8_t *newline = memrchr(text.start, '\n', offset);
+    text.offset = newline ? (size_t)(newline - text.start) + 1 : 0;
+    return text;
+}
+
+/* Where the first line starts that is past `address` or a module's. The kernel's own lines come
+ * first, in order, and are far too many to read them all. */
+static size_t first_line_past(struct swi_cursor text, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = text.size; low < high;) {
+        struct swi_cursor middle = line_at(text, low + (high - low) / 2);
+        size_t start = middle.offset;
+        struct kallsyms_line line = take_kallsyms_line(&middle);
+        if (line.in_module || line.address > address)
+            high = start;
+        else
+            low = middle.offset;
     }
+    return low;
+}
+
+void swi_add_sampled_kallsyms(struct swi_recording *recording, struct swi_cursor text,
+                              uint64_t shift, bool with_modules)
+{
+    enum { MAX_ALIASES = 16 };
+    const struct swi_profile *profile = recording->profile;
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        const struct swi_frame *frame = &profile->frames.at[id];
+        if (!(frame->flags & SWI_FRAME_KERNEL))
+            continue;
+        size_t end =
+            first_line_past(text, frame->pc - (frame->flags & SWI_FRAME_RETURN ? 1 : 0) - shift);
+        for (int tries = 0; end && tries < MAX_ALIASES; tries++) {
+            struct swi_cursor line = line_at(text, end - 1);
+            end = line.offset;
+            if (add_kallsyms_line(recording, take_kallsyms_line(&line), shift))
+                break;
+        }
+    }
+    text.offset = first_line_past(text, UINT64_MAX);
+    if (with_modules)
+        swi_add_kallsyms(recording, text);
 }
 
 uint64_t swi_kallsyms_address(struct swi_cursor text, const char *name)

@@ -13,10 +13,13 @@ const struct swi_symbol_table *swi_find_table(const struct swi_recording *record
 void swi_add_symbol(struct swi_recording *recording, uint32_t path, uint64_t start, uint64_t size,
                     struct swi_cursor name);
 
-/* Adds the functions of a text like /proc/kallsyms to the kernel's table. A `shift` moves them to
- * where the kernel lay in another boot; modules move on their own. */
-void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text, uint64_t shift,
-                      bool with_modules);
+/* Adds the functions of a text like /proc/kallsyms to the kernel's table. */
+void swi_add_kallsyms(struct swi_recording *recording, struct swi_cursor text);
+
+/* The same, but of the kernel proper only those that the profile's frames lie in. A `shift` moves
+ * them to where the kernel lay in another boot. */
+void swi_add_sampled_kallsyms(struct swi_recording *recording, struct swi_cursor text,
+                              uint64_t shift, bool with_modules);
 
 /* The address of one symbol in such a text, or 0. */
 uint64_t swi_kallsyms_address(struct swi_cursor text, const char *name);
