@@ -124,9 +124,15 @@ enum swi_link swi_link_between(struct swi_unwinder *unwinder, const struct swi_s
     if (!(caller->frame_flags & SWI_FRAME_RETURN))
         return SWI_LINK_POSSIBLE; /* planted by the kernel or by makecontext */
     struct swi_fact *fact = swi_cache_fact(&unwinder->cache, callee, caller->pc);
-    if (fact->instruction != callee || fact->caller != caller->pc)
-        *fact = (struct swi_fact){callee, caller->pc, find_link(unwinder, caller->pc, callee)};
-    return (enum swi_link)fact->answer;
+    if (fact->instruction == callee && fact->caller == caller->pc)
+        return (enum swi_link)fact->answer;
+    /* One answer holds for a whole function, and a leaf is seldom caught twice in one place. */
+    struct swi_span function;
+    enum swi_link link = swi_code_function(unwinder, callee, &function) && function.start != callee
+                             ? swi_link_between(unwinder, caller, function.start)
+                             : find_link(unwinder, caller->pc, callee);
+    *fact = (struct swi_fact){callee, caller->pc, link};
+    return link;
 }
 
 bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct swi_site *site)
