@@ -97,8 +97,7 @@ static void read_folder_format(struct swi_recording *recording, struct swi_curso
 {
     if (swi_take_u64(bytes))
         swi_recording_fail(recording, -ENOTSUP,
-                           "its samples are in other files (perf record --threads); join them "
-                           "with: perf inject -i FOLDER -o perf.data");
+                           "its samples are in other files; record without --threads");
 }
 
 /* One instant by the wall clock and by the samples' clock. */

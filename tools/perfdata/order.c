@@ -30,7 +30,6 @@ static void push(struct swi_order *order, struct swi_waiting waiting)
 static struct swi_held *pop(struct swi_order *order)
 {
     struct swi_waiting *heap = order->heap.at;
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of which places are in use */
     struct swi_held *oldest = heap[0].held;
     size_t count = --order->heap.count;
     size_t at = 0;
@@ -41,6 +40,7 @@ static struct swi_held *pop(struct swi_order *order)
         heap[at] = heap[child];
     }
     heap[at] = heap[count];
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of which places are in use */
     return oldest;
 }
 

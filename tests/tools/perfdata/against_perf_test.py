@@ -41,6 +41,8 @@ class AgainstPerf(unittest.TestCase):
 
     def record(self, program: Path, *options: str, piped: bool = False) -> None:
         events = [] if "-e" in options else ["-e", "cpu-clock"]
+        if os.geteuid():
+            events.append("--user-callchains")
         output = "-" if piped else self.data
         done = self.perf("record", "-F", "1000", *events, *options, "-o", output, program)
         if done.returncode and re.search(rb"paranoid|[Pp]ermi|not found for kernel", done.stderr):
@@ -107,6 +109,21 @@ class AgainstPerf(unittest.TestCase):
         labels = {f.label for s in profile.samples for f in s.frames if f.path == str(program)}
         self.assertEqual({label.partition("+")[0] for label in labels}, {"program"})
         self.assertIn(f"truncated in {program}", " ".join(profile.warnings))
+
+    def test_a_debug_file_alone_gives_names(self) -> None:
+        program = Path(shutil.copy(FIXTURES / "perfdata_workload_fp", self.home / "program"))
+        self.record(program, "-g", "--no-buildid-cache")
+        frames = (frame for sample in read(self.data).samples for frame in sample.frames)
+        build_id = next(frame.build_id for frame in frames if frame.path == str(program))
+        debug = self.home / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+        debug.parent.mkdir(parents=True)
+        subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
+        program.unlink()
+        report = [harness.STACKWATCH, "report", self.data, "--format", "folded"]
+        env = {**os.environ, "HOME": str(self.home)}
+        self.assertNotIn(b"leaf_work", subprocess.check_output(report, env=env))
+        named = subprocess.check_output([*report, "--debug-dir", self.home], env=env)
+        self.assertIn(b";descend;descend;leaf_work", named)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reads small made-up perf.data files: each refusal, the order of time, and whose names are used."""
+"""Reads small made-up perf.data files: each refusal, time order, and whose names are used."""
 
 import random
 import re
@@ -80,13 +80,14 @@ class Framing(unittest.TestCase):
         self.assertIn("never finished", read(bytes(data)).warnings[0])
 
     def test_perfs_messages_in_a_pipe(self) -> None:
-        data = as_pipe([self.SAMPLES[0], b"[ perf record: Woken up ]\r\n", *self.SAMPLES[1:], b"ok"])
+        data = as_pipe([self.SAMPLES[0], b"[ perf record: ]\r\n", *self.SAMPLES[1:], b"ok"])
         self.assertEqual((leaves(data), read(data).warnings), (self.LEAVES, []))
 
     def test_records_that_straddle_compressed_ones(self) -> None:
         packed = m.zstd_blocks(b"".join(self.SAMPLES))
         first, second = packed[:80], packed[80:]
-        data = as_pipe([record(81, first), m.ROUND, record(83, words(len(second)) + second + b"\0")])
+        padded = words(len(second)) + second + b"\0"
+        data = as_pipe([record(81, first), m.ROUND, record(83, padded)])
         self.assertEqual(leaves(data), self.LEAVES)
         self.assertIn("cut short", read(as_pipe([record(81, first)])).warnings[0])
 

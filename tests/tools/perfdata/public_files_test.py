@@ -64,7 +64,8 @@ class PublicFiles(unittest.TestCase):
         labels = {label for sample in profile.samples for label in sample.labels}
         native, jit, dex = "__libc_init", "java.lang.ThreadLocal.set", "android.os.Looper.loop"
         self.assertLessEqual({native, jit, dex}, labels)
-        self.assertIn("do_page_fault", sum(stacks("simpleperf-perf_with_callchain_record.data"), []))
+        older = stacks("simpleperf-perf_with_callchain_record.data")
+        self.assertIn("do_page_fault", sum(older, []))
 
     def test_hiperf_stack_table_and_command(self) -> None:
         profile = read(FOLDER / "hiperf-fp.compress.data")
