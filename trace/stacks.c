@@ -1,7 +1,10 @@
 /* Turns stack samples into stacks of a profile. */
 #include "trace/stacks.h"
 
-enum { MAX_STACK_NODES = 1 << 20 };
+enum {
+    MAX_STACK_NODES = 1 << 20,
+    SYSCALL_INSTRUCTION_BYTES = SWI_ELF_MACHINE == EM_X86_64 ? 2 : 4,
+};
 
 static struct swi_unwinder *unwinder_for(struct swi_stack_taker *taker, uint64_t layout)
 {
@@ -55,6 +58,24 @@ static uint32_t add_frames(struct swi_profile *profile, struct swi_code_space *s
     return profile->out_of_memory ? 0 : stack;
 }
 
+static struct swi_unwind_result unwind(struct swi_unwinder *unwinder, struct swi_code_space *space,
+                                       const struct swi_perf_sample *sample,
+                                       struct swi_raw_frame frames[SWI_DEPTH_MAX])
+{
+    struct swi_snapshot snapshot = {.stack = sample->stack, .stack_size = sample->stack_size};
+    swi_regs_from_perf(&snapshot.regs, SWI_PERF_REGS_MASK, sample->regs);
+    snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
+    struct swi_code_view view = swi_code_space_view(space);
+    struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, SWI_DEPTH_MAX);
+    if (result.count != 1 || result.stop == SWI_UNWIND_ROOT)
+        return result;
+    /* After a call that does not return, such as rt_sigreturn, the function may simply end. */
+    snapshot.regs.value[SWI_REG_PC] -= SYSCALL_INSTRUCTION_BYTES;
+    result = swi_unwind(unwinder, &view, &snapshot, frames, SWI_DEPTH_MAX);
+    frames[0].pc = snapshot.regs.value[SWI_REG_PC] + SYSCALL_INSTRUCTION_BYTES;
+    return result;
+}
+
 uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sample *sample,
                         struct swi_profile *profile)
 {
@@ -64,12 +85,7 @@ uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sam
     struct swi_unwinder *unwinder = space ? unwinder_for(taker, space->layout) : NULL;
     if (!unwinder)
         return 0;
-    struct swi_snapshot snapshot = {.stack = sample->stack, .stack_size = sample->stack_size};
-    swi_regs_from_perf(&snapshot.regs, SWI_PERF_REGS_MASK, sample->regs);
-    snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
-    struct swi_code_view view = swi_code_space_view(space);
-    struct swi_unwind_result result =
-        swi_unwind(unwinder, &view, &snapshot, taker->frames, SWI_COUNT_OF(taker->frames));
+    struct swi_unwind_result result = unwind(unwinder, space, sample, taker->frames);
     return result.count ? add_frames(profile, space, taker->frames, result) : 0;
 }
 

@@ -8,9 +8,12 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 /* Rings are drained when an eighth full, and this often, while /proc still knows new processes. */
 #define DRAIN_PERIOD_NS (100 * SWI_MS)
+
+enum { DRAINER_NICE = -20 };
 
 struct swi_tracer {
     struct swi_worker worker;
@@ -28,6 +31,10 @@ struct swi_tracer {
 static void drain(void *argument)
 {
     struct swi_tracer *tracer = argument;
+    /* A ring of stacks lasts about one time slice, so on a busy machine the drainer cannot wait
+     * for its turn. Without CAP_SYS_NICE this fails, and more stacks are lost. */
+    if (tracer->follower.stacks)
+        swi_sys(SYS_setpriority, PRIO_PROCESS, swi_gettid(), DRAINER_NICE);
     while (!tracer->polled.at[0].revents) {
         struct timespec period = swi_timespec(DRAIN_PERIOD_NS);
         swi_sys(SYS_ppoll, tracer->polled.at, tracer->polled.count, &period);

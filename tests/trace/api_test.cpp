@@ -96,7 +96,7 @@ TEST_F(Traced, ListsOutliveTracesAndOtherThreadsFrees)
 
 TEST_F(Traced, ACallHasAllItsFields)
 {
-    Trace trace({"uname", "close"});
+    Trace trace({"uname", "acct"});
     int cpu = allowed_cpus().back();
     long tid = 0;
     trace.start();

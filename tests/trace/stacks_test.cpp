@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <csignal>
 #include <fstream>
 #include <thread>
 
@@ -117,6 +118,16 @@ TEST_F(Traced, DeepStacksAreWholeOrMarked)
     EXPECT_STREQ(symbol->mangleName, "_ZN6traced7descendEi");
     EXPECT_EQ(symbol->addr - symbol->offset, reinterpret_cast<uintptr_t>(traced::descend));
     EXPECT_STREQ(symbol->fileName, "UNKNOWN");
+}
+
+TEST_F(Traced, TheReturnFromAHandlerHasTheInterruptedStack)
+{
+    Trace trace({"rt_sigreturn"});
+    auto old = signal(SIGUSR1, [](int) {});
+    trace.with_stacks().start();
+    raise(SIGUSR1);
+    signal(SIGUSR1, old);
+    EXPECT_EQ(frames(trace.finish().at(0), "main").size(), 1U);
 }
 
 TEST_F(Traced, DwarfGivesLinesInEveryRead)

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <fstream>
 #include <functional>
+#include <future>
+#include <set>
 #include <thread>
 
 namespace
@@ -77,6 +79,29 @@ TEST_F(Traced, ThreadsThatShareATraceGetEachCallOnce)
         }
     });
     EXPECT_EQ(total, 800);
+}
+
+TEST_F(Traced, ThreadsBornDuringTheOpenAreReportedOnce)
+{
+    constexpr size_t threads = 40;
+    for (int round = 0; round < 5; round++) {
+        Trace trace({"getppid"});
+        std::promise<void> go;
+        std::shared_future<void> enabled = go.get_future().share();
+        std::thread parent(in_threads, threads, [enabled](size_t) {
+            std::shared_future<void>(enabled).wait();
+            getppid();
+        });
+        trace.start();
+        go.set_value();
+        parent.join();
+        std::set<int> tids;
+        for (const auto &call : trace.finish())
+            EXPECT_TRUE(tids.insert(call.tid).second);
+        // One that the kernel is still creating can escape both inheritance and the listing.
+        EXPECT_GE(tids.size(), threads - 1);
+        EXPECT_EQ(trace.counts().lost, 0U);
+    }
 }
 
 TEST_F(Traced, ACloseWaitsForCallsUnderWay)

@@ -73,13 +73,21 @@ static int compare_samples(const void *left, const void *right, void *context)
     return a->stack != b->stack ? SWI_ORDER(a->stack, b->stack) : SWI_ORDER(a->syscall, b->syscall);
 }
 
+/* The program's thread waits for ours as the library starts and stops. */
+static bool waits_in_our_library(const struct swi_profile *profile, const struct swi_sample *sample)
+{
+    const struct swi_frame *leaf = &profile->frames.at[profile->stacks.at[sample->stack].frame];
+    return strstr(swi_profile_string(profile, profile->modules.at[leaf->module].path),
+                  "/libstackwatch.so");
+}
+
 static void add_wait(struct swi_syscall_sums *sums, const struct swi_syscall_set *calls,
                      const struct swi_sample *sample, uint64_t duration_ns)
 {
     const struct swi_profile *profile = &sums->profile;
     const char *name = swi_profile_string(profile, sample->syscall);
     int number = swi_syscall_number(name);
-    if (calls && (number < 0 || !calls->has[number]))
+    if ((calls && (number < 0 || !calls->has[number])) || waits_in_our_library(profile, sample))
         return;
     struct swi_syscall_row *row =
         swi_sums_row(sums, number < 0 ? name : swi_tracepoint_name(number));

@@ -41,11 +41,13 @@ static void put_heading(struct swi_writer *out, const struct swi_syscall_sums *s
                   "total", "mean", "p99", "longest");
         return;
     }
-    swi_print(out,
-              "The times are sampled, and the counts of calls and errors are unknown.\n"
-              "Only time spent blocked is seen, by a look every %s.\n"
-              "Tracing would be exact, but: %s.\n\n%-24s %11s\n",
-              duration(sums->period_ns).text, sums->why_sampled, "syscall", "blocked");
+    swi_put_string(out, "The times are sampled, and the counts of calls and errors are unknown.\n");
+    if (sums->period_ns)
+        swi_print(out, "Only time spent blocked is seen, by a look every %s.\n",
+                  duration(sums->period_ns).text);
+    else
+        swi_put_string(out, "The program left no samples.\n");
+    swi_print(out, "Why not traced: %s.\n\n%-24s %11s\n", sums->why_sampled, "syscall", "blocked");
 }
 
 static void put_table(struct swi_writer *out, const struct swi_syscall_sums *sums)
