@@ -88,9 +88,9 @@ static uint32_t take_slot(struct swi_pairer *pairer)
 
 struct swi_traced_thread *swi_pairer_add(struct swi_pairer *pairer, int pid, int tid)
 {
-    struct swi_traced_thread *old = swi_pairer_find(pairer, tid);
+    uint32_t old = *link_to(pairer, tid);
     if (old)
-        swi_pairer_remove(pairer, old);
+        swi_pairer_remove(pairer, &pairer->threads[old]);
     uint32_t slot = take_slot(pairer);
     if (!slot)
         return NULL;
@@ -147,8 +147,10 @@ const struct swi_traced_call *swi_pair_exit(struct swi_pairer *pairer,
 struct swi_traced_thread *swi_pair_exec(struct swi_pairer *pairer, int pid)
 {
     /* Every other thread has ended by now, the old main thread too. */
-    struct swi_traced_thread *thread = swi_pairer_find(pairer, pid);
-    if (!thread && (thread = swi_pairer_find_process(pairer, pid))) {
+    uint32_t slot = *link_to(pairer, pid);
+    struct swi_traced_thread *thread =
+        slot ? &pairer->threads[slot] : swi_pairer_find_process(pairer, pid);
+    if (thread && !slot) {
         *link_to(pairer, thread->tid) = thread->next;
         thread->next = 0;
         thread->tid = pid;

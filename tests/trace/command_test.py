@@ -139,7 +139,7 @@ class Traced(unittest.TestCase):
         self.assertEqual(set(counts_of(self.trace([program], "-e", "writev,execve"))), {"execve"})
 
     def test_the_slowest_call_has_its_stack(self) -> None:
-        result = run([harness.STACKWATCH, "syscalls", "-e", "clock_nanosleep", WORKLOAD, "sleep", "60"])
+        result = run([harness.STACKWATCH, "syscalls", "-eclock_nanosleep", WORKLOAD, "sleep", "60"])
         self.assertRegex(result.stderr, r"syscall +calls +errors +total +mean +p99 +longest\n")
         self.assertRegex(result.stderr, r"\nclock_nanosleep +1 +0 ")
         self.assertRegex(result.stderr, r"(?s)Slowest calls:.*trace_workload\(wait_in_here\+\d+\)")
