@@ -68,9 +68,6 @@ static void export_samples(void *argument)
 /* With the lock held. */
 static int keep_samples(struct sw_sampler *sampler)
 {
-    if (lperf.samples >= SAMPLES_MAX)
-        return swi_refuse(-ENOSPC, "%lu samples are kept already; call FinishProcessSampling()",
-                          (unsigned long)lperf.samples);
     if (!lperf.profile.text.at && swi_profile_init(&lperf.profile) < 0)
         return swi_refuse(-ENOMEM, "cannot map memory for the samples; check ulimit -v");
     struct keeping keeping = {.sampler = sampler};
@@ -81,8 +78,21 @@ static int keep_samples(struct sw_sampler *sampler)
     return result < 0 ? result : swi_publish(keeping.result, &keeping.error);
 }
 
+static int check_room(void)
+{
+    swi_lock(&lperf.lock);
+    uint64_t kept = lperf.samples;
+    swi_unlock(&lperf.lock);
+    if (kept >= SAMPLES_MAX)
+        return swi_refuse(-ENOSPC, "%lu samples are kept already; call FinishProcessSampling()",
+                          (unsigned long)kept);
+    return 0;
+}
+
 static int sample(const int *tids, size_t tid_count, int freq_hz, int duration_ms)
 {
+    if (check_room() < 0)
+        return -ENOSPC;
     const struct sw_sampler_opts opts = {
         .size = sizeof opts, .tids = tids, .tid_count = tid_count, .freq_hz = (uint32_t)freq_hz};
     struct sw_sampler *sampler;

@@ -67,6 +67,7 @@ static struct swi_sampler_config config_from(const struct sw_sampler_opts *opts)
         .depth = opts->max_depth ? opts->max_depth : SWI_DEPTH_DEFAULT,
         .table_bytes = opts->table_bytes ? opts->table_bytes : SWI_TABLE_BYTES_DEFAULT,
         .log_bytes = opts->log_bytes ? opts->log_bytes : default_log_bytes(freq_hz, history_ms),
+        .streamed = opts->capture_path != NULL,
     };
 }
 

@@ -64,7 +64,8 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
     if (result == SWI_LOOK_BLOCKED || result == SWI_LOOK_RUNNING)
         return;
     char state = 'S';
-    thread->ended = !recheck(sampler, thread, &state);
+    /* A file that was kept open belongs to the thread, not to its tid. */
+    thread->ended = look.error == -ESRCH || !recheck(sampler, thread, &state);
     if (thread->ended || state == 'R')
         return;
     thread->wait = (struct swi_wait){SWI_MARK_BLOCKED, -1};
@@ -169,11 +170,14 @@ void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool set
     swi_ledger_see(ledger, now, clock);
     credit_pause(sampler, thread);
 
+    /* CPU time that no source has seen may be that of a new thread with the same tid. */
+    bool sampled = swi_has_samples(sampler, thread);
+    bool doubtful = moved && !sampled && swi_ledger_due(ledger, SWI_DUE_CPU, ledger->period_ns);
     /* A thread that has been woken but not yet run has a still clock too. */
     char state = 'S';
-    if ((settle || now >= thread->recheck_ns) && !recheck(sampler, thread, &state))
+    if ((settle || doubtful || now >= thread->recheck_ns) && !recheck(sampler, thread, &state))
         thread->ended = true;
-    else if (moved || !thread->wait.stack || state == 'R' || swi_has_samples(sampler, thread))
+    else if (moved || !thread->wait.stack || state == 'R' || sampled)
         look_closely(sampler, thread, off_ns, moved, settle);
     else if (settle)
         credit_rest(sampler, thread, thread->wait, true);

@@ -13,7 +13,7 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 /* The timer fires at the scheduler's tick at most, so at high rates it costs more resolution. */
 static uint64_t kernel_percent_limit(uint64_t period_ns)
 {
-    return period_ns >= SWI_MS ? 4 : 20;
+    return period_ns >= 4 * SWI_MS ? 1 : period_ns >= SWI_MS ? 4 : 20;
 }
 
 bool swi_is_much_in_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns)

@@ -14,6 +14,9 @@
 /* How soon a thread that wakes is noticed while all are idle. */
 #define IDLE_INTERVAL (40 * SWI_MS)
 
+/* How far a capture may fall behind, however short the history. */
+#define STREAM_LAG (10 * SWI_SECOND)
+
 static int start(struct swi_sampler *sampler, struct swi_error *error)
 {
     const struct swi_sampler_config *config = &sampler->config;
@@ -127,7 +130,8 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
         swi_roster_drop_ended(sampler);
     size_t known = sampler->threads.count;
     swi_roster_find_new(sampler, now);
-    swi_history_expire(&sampler->history, swi_minus(now, sampler->config.history_ns));
+    uint64_t kept = SWI_MAX(sampler->config.history_ns, sampler->config.streamed ? STREAM_LAG : 0);
+    swi_history_expire(&sampler->history, swi_minus(now, kept));
     return active || sampler->threads.count > known;
 }
 

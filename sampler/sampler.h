@@ -19,6 +19,7 @@ struct swi_sampler_config {
     size_t depth;
     size_t table_bytes;
     size_t log_bytes;
+    bool streamed; /* a capture must get each sample before it expires */
 };
 
 struct swi_sampler_counts {

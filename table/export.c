@@ -59,6 +59,7 @@ struct exporter {
     bool streaming;
     int pid;
     uint32_t event;
+    uint64_t counts;
     uint64_t counts_without_stack;
     /* The profile's ids by the history's, 0 until needed; and room for one path to the root. */
     uint32_t *stack_ids;
@@ -149,6 +150,7 @@ static void export_run(void *context, const struct swi_run *run)
     sample.stack = stack_id(exporter, run->stack);
     sample.syscall = syscall_id(exporter->profile, run->syscall);
     swi_profile_add_sample(exporter->profile, &sample);
+    exporter->counts += sample.count;
     if (run->stack == SWI_MARK_TABLE_FULL)
         exporter->counts_without_stack += sample.count;
 }
@@ -186,22 +188,23 @@ void swi_export_news(struct swi_profile *profile, struct swi_history *history,
                      const struct swi_modules *modules, struct swi_stream_position *position)
 {
     struct exporter exporter = {profile, history, modules, .to_ns = SWI_NEVER, .streaming = true};
-    bool missed_runs = position->log < history->first;
     export_runs(&exporter, position->log);
     for (size_t i = 1; i < history->threads.count; i++) {
         struct swi_history_thread *thread = &history->threads.at[i];
         if (thread->open.count)
             thread->streamed_until_ns = swi_run_end(history, &thread->open);
     }
-    position->log = history->end;
 
-    /* What gave way after the stream had it is no loss to the stream. */
-    position->lost[SWI_LOSS_TABLE_FULL] =
-        history->lost[SWI_LOSS_TABLE_FULL] - exporter.counts_without_stack;
-    if (!missed_runs)
-        position->lost[SWI_LOSS_LOG_FULL] = history->lost[SWI_LOSS_LOG_FULL];
+    uint64_t lost[SWI_LOSS_COUNT];
+    for (size_t loss = 0; loss < SWI_LOSS_COUNT; loss++)
+        lost[loss] = history->lost[loss] - position->lost[loss];
+    /* What gave way after the stream had it is no loss to the stream; what expired before is. */
+    lost[SWI_LOSS_TABLE_FULL] = exporter.counts_without_stack;
+    lost[SWI_LOSS_LOG_FULL] = history->periods - position->periods - exporter.counts;
     for (size_t loss = 0; loss < SWI_LOSS_COUNT; loss++) {
-        profile->lost[loss] += history->lost[loss] - position->lost[loss];
+        profile->lost[loss] += lost[loss];
         position->lost[loss] = history->lost[loss];
     }
+    position->log = history->end;
+    position->periods = history->periods;
 }

@@ -24,6 +24,7 @@ void swi_export_window(struct swi_profile *profile, const struct swi_history *hi
 /* How far a stream has come. Zeroed at first; a history can feed one stream. */
 struct swi_stream_position {
     uint64_t log;
+    uint64_t periods;
     uint64_t lost[SWI_LOSS_COUNT];
 };
 

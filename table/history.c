@@ -120,6 +120,7 @@ void swi_history_append(struct swi_history *history, const struct swi_run *run)
     struct swi_history_thread *thread = &history->threads.at[run->thread];
     if (!run->count)
         return;
+    history->periods += run->count;
     if (run->stack == SWI_MARK_TABLE_FULL)
         history->lost[SWI_LOSS_TABLE_FULL] += run->count;
     if (continues(history, &thread->open, run)) {

@@ -46,6 +46,7 @@ struct swi_history {
     uint64_t first_with_stack;
     uint64_t end;
     uint64_t period_ns;
+    uint64_t periods; /* ever appended */
     uint64_t lost[SWI_LOSS_COUNT];
 };
 

@@ -1,0 +1,1 @@
+stackwatch_unit_test(sampler_decisions decisions_test.c)

@@ -1,0 +1,2 @@
+stackwatch_unit_test(table_stacks stacks_test.c)
+stackwatch_unit_test(table_history history_test.c)
