@@ -59,6 +59,8 @@ static int make_profile(struct making *making, struct sw_profile **out)
     *out = NULL;
     if (!making->sampler && !making->data)
         return swi_refuse(-EINVAL, "the sampler or data is NULL");
+    if (making->to_ns < making->from_ns)
+        return swi_refuse(-EINVAL, "the window ends before it starts");
     struct sw_profile *profile = swi_map(sizeof *profile, NULL);
     if (!profile || swi_profile_init(&profile->model) < 0) {
         sw_profile_destroy(profile);
@@ -81,8 +83,6 @@ static int make_profile(struct making *making, struct sw_profile **out)
 SWI_EXPORT int sw_sampler_profile(struct sw_sampler *sampler, uint64_t from_ns, uint64_t to_ns,
                                   struct sw_profile **out)
 {
-    if (to_ns && to_ns < from_ns)
-        return swi_refuse(-EINVAL, "the window ends before it starts");
     struct making making = {
         .sampler = sampler, .from_ns = from_ns, .to_ns = to_ns ? to_ns : SWI_NEVER};
     return make_profile(&making, out);
@@ -155,8 +155,15 @@ SWI_EXPORT int sw_profile_print(const struct sw_profile *profile, enum sw_format
     int result = check_rendering(profile, format, tid);
     if (result < 0)
         return result;
-    struct swi_writer out = swi_writer_to_buffer(buffer, buffer ? size : 0);
+    /* Writers stop at the first failure, so only a whole copy tells the whole length. */
+    struct swi_bytes whole = {0};
+    struct swi_writer out = swi_writer_to_bytes(&whole);
     result = render(&out, &(struct rendering){&profile->model, format, {.tid = tid}});
+    if (result == 0)
+        result = swi_writer_flush(&out);
+    out = swi_writer_to_buffer(buffer, buffer ? size : 0);
+    swi_render_bytes(&out, &whole);
+    swi_vec_deinit(&whole);
     if (length)
         *length = out.total;
     if (result < 0)

@@ -18,7 +18,9 @@ static uint64_t kernel_percent_limit(uint64_t period_ns)
 
 bool swi_is_much_in_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns)
 {
-    return kernel_ns >= 15 * SWI_MS && kernel_ns * 100 >= cpu_ns * kernel_percent_limit(period_ns);
+    /* One stray sample is no evidence. */
+    return kernel_ns >= SWI_MAX(2 * period_ns, 8 * SWI_MS) &&
+           kernel_ns * 100 >= cpu_ns * kernel_percent_limit(period_ns);
 }
 
 bool swi_has_left_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns)

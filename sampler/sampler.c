@@ -162,15 +162,14 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
             uint64_t fill = swi_perf_fill_time(thread->perf.shape, period);
             wake = SWI_MIN(wake, now_ns + (thread->wait.stack ? fill - period : fill / 3));
         }
-        if (!swi_has_samples(sampler, thread))
+        if (thread->ended || !swi_has_samples(sampler, thread))
             continue;
-        /* A thread last seen blocked has time to account for before its samples. */
-        if (thread->wait.stack) {
-            swi_look(sampler, thread, false);
+        /* Time off the CPU must be known first, or the samples would be dated too early. */
+        bool woke = thread->wait.stack != 0;
+        swi_look(sampler, thread, false);
+        if (woke) {
             sampler->next_look_ns = SWI_MIN(sampler->next_look_ns, now_ns + 10 * SWI_MS);
             wake = SWI_MIN(wake, now_ns + SWI_MAX(period, SWI_MS));
-        } else {
-            swi_drain(sampler, thread, thread->wait);
         }
     }
     return wake;
