@@ -223,7 +223,8 @@ TEST_P(EachEngine, AForkedChildIsSampledOnItsOwn)
                   EXPECT_GE(own.in("second_work", getpid()), 20U) << own.print(SW_FORMAT_FOLDED);
                   EXPECT_EQ(own.in("first_work") + sampler.profile().of(getppid()), 0U);
                   sw_profile *none;
-                  EXPECT_REFUSED(sw_sampler_profile(parents_only.get(), 0, 0, &none), ESRCH, "fork");
+                  EXPECT_REFUSED(sw_sampler_profile(parents_only.get(), 0, 0, &none), ESRCH,
+                                 "fork");
               }),
               0);
     ASSERT_EQ(sw_sampler_stop(sampler.get()), 0);
@@ -237,7 +238,8 @@ TEST_P(EachEngine, NothingSurvivesExec)
     Scratch scratch;
     auto state_after_exec = [&](bool sampled) {
         const std::string script =
-            "exec >" + scratch.path + "/state; ls /proc/self/fd; cat /proc/$$/timers;"
+            "exec >" + scratch.path +
+            "/state; ls /proc/self/fd; cat /proc/$$/timers;"
             "grep -c perf_event /proc/$$/maps; grep -E '^(Sig[PBI]|Shd|Thr)' /proc/self/status";
         EXPECT_EQ(in_child([&] {
                       auto sampler = sampled ? std::make_unique<Sampler>(opts) : nullptr;

@@ -40,7 +40,8 @@ TEST(Options, BadOnesAreNamed)
     EXPECT_REFUSED(WITH(opts.capture_path = "/dev/null/file"), ENOTDIR, "/dev/null/file");
     EXPECT_REFUSED(WITH(opts.capture_path = long_path.c_str()), ENAMETOOLONG, "too long");
     EXPECT_EQ(WITH(opts.freq_hz = 10000; opts.max_depth = 4096; opts.history_ms = UINT32_MAX), 0);
-    EXPECT_EQ(std::async(std::launch::async, [] { return std::string(sw_last_error()); }).get(), "");
+    EXPECT_EQ(std::async(std::launch::async, [] { return std::string(sw_last_error()); }).get(),
+              "");
 }
 
 TEST(Options, StructsMayBeOlderOrNewer)

@@ -1,31 +1,39 @@
 """The stacks that StartProcessSampling gives, against eu-stack's and under held locks."""
 
+import itertools
 import re
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 import harness
 from recording import Case, total
 
+FLAGS = {"O2": ["-O2"], "O2_fp": ["-O2", "-fno-omit-frame-pointer"], "O0": ["-O0"]}
+BUILDS = [(compiler, flags) for compiler in ["gcc", "clang"] for flags in FLAGS]
+MARK_LIMIT = 256
+
 
 def heaviest_stacks(frame_map: str) -> dict[int, list[int]]:
-    """Each thread's pcs, leaf first, read as OpenHarmony reads them."""
+    """The pcs, leaf first, of each thread's most sampled stack that is more than a mark."""
     count, *lines = frame_map.splitlines()
-    stacks: dict[int, list[int]] = {}
+    stacks = {}
     for line in lines[: int(count)]:
-        tid, _frames, *fields = map(int, line.split())
-        stacks[tid] = []
-        for at in range(0, len(fields), 6):  # the heaviest branch comes first
-            _indent, _count, _level, pc, is_leaf = fields[at : at + 5]
-            stacks[tid].insert(0, pc)
-            if is_leaf:
-                break
+        fields = map(int, line.split())
+        tid, path, leaves = next(fields), [], []
+        for _ in range(next(fields)):
+            _indent, samples, level, pc, is_leaf, times = itertools.islice(fields, 6)
+            list(itertools.islice(fields, times))
+            path = [*path[:level], pc]
+            if is_leaf and pc >= MARK_LIMIT:
+                leaves.append((samples, path[::-1]))
+        stacks[tid] = max(leaves)[1]
     return stacks
 
 
 class Stacks(Case):
-    fixtures = ("recorder_scenes", "recorder_locks")
+    fixtures = ("recorder_scenes", "recorder_locks", "recorder_confine")
 
     def eu_stack(self, pid: int) -> dict[int, list[int]]:
         done = self.stage.run(["eu-stack", "-q", "-n", "0", "-p", str(pid)])
@@ -36,28 +44,46 @@ class Stacks(Case):
             for tid, frames in re.findall(r"^TID (\d+):\n((?:#.*\n)*)", done.stdout, re.M)
         }
 
-    def compare(self, variant: str) -> None:
-        built = harness.BINARY_DIR / "fixtures" / f"libscenes_{variant}.so"
+    def add_library(self, name: str) -> Path:
+        built = harness.BINARY_DIR / "fixtures" / name
         if not built.exists() or not shutil.which("eu-stack"):
-            self.skipTest(f"eu-stack or the compiler for {variant} is not installed")
-        self.stage.add(built.with_name(f"libscenes_far_{variant}.so"))
-        command = [self.stage.fixture("recorder_scenes"), self.stage.add(built), "out"]
+            self.skipTest(f"eu-stack or the compiler for {name} is not installed")
+        return self.stage.add(built)
+
+    def compare(self, library: Path, ms: int, confine: harness.Command = ()) -> list[int]:
+        """Compares all callers, and returns how far each leaf's pc is from eu-stack's."""
+        command = [*confine, self.stage.fixture("recorder_scenes"), library, str(ms), "out"]
         child, pid = self.start(command, stdin=subprocess.PIPE)
         truths = self.eu_stack(pid)
         child.communicate()
         stacks = heaviest_stacks((self.stage.work / "out").read_text())
-        self.assertGreater(len(stacks), 10)
         self.assertGreater(max(map(len, stacks.values())), 200)
         for tid, stack in stacks.items():
             self.assertEqual(list(map(hex, stack[1:])), list(map(hex, truths[tid][1:])))
-            # On aarch64 a debugger sees the pc wound back, for the call to be restarted.
-            self.assertIn(stack[0] - truths[tid][0], (0, 4))
+        return [stack[0] - truths[tid][0] for tid, stack in stacks.items()]
 
-    def test_they_equal_eu_stacks(self) -> None:
-        for compiler in ["gcc", "clang"]:
-            for flags in ["O2", "O2_fp", "O0"]:
-                with self.subTest(compiler=compiler, flags=flags):
-                    self.compare(f"{compiler}_{flags}")
+    def test_blocked_threads_equal_eu_stacks(self) -> None:
+        for compiler, flags in BUILDS:
+            with self.subTest(compiler=compiler, flags=flags):
+                self.add_library(f"libscenes_far_{compiler}_{flags}.so")
+                gaps = self.compare(self.add_library(f"libscenes_{compiler}_{flags}.so"), 150)
+                self.assertGreater(len(gaps), 10)
+                # On aarch64 a debugger sees the pc wound back, for the call to be restarted.
+                self.assertLessEqual(set(gaps), {0, 4})
+
+    def test_running_threads_equal_eu_stacks(self) -> None:
+        source = Path(__file__).parent / "fixtures" / "busy.c"
+        common = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{harness.SOURCE_DIR}", source]
+        for compiler, flags in BUILDS:
+            with self.subTest(compiler=compiler, flags=flags):
+                far = self.add_library(f"libscenes_far_{compiler}_{flags}.so")
+                library = far.with_name("libbusy.so")
+                link = [far, "-Wl,-rpath,$ORIGIN", "-o", library]
+                subprocess.run([compiler, *FLAGS[flags], *common, *link], check=True)
+                library.chmod(0o755)
+                for confine in [], [self.stage.fixture("recorder_confine"), "deny"]:
+                    # The leaf has moved on, but within its loop.
+                    self.assertLess(max(map(abs, self.compare(library, 400, confine))), 64)
 
     def test_while_the_malloc_and_loader_locks_are_held(self) -> None:
         self.succeed([self.stage.fixture("recorder_locks"), "out"], timeout=20)
