@@ -40,9 +40,9 @@ struct exporter {
     struct swi_selection *selection;
     const struct swi_profile *profile;
     struct trailer now;
-    /* By module, and after them by mark: the process in which it was last mapped, if it still is.
-     */
-    int64_t *mapped_in;
+    bool has_kernel_frames;
+    int64_t *mapped_in; /* by module, then by mark: the process that has it now, or NOT_MAPPED */
+    int64_t *named_in;  /* the same by thread, for its name; the tail of that array */
     uint64_t chain[CHAIN_MAX + 2];
 };
 
@@ -211,11 +211,10 @@ static void put_sample(struct exporter *exporter, const struct swi_sample *sampl
     }
 }
 
-/* mapped_in's tail says which threads have been named. */
 static void put_data(struct exporter *exporter)
 {
     const struct swi_profile *profile = exporter->profile;
-    int64_t *named_in = exporter->mapped_in + profile->modules.count + SWI_MARK_LIMIT;
+    int64_t *named_in = exporter->named_in;
     for (int64_t *slot = exporter->mapped_in; slot < named_in + profile->threads.count; slot++)
         *slot = NOT_MAPPED;
     for (size_t i = 0; i < exporter->selection->samples.count; i++) {
@@ -245,6 +244,7 @@ static void put_attr(const struct exporter *exporter, size_t event)
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
                        PERF_SAMPLE_CALLCHAIN,
+        .exclude_kernel = !exporter->has_kernel_frames, /* or perf warns that it lacks their map */
         .mmap = 1,
         .mmap2 = 1,
         .comm = 1,
@@ -383,6 +383,9 @@ static int write_perfdata(struct swi_writer *out, struct swi_selection *selectio
                                 sizeof *exporter.mapped_in);
     if (!exporter.mapped_in)
         return -ENOMEM;
+    exporter.named_in = exporter.mapped_in + profile->modules.count + SWI_MARK_LIMIT;
+    for (size_t id = 1; id < profile->frames.count; id++)
+        exporter.has_kernel_frames |= (profile->frames.at[id].flags & SWI_FRAME_KERNEL) != 0;
     swi_sort(selection->samples.at, selection->samples.count, sizeof(struct swi_sample),
              compare_times, NULL);
     put_file(&exporter);

@@ -114,7 +114,7 @@ class Timeline {
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
     byId("axis").replaceChildren();
-    for (let time = 0; time < profile.duration; time += step)
+    for (let time = 0; time + step / 2 < profile.duration; time += step)
       add(byId("axis"), "span", duration(time)).style.left = `${(width * time) / profile.duration}px`;
   }
 }
