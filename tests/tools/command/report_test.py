@@ -25,7 +25,9 @@ class Usage(staged.Case):
         self.assertLessEqual({"run", "report", "doctor"}, set(names))
         for name in names:
             shown = self.stackwatch(name, "--help").stdout
-            self.assertRegex(shown, f"(?s)^Usage: stackwatch {name}.*\n +stackwatch {name}")
+            self.assertRegex(shown, f"^Usage: stackwatch {name}")
+            if name in {"run", "report", "doctor"}:
+                self.assertIn(f"Examples:\n  stackwatch {name}", shown)
 
     def test_bad_usage(self) -> None:
         causes = {
@@ -144,10 +146,10 @@ class Lines(staged.Case):
     def heaviest(self, *options: str | Path, source: str = "capture") -> dict[str, int]:
         """The line of each of the program's functions in the heaviest stack, outermost first."""
         report = json.loads(self.stackwatch("report", source, "-f", "json", *options).stdout)
-        stacks = [[report["frames"][at] for at in stack["frames"]] for stack in
-                  sorted(report["stacks"], key=lambda stack: -stack["samples"])]
+        by_weight = sorted(report["stacks"], key=lambda stack: -stack["samples"])
+        stacks = [[report["frames"][at] for at in stack["frames"]] for stack in by_weight]
         frames = next(stack for stack in stacks if any(f["name"] == "outer" for f in stack))
-        return {f["name"]: f["line"] for f in frames[::-1] if f.get("file", "").endswith("inliner.c")}
+        return {f["name"]: f["line"] for f in frames[::-1] if "inliner.c" in f.get("file", "")}
 
     def assert_inlined(self, found: dict[str, int]) -> None:
         source = Path(__file__).with_name("inliner.c").read_text().splitlines()

@@ -70,8 +70,8 @@ class Run(staged.Case):
             self.assertIn(f"{static} is statically linked", self.stackwatch("run", program).stderr)
         image = bytearray(static.read_bytes()[:4096])
         image[18:20] = b"\xfe\xfe"  # e_machine
-        done = self.stage.run([self.stage.command, "run", self.write("alien", bytes(image), 0o755)],
-                              errors="replace")
+        alien = self.write("alien", bytes(image), 0o755)
+        done = self.stage.run([self.stage.command, "run", alien], errors="replace")
         self.assertIn("another architecture", done.stderr)
 
     def test_an_install_path_that_the_loader_cannot_spell(self) -> None:

@@ -22,7 +22,9 @@ class Case(unittest.TestCase):
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
-    def assert_refused(self, status: int, cause: str, *arguments: str | Path, **options: Any) -> None:
+    def assert_refused(
+        self, status: int, cause: str, *arguments: str | Path, **options: Any
+    ) -> None:
         """The command ends with `status` and one line that holds `cause`."""
         done = self.stackwatch(*arguments, status=status, **options)
         self.assertIn(cause, done.stderr)

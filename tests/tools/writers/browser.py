@@ -72,8 +72,18 @@ class Browser:
     def open(self, page: Path) -> None:
         self.events.clear()
         self.call("Page.navigate", url=page.as_uri())
-        while not self.seen("Page.frameNavigated") or self.value("document.readyState") != "complete":
+        while not self._has_loaded():
             self.events.append(self._receive())
+
+    def _has_loaded(self) -> bool:
+        """The page before may still report its own load, so only one after ours counts."""
+        steps = [
+            event["method"]
+            for event in self.events
+            if event["method"] == "Page.loadEventFired"
+            or event["params"].get("frame", {}).get("url", "").startswith("file:")
+        ]
+        return steps[-2:] == ["Page.frameNavigated", "Page.loadEventFired"]
 
     def seen(self, method: str) -> list[Any]:
         return [event["params"] for event in self.events if event["method"] == method]

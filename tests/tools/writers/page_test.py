@@ -32,7 +32,8 @@ class Page(known.Case):
     def tearDown(self) -> None:
         for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"]:
             self.assertEqual(self.browser.seen(trouble), [])
-        requests = [sent["request"]["url"] for sent in self.browser.seen("Network.requestWillBeSent")]
+        sent = self.browser.seen("Network.requestWillBeSent")
+        requests = [entry["request"]["url"] for entry in sent]
         self.assertEqual([url for url in requests if not url.startswith(("file:", "data:"))], [])
 
     def text(self, name: str) -> str:
