@@ -1,0 +1,1 @@
+"""The benchmark's rows. Each takes the lab, and adds to the results."""
