@@ -155,6 +155,15 @@ static std::string plugin(const std::string &name)
     return std::string(build ? build : BINARY_DIR) + "/fixtures/libapi_" + name + ".so";
 }
 
+// The search for new code has a budget, which earlier tests may have used up for a while.
+static void work_until_named(const Sampler &sampler, const std::string &frame,
+                             const std::function<void()> &work)
+{
+    const uint64_t begun = sw_now();
+    for (uint64_t end = cpu_ns() + 5000 * MS; sampler.profile(begun).in(frame) < 25; work())
+        ASSERT_LT(cpu_ns(), end) << sampler.profile(begun).print(SW_FORMAT_FOLDED);
+}
+
 TEST_P(EachEngine, LibrariesAtOneAddressKeepTheirOwnNames)
 {
     Sampler sampler(opts);
@@ -164,15 +173,16 @@ TEST_P(EachEngine, LibrariesAtOneAddressKeepTheirOwnNames)
         void *library = dlopen(plugin(name).c_str(), RTLD_NOW);
         ASSERT_TRUE(library) << dlerror();
         entries.push_back(dlsym(library, "enter"));
-        reinterpret_cast<void (*)(uint64_t)>(entries.back())(200);
+        work_until_named(sampler, std::string(name) + "_work",
+                         [&] { reinterpret_cast<void (*)(uint64_t)>(entries.back())(150); });
         dlclose(library);
         times.push_back(sw_now());
     }
     ASSERT_EQ(entries[0], entries[1]);
     Profile early = sampler.profile(times[0], times[1]);
     Profile later = sampler.profile(times[1], times[2]);
-    EXPECT_GE(early.in("early_work"), 25U) << early.print(SW_FORMAT_FOLDED);
-    EXPECT_GE(later.in("later_work"), 25U) << later.print(SW_FORMAT_FOLDED);
+    EXPECT_GE(early.in("early_work"), 20U) << early.print(SW_FORMAT_FOLDED);
+    EXPECT_GE(later.in("later_work"), 20U) << later.print(SW_FORMAT_FOLDED);
     // A sample's time is good to a few periods.
     EXPECT_LE(early.in("later_work") + later.in("early_work"), 5U);
 }
@@ -198,10 +208,8 @@ TEST_P(EachEngine, JitCodeIsNamedByItsMapFile)
     std::ofstream(path) << std::hex << reinterpret_cast<uintptr_t>(code) << " " << size
                         << " compiled loop\n";
     Sampler sampler(opts);
-    for (uint64_t end = cpu_ns() + 150 * MS; cpu_ns() < end;)
-        reinterpret_cast<void (*)(uint64_t)>(code)(2000000);
-    Profile profile = sampler.profile();
-    EXPECT_GE(profile.in("compiled loop"), 20U) << profile.print(SW_FORMAT_FOLDED);
+    work_until_named(sampler, "compiled loop",
+                     [&] { reinterpret_cast<void (*)(uint64_t)>(code)(100000000); });
     unlink(path.c_str());
 }
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 
 enum { ASKERS = SWI_MAILBOX_SLOTS + 8, CALLS = 20 };
 
@@ -39,7 +40,7 @@ static void pass_through(void *lock)
 static void *serve(void *opened)
 {
     swi_mailbox_open(&box);
-    pthread_barrier_wait(opened);
+    sem_post(opened);
     for (uint32_t heard = 0; !leave;)
         swi_mailbox_serve(&box, &heard, SWI_NEVER);
     swi_mailbox_close(&box);
@@ -49,13 +50,12 @@ static void *serve(void *opened)
 static pthread_t start_owner(void)
 {
     pthread_t owner;
-    pthread_barrier_t opened;
+    static sem_t opened;
     leave = false;
     jobs_done = 0;
-    pthread_barrier_init(&opened, NULL, 2);
+    sem_init(&opened, 0, 0);
     assert_int_equal(pthread_create(&owner, NULL, serve, &opened), 0);
-    pthread_barrier_wait(&opened);
-    pthread_barrier_destroy(&opened);
+    sem_wait(&opened);
     return owner;
 }
 
