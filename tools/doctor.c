@@ -96,8 +96,8 @@ static void check_sources(struct visit *visit)
               "They share the program's table. Allow close_range (Linux 5.9) or unshare.");
 }
 
-static void check_limit(const struct visit *visit, int resource, const char *topic, rlim_t ample,
-                        const char *remedy)
+static void check_limit(const struct visit *visit, uint8_t resource, const char *topic,
+                        rlim_t ample, const char *remedy)
 {
     struct rlimit limit = {0};
     char finding[48] = "unlimited";

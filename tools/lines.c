@@ -41,12 +41,12 @@ static int compare_sites(const void *left, const void *right, void *context)
                                   : SWI_ORDER(a->address, b->address);
 }
 
-static struct site *first_site_from(const struct lookup *lookup, uint64_t address)
+static size_t sites_below(const struct lookup *lookup, uint64_t address)
 {
-    struct site *low = lookup->sites;
-    for (struct site *high = lookup->end; low < high;) {
-        struct site *middle = low + (high - low) / 2;
-        if (middle->address < address)
+    size_t low = 0;
+    for (size_t high = (size_t)(lookup->end - lookup->sites); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (lookup->sites[middle].address < address)
             low = middle + 1;
         else
             high = middle;
@@ -57,19 +57,22 @@ static struct site *first_site_from(const struct lookup *lookup, uint64_t addres
 struct site_cursor {
     ptrdiff_t offset;
     Dwarf_Addr base, start, end;
-    struct site *next;
+    size_t next, stop; /* the sites of that range that are left */
 };
 
 /* The next site in any of the entry's ranges. Linkers move discarded code to address 0. */
 static struct site *next_site(const struct lookup *lookup, Dwarf_Die *die, struct site_cursor *at)
 {
-    while (!at->next || at->next == lookup->end || at->next->address >= at->end) {
+    while (at->next == at->stop) {
         at->offset = dwarf_ranges(die, at->offset, &at->base, &at->start, &at->end);
         if (at->offset <= 0)
             return NULL;
-        at->next = at->start ? first_site_from(lookup, at->start) : NULL;
+        if (at->start && at->start < at->end) {
+            at->next = sites_below(lookup, at->start);
+            at->stop = sites_below(lookup, at->end);
+        }
     }
-    return at->next++;
+    return &lookup->sites[at->next++];
 }
 
 static void place(struct swi_profile *profile, uint32_t frame, const char *file, uint64_t line)
