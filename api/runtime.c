@@ -2,12 +2,14 @@
 #include "api/runtime.h"
 
 #include "api/lperf_state.h"
+#include "api/monitoring.h"
 #include "api/public.h"
 #include "api/recorders.h"
 #include "base/lock.h"
 #include "base/probe.h"
 #include "base/sys.h"
 #include "base/thread.h"
+#include "watch/doorbell.h"
 
 #include <stackwatch/stackwatch.h>
 #include <stdlib.h>
@@ -141,6 +143,7 @@ static void revive(void *unused)
 {
     (void)unused;
     swi_recorders_revive();
+    swi_monitoring_revive();
 }
 
 /* With the lock held. The courier is left to the caller if this fails. */
@@ -149,7 +152,7 @@ static int start_crew(struct swi_error *error)
     swi_probe_calls();
     int result = start_worker(&runtime.collector, "sw-collector", run_collector, error);
     if (result == 0)
-        result = start_worker(&runtime.reporter, "sw-reporter", run_reporter, error);
+        result = start_worker(&runtime.reporter, SWI_REPORTER_NAME, run_reporter, error);
     if (result == 0)
         result = start_worker(&runtime.courier, SWI_COURIER_NAME, run_courier, error);
     if (result == 0)
@@ -209,6 +212,7 @@ static void forget_parent(void)
     swi_timers_forget();
     swi_lperf_forget();
     swi_recorders_forget();
+    swi_monitoring_forget();
 }
 
 static void after_fork_in_child(void)
@@ -254,6 +258,7 @@ SWI_EXPORT int sw_prepare(void)
 static void put_to_rest(void *unused)
 {
     (void)unused;
+    swi_monitoring_rest();
     swi_recorders_rest();
 }
 
@@ -300,6 +305,8 @@ SWI_EXPORT int sw_flush(void)
 
 __attribute__((destructor)) static void at_exit(void)
 {
+    if (swi_runtime_is_up())
+        swi_monitoring_finish(swi_now() + FLUSH_PATIENCE);
     sw_flush();
 }
 

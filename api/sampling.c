@@ -1,4 +1,5 @@
 /* The public calls on samplers: check the arguments, then hand the work to the reporter. */
+#include "api/monitoring.h"
 #include "api/public.h"
 #include "api/recorders.h"
 #include "api/runtime.h"
@@ -135,6 +136,7 @@ SWI_EXPORT int sw_sampler_stop(struct sw_sampler *sampler)
 static void remove_sampler(void *argument)
 {
     const struct call *call = argument;
+    swi_monitoring_release(call->sampler);
     swi_recorder_remove(call->sampler);
 }
 

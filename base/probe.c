@@ -22,6 +22,7 @@ static void make_call(enum swi_call call)
         [SWI_CALL_CLOSE_RANGE] = {SWI_SYS_CLOSE_RANGE, 1},
         [SWI_CALL_UNSHARE] = {SYS_unshare, 0},
         [SWI_CALL_TIMER_CREATE] = {SYS_timer_create, 1000},
+        [SWI_CALL_MEMFD_CREATE] = {SYS_memfd_create, 0},
         [SWI_CALL_FSOPEN] = {SWI_SYS_FSOPEN, 0},
     };
     swi_sys(calls[call][0], calls[call][1]);

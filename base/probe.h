@@ -11,6 +11,7 @@ enum swi_call {
     SWI_CALL_UNSHARE,
     SWI_CALL_TIMER_CREATE,
     SWI_CALL_FSOPEN,
+    SWI_CALL_MEMFD_CREATE,
     SWI_CALL_COUNT,
 };
 

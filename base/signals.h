@@ -2,9 +2,11 @@
 #ifndef SWI_BASE_SIGNALS_H
 #define SWI_BASE_SIGNALS_H
 
+#include "base/probe.h"
 #include "base/sys.h"
 
 #include <signal.h>
+#include <time.h>
 
 /* Whether the action is a function, not SIG_DFL or SIG_IGN. */
 static inline bool swi_is_handler(const struct sigaction *action)
@@ -22,6 +24,23 @@ static inline void swi_call_handler(const struct sigaction *action, int number, 
         action->sa_sigaction(number, info, ucontext);
     else
         action->sa_handler(number);
+}
+
+/* Makes a timer, not yet set, that sends a signal with this value to one thread of ours.
+ * Returns its id or a negative errno. */
+static inline int swi_thread_timer_create(clockid_t clock, int tid, int number, void *value)
+{
+    /* The kernel's struct sigevent: libcs name its last field differently. */
+    const int to_thread = 4;
+    struct {
+        void *value;
+        int signal, notify, tid, padding[11];
+    } event = {value, number, to_thread, tid, {0}};
+    int id = 0;
+    long result = swi_call_is_safe(SWI_CALL_TIMER_CREATE)
+                      ? swi_sys(SYS_timer_create, clock, &event, &id)
+                      : -EPERM;
+    return result < 0 ? (int)result : id;
 }
 
 /* Signal masks as the kernel and /proc have them. */

@@ -196,6 +196,117 @@ int sw_profile_get_sample(const struct sw_profile *profile, size_t index, struct
 /* Gives a stack's leaf frame. Follow frame->caller to walk to the root. */
 int sw_profile_get_frame(const struct sw_profile *profile, uint64_t stack, struct sw_frame *frame);
 
+/* ---- Hangs, deadlocks and crashes ---- */
+
+enum sw_fault_kind {
+    SW_FAULT_HANG,         /* a watch has passed its deadline */
+    SW_FAULT_HANG_GOES_ON, /* at 4, 16, 64 and 256 times the deadline */
+    SW_FAULT_RECOVERED,
+    SW_FAULT_DEADLOCK,
+    SW_FAULT_DUMP, /* asked for by `stackwatch dump` */
+};
+
+/* Valid during the callback. */
+struct sw_fault {
+    size_t size;
+    uint32_t kind; /* sw_fault_kind */
+    int32_t tid;
+    uint64_t duration_ns;
+    const char *name;     /* of the watch, or "" */
+    const char *verdict;  /* one line */
+    const char *log_path; /* "" if there is no file */
+};
+
+enum sw_monitor_flag {
+    SW_MONITOR_NO_CRASHES = 1, /* install no signal handlers */
+    SW_MONITOR_NO_DEADLOCKS = 2,
+    SW_MONITOR_NO_DUMPS = 4,
+    /* After the log and callback of a hang or deadlock, end the process with SIGABRT. */
+    SW_MONITOR_ABORT_ON_HANG = 8,
+    /* Say on stderr what happened and where the log is. */
+    SW_MONITOR_ANNOUNCE = 16,
+    /* List a thread's last system calls in its log. Needs privilege: -EACCES without. */
+    SW_MONITOR_SYSCALLS = 32,
+    /* Log a fatal signal before the program's own handler gets it, not after that has given up.
+     * For a handler that ends the process itself; not for a runtime that recovers from faults. */
+    SW_MONITOR_LOG_BEFORE_CHAINING = 64,
+};
+
+struct sw_monitor_opts {
+    size_t size;
+    /* Where hang-*.log, crash-*.log and dump-*.log go; by default the current directory. A log
+     * that cannot be written there goes to stderr. */
+    const char *dir;
+    /* Gives the logs their history, and the threads to search for deadlocks. By default the
+     * monitor has its own, with default options. */
+    struct sw_sampler *sampler;
+    /* Runs on a thread of the library after the log is written, and never for a crash. The hung
+     * thread may hold any lock; a callback that gets stuck holds up only later callbacks. */
+    void (*callback)(const struct sw_fault *fault, void *context);
+    void *context;
+    size_t max_log_bytes;     /* at least 64 KiB; default 4 MiB */
+    uint32_t max_logs;        /* of each of the three names; the oldest go. Default 50 */
+    uint32_t log_interval_ms; /* after a burst of 8 hang logs, one each interval; default 30,000 */
+    uint32_t deadlock_after_ms; /* how long a cycle must last; default 1,000 */
+    uint32_t reserved;
+    uint64_t flags; /* sw_monitor_flag */
+};
+
+/* Starts logging hangs, deadlocks and crashes. opts may be NULL. A process has one monitor:
+ * -EBUSY for a second. A forked child goes on with its own. May allocate. */
+int sw_monitor_start(const struct sw_monitor_opts *opts);
+
+/* No callback runs after it returns, bar one that it is called from. Always safe to call. */
+void sw_monitor_stop(void);
+
+/* Gives the calling thread a signal stack, unless it has one, so that its stack overflow can be
+ * logged. It is freed when the thread ends. sw_monitor_start() does this for its own caller; call
+ * it at the start of every other thread. May allocate. */
+int sw_thread_protect(void);
+
+struct sigaction;
+
+/* sigaction() for a fatal signal that keeps the monitor's handler in front of the program's.
+ * -ENOENT, with no message, if the monitor does not handle that signal. Signal-safe. */
+int sw_monitor_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* A deadline for one thread's work, which the monitor holds it to. */
+struct sw_watch;
+
+/* Watches the calling thread, which starts idle. The name is cut at 63 bytes. The caller releases
+ * *out with sw_watch_destroy(), which takes NULL. -ENOSPC past 256 watches. Both are signal-safe.
+ */
+int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw_watch **out);
+void sw_watch_destroy(struct sw_watch *watch);
+
+/* For the watched thread: work begins, and must end or beat within the deadline. Between an end
+ * and the next begin it is idle, which is never a hang. They do not nest. Each is one load and
+ * one store, takes NULL, and is signal-safe. */
+void sw_watch_begin(struct sw_watch *watch);
+void sw_watch_beat(struct sw_watch *watch);
+void sw_watch_end(struct sw_watch *watch);
+
+/* Sets a note that every later log shows; a NULL value removes it. At most 32 notes, with keys of
+ * 47 bytes and values of 207. Signal-safe. */
+int sw_note_set(const char *key, const char *value);
+
+struct sw_report_opts {
+    size_t size;
+    /* From a crash handler: its second and third arguments. */
+    const void *siginfo;
+    const void *ucontext;
+    /* From a watchdog: the thread, how long it has stalled, and what to call it. */
+    const char *name;
+    int32_t tid;
+    uint32_t stalled_ms;
+};
+
+/* Writes a whole fault log to fd, for a program with a crash handler or watchdog of its own. opts
+ * may be NULL, for a dump of all threads. It needs no monitor, and has a history if a sampler
+ * runs. Waits for the library's threads for four seconds at most, and works without them. Never
+ * raises SIGPIPE. Signal-safe, in 2 KiB of stack. */
+int sw_report_write(int fd, const struct sw_report_opts *opts);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,14 @@
+/* The sections of a fault log that show where threads stand. Signal-safe. */
+#ifndef SWI_WATCH_BYSTANDERS_H
+#define SWI_WATCH_BYSTANDERS_H
+
+#include "base/writer.h"
+#include "watch/evidence.h"
+
+/* The fault's thread, and each that it waits for, with their stacks. */
+void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evidence);
+
+/* All the others, grouped by equal stacks and waits. */
+void swi_write_bystanders(struct swi_writer *out, const struct swi_evidence *evidence);
+
+#endif

@@ -1,0 +1,148 @@
+/* Gathers all that is known of a fault. */
+#include "watch/evidence.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "report/frames.h"
+#include "report/naming.h"
+#include "sampler/sampler.h"
+#include "table/export.h"
+#include "watch/notes.h"
+#include "watch/signature.h"
+#include "watch/verdict.h"
+
+#define COLLECTOR_PATIENCE SWI_SECOND
+
+/* How far back a log looks where no stall sets the window. */
+#define RECENT_PAST (5 * SWI_SECOND)
+
+/* Mapped, because the collector may come to it after we have given up. */
+struct history_request {
+    struct swi_collector *collector;
+    const struct swi_sampler *preferred;
+    struct swi_profile profile;
+};
+
+static void export_history(void *argument)
+{
+    struct history_request *request = argument;
+    struct swi_sampler *best = NULL;
+    for (struct swi_sampler *sampler = request->collector->samplers; sampler;
+         sampler = sampler->next)
+        if (!best || sampler == request->preferred ||
+            (best != request->preferred && !sampler->stopped_ns && !sampler->config.tid_count))
+            best = sampler;
+    if (best)
+        swi_sampler_export(best, &request->profile, 0, SWI_NEVER);
+}
+
+static bool fetch_history(struct swi_profile *profile, struct swi_crew *crew,
+                          const struct swi_sampler *preferred)
+{
+    if (!crew || swi_mailbox_is_mine(&crew->collector_box))
+        return false;
+    struct history_request *request = swi_map(sizeof *request, NULL);
+    if (!request)
+        return false;
+    *request = (struct history_request){.collector = &crew->collector, .preferred = preferred};
+    int result = swi_profile_init(&request->profile);
+    if (result == 0)
+        result = swi_mailbox_call(&crew->collector_box, export_history, request,
+                                  swi_now() + COLLECTOR_PATIENCE);
+    if (result == -EINPROGRESS)
+        return false;
+    bool got = result == 0 && !request->profile.out_of_memory;
+    if (got)
+        *profile = request->profile;
+    else
+        swi_profile_deinit(&request->profile);
+    swi_unmap(request, sizeof *request);
+    return got;
+}
+
+/* A dump is about the first deadlock if there is one, else about the main thread. */
+static int choose_subject(const struct swi_evidence *evidence)
+{
+    const struct swi_scene *scene = &evidence->scene;
+    for (size_t i = 0; !evidence->fault->tid && i < scene->actors.count; i++) {
+        int cycle = swi_scene_cycle(scene, scene->actors.at[i].tid);
+        if (cycle)
+            return cycle;
+    }
+    if (evidence->fault->tid || !scene->actors.count)
+        return evidence->fault->tid;
+    int main_tid = evidence->profile.threads.at[scene->actors.at[0].thread].pid;
+    return swi_scene_find(scene, main_tid) ? main_tid : scene->actors.at[0].tid;
+}
+
+static void conclude(struct swi_evidence *evidence)
+{
+    const struct swi_fault *fault = evidence->fault;
+    int tid = choose_subject(evidence);
+    evidence->subject = swi_scene_find(&evidence->scene, tid);
+    evidence->cycle = swi_scene_cycle(&evidence->scene, tid);
+    evidence->window = (struct swi_filter){
+        .thread = evidence->subject ? evidence->subject->thread : 0,
+        .tid = tid,
+        .from_ns = fault->since_ns ? fault->since_ns : swi_minus(fault->at_ns, RECENT_PAST),
+        .to_ns = fault->at_ns};
+
+    struct swi_writer out = swi_writer_to_buffer(evidence->verdict, sizeof evidence->verdict);
+    swi_put_verdict(&out, evidence);
+    out = swi_writer_to_buffer(evidence->signature, sizeof evidence->signature);
+    swi_put_signature(&out, evidence);
+    swi_profile_add_note(&evidence->profile, "verdict", evidence->verdict);
+    swi_profile_add_note(&evidence->profile, "signature", evidence->signature);
+}
+
+int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault *fault,
+                        struct swi_crew *crew, const struct swi_sampler *preferred,
+                        struct swi_symbolizer *symbolizer)
+{
+    *evidence = (struct swi_evidence){.fault = fault};
+    struct swi_profile *profile = &evidence->profile;
+    if (!fetch_history(profile, crew, preferred)) {
+        if (swi_profile_init(profile) < 0)
+            return -ENOMEM;
+        swi_profile_add_note(
+            profile, "warning",
+            "there is no history: sampling had not begun, or its thread was stuck");
+    }
+    swi_export_process(profile);
+    profile->realtime_offset_ns = swi_realtime_offset();
+    swi_notes_export(profile);
+    swi_scene_take(&evidence->scene, profile, fault, symbolizer);
+    if (symbolizer)
+        swi_name_frames(profile, 1, symbolizer, &swi_own_memory);
+    conclude(evidence);
+    return 0;
+}
+
+void swi_evidence_deinit(struct swi_evidence *evidence)
+{
+    swi_profile_deinit(&evidence->profile);
+    swi_vec_deinit(&evidence->scene.actors);
+}
+
+bool swi_is_programs_frame(const struct swi_profile *profile, uint32_t frame)
+{
+    static const char *const libraries[] = {"libc.so", "libc-",     "libpthread",   "ld-",
+                                            "libm.so", "libstdc++", "libc++",       "libgcc_s",
+                                            "[vdso]",  "libasan",   "libstackwatch"};
+    uint32_t module = profile->frames.at[frame].module;
+    if (!module)
+        return false;
+    const char *name = swi_module_name(profile, module);
+    for (size_t i = 0; i < SWI_COUNT_OF(libraries); i++)
+        if (strncmp(name, libraries[i], strlen(libraries[i])) == 0)
+            return false;
+    return true;
+}
+
+uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
+{
+    for (uint32_t part = stack; part; part = profile->stacks.at[part].caller)
+        if (swi_is_programs_frame(profile, profile->stacks.at[part].frame))
+            return part;
+    return stack;
+}

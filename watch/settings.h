@@ -1,0 +1,46 @@
+/* How faults are to be logged. */
+#ifndef SWI_WATCH_SETTINGS_H
+#define SWI_WATCH_SETTINGS_H
+
+#include "watch/crew.h"
+#include "watch/log_file.h"
+
+enum { SWI_LOG_BYTES_DEFAULT = 4 << 20 };
+
+/* In the order of the public sw_fault_kind. */
+enum swi_news_kind {
+    SWI_NEWS_HANG,
+    SWI_NEWS_HANG_GOES_ON,
+    SWI_NEWS_RECOVERED,
+    SWI_NEWS_DEADLOCK,
+    SWI_NEWS_DUMP,
+};
+
+struct swi_news {
+    enum swi_news_kind kind;
+    const struct swi_fault *fault;
+    const char *verdict;
+    const char *path; /* "" if no file was written */
+};
+
+/* Written only while no monitor runs, so a crash handler reads it without a lock. */
+struct swi_watch_settings {
+    struct swi_crew *crew;
+    int crew_pid; /* where the crew belongs: a child of vfork or _Fork must leave it alone */
+    struct swi_sampler *sampler; /* the collector's, or NULL; only that thread looks inside */
+    struct swi_log_dir dir;
+    size_t max_log_bytes;
+    uint64_t log_interval_ns;
+    uint64_t deadlock_after_ns; /* 0: do not look for deadlocks */
+    bool crashes;
+    bool dumps;
+    bool abort_on_hang;
+    bool announce;
+    bool log_before_chaining;
+    void (*tell)(const struct swi_news *news); /* on the courier; may be NULL */
+    swi_job *flush_captures;                   /* on the reporter, before the process dies */
+};
+
+extern struct swi_watch_settings swi_watch_settings;
+
+#endif

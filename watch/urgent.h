@@ -1,0 +1,25 @@
+/* Makes a log for a thread that cannot wait long and may be in a signal handler. The reporter does
+ * the work if it answers in time; else the caller does, on a stack mapped for the purpose.
+ * Signal-safe, in under 1 KiB of the caller's stack. */
+#ifndef SWI_WATCH_URGENT_H
+#define SWI_WATCH_URGENT_H
+
+#include "watch/settings.h"
+
+struct swi_urgent_log {
+    struct swi_fault fault;
+    bool save; /* into the fault directory, in the place of `name` if that is set */
+    struct swi_log_name name;
+    /* Results: */
+    struct swi_bytes text; /* the caller releases it */
+    char verdict[512];
+    int error; /* of making the log, or else of saving it */
+};
+
+/* Runs `work` on a large stack with a zeroed log. Signals must be blocked. False without memory. */
+bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context);
+
+/* Only from such a `work`. */
+void swi_make_urgent_log(struct swi_urgent_log *log);
+
+#endif
