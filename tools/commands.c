@@ -14,6 +14,8 @@ static const struct command {
 } commands[] = {
     {"run", "record a program, and log its hangs and crashes", swi_command_run},
     {"report", "read captures, fault logs, frame maps and perf.data", swi_command_report},
+    {"dump", "ask a running process for a fault log", swi_command_dump},
+    {"group", "sort fault logs by their cause", swi_command_group},
     {"syscalls", "say which system calls take a program's time", swi_command_syscalls},
     {"list", "list the events and system calls of this machine", swi_command_list},
     {"doctor", "say what this host allows, and how to get more", swi_command_doctor},

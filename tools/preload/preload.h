@@ -9,6 +9,13 @@
 /* One line on stderr, without touching the host's stdio. `detail` may come from the host. */
 void swi_preload_warn(const char *what, const char *detail);
 
+/* From now on, new threads get a signal stack. */
+void swi_preload_protect_threads(void);
+
+/* From now on, time between two calls of poll and its kin is work with this deadline (0: none), on
+ * the main thread and on those whose name fits one of the comma-separated patterns (or NULL). */
+void swi_preload_watch_loops(uint32_t deadline_ms, const char *patterns);
+
 /* Declares next_NAME(), which gives the definition that ours hides. It is looked up at load time,
  * because dlsym is not signal-safe, and also on demand, for calls that come before that. */
 #define SWI_NEXT(name)                                                                             \

@@ -91,12 +91,39 @@ static struct sw_sampler *start_sampler(void)
     return sw_sampler_create(&opts, &sampler) == 0 ? sampler : NULL;
 }
 
+static void start_monitor(struct sw_sampler *sampler)
+{
+    uint32_t hang_after_ms = number_setting("STACKWATCH_HANG_AFTER", INT32_MAX);
+    bool syscalls = number_setting("STACKWATCH_FAULT_SYSCALLS", 1);
+    struct sw_monitor_opts opts = {
+        .size = sizeof opts,
+        .dir = setting("STACKWATCH_FAULT_DIR"),
+        .sampler = sampler,
+        .deadlock_after_ms = SWI_MIN(hang_after_ms, 1000),
+        .flags = SW_MONITOR_ANNOUNCE | (syscalls ? SW_MONITOR_SYSCALLS : 0),
+    };
+    int result = sw_monitor_start(&opts);
+    if (result < 0 && syscalls) {
+        swi_preload_warn("fault logs will list no system calls", sw_last_error());
+        opts.flags = SW_MONITOR_ANNOUNCE;
+        result = sw_monitor_start(&opts);
+    }
+    if (result < 0) {
+        swi_preload_warn("no fault logs will be written", sw_last_error());
+        return;
+    }
+    swi_preload_protect_threads();
+    swi_preload_watch_loops(hang_after_ms, setting("STACKWATCH_HANG_THREADS"));
+}
+
 __attribute__((constructor)) static void start(void)
 {
     /* Whoever set the environment of a setuid program is not the one that it runs as. */
     if (getauxval(AT_SECURE))
         return;
     int saved_errno = errno;
-    start_sampler();
+    struct sw_sampler *sampler = start_sampler();
+    if (sampler)
+        start_monitor(sampler);
     errno = saved_errno;
 }
