@@ -61,7 +61,7 @@ void swi_follower_meet(struct swi_follower *follower, int pid, int tid)
         swi_spaces_get(&follower->taker.spaces, pid, tid);
 }
 
-static uint64_t raw_field(const struct swi_perf_sample *sample, size_t offset, size_t size)
+static inline uint64_t raw_field(const struct swi_perf_sample *sample, size_t offset, size_t size)
 {
     struct swi_cursor raw = swi_cursor(sample->raw, sample->raw_size);
     swi_take(&raw, offset);
@@ -108,11 +108,18 @@ static void read_exit(struct swi_follower *follower, const struct swi_lane *lane
         follower->sink.add(follower->sink.context, thread, call);
 }
 
-/* An entry is laid out as an exit, with the ABI after it. */
+/* An entry is laid out as an exit, with the ABI after it. The general decoder would take a
+ * quarter of all the time that a call costs here. */
 static void read_call(struct swi_follower *follower, const struct swi_lane *lane)
 {
     struct swi_perf_sample sample;
-    if (!swi_perf_decode_sample(&follower->events.attrs[SWI_EVENT_EXIT], &lane->record, &sample))
+    sample.rest = lane->record.body;
+    sample.pid = (int32_t)swi_take_u32(&sample.rest);
+    sample.tid = (int32_t)swi_take_u32(&sample.rest);
+    swi_take(&sample.rest, sizeof sample.time);
+    sample.raw_size = swi_take_u32(&sample.rest);
+    sample.raw = swi_take(&sample.rest, sample.raw_size);
+    if (sample.rest.failed)
         swi_pair_gap(&follower->pairer, lane->time_ns);
     else if (comes_from(&sample, &follower->events.enter))
         read_entry(follower, lane, &sample);

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-CALLS = 500_000
+CALLS = 200_000
 
 
 def contenders(build: Path, out: str) -> dict[str, list[str]]:
@@ -28,19 +28,23 @@ def contenders(build: Path, out: str) -> dict[str, list[str]]:
 
 def main() -> None:
     build = Path(sys.argv[1])
-    times: dict[str, list[float]] = {}
+    times: dict[str, list[list[float]]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(int(sys.argv[2]) if sys.argv[2:] else 9):
             for name, prefix in contenders(build, f"{folder}/out").items():
                 calls = CALLS // 25 if name.startswith("strace") else CALLS
                 loop = [str(build / "fixtures" / "trace_workload"), "timed", str(calls)]
                 result = subprocess.run(prefix + loop, capture_output=True, text=True, check=True)
-                times.setdefault(name, []).append(float(result.stdout))
-    base = statistics.median(times["untraced"])
-    print(f"{'ns a call':32}{'median':>9}{'least':>9}{'most':>9}{'slowdown':>10}")
+                times.setdefault(name, []).append([float(n) for n in result.stdout.split()])
+    base = statistics.median(wall for wall, _ in times["untraced"])
+    print(f"{'ns a call':32}{'median':>9}{'least':>9}{'most':>9}{'slowdown':>10}{'own CPU':>9}")
     for name, runs in times.items():
-        median = statistics.median(runs)
-        print(f"{name:32}{median:9.0f}{min(runs):9.0f}{max(runs):9.0f}{median / base:9.1f}x")
+        walls, cpus = zip(*runs)
+        median = statistics.median(walls)
+        print(
+            f"{name:32}{median:9.0f}{min(walls):9.0f}{max(walls):9.0f}"
+            f"{median / base:9.1f}x{statistics.median(cpus):9.0f}"
+        )
 
 
 if __name__ == "__main__":
