@@ -126,8 +126,10 @@ static void put_mmap(const struct exporter *exporter, const struct swi_module *m
         parse_build_id(swi_profile_string(exporter->profile, module->build_id), body.build_id);
     if (strcmp(path, "[jit]") == 0)
         path = "//anon";
-    else if (strcmp(path, "[kernel.kallsyms]") == 0)
+    if (strcmp(path, "[kernel.kallsyms]") == 0) {
         path = "[kernel.kallsyms]_text";
+        body.offset = module->start; /* perf takes it for that symbol's address */
+    }
     struct name name;
     make_name(&name, path, NAME_BYTES_MAX);
     put_record_header(exporter, PERF_RECORD_MMAP2,

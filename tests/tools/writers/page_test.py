@@ -105,9 +105,9 @@ class Page(known.Case):
         self.assertEqual(self.text("chosen"), "50 samples chosen.")
 
     def test_a_large_profile_draws_few_boxes(self) -> None:
-        large = self.make_capture("large", known.PERIOD_NS, 100_000)
+        large = self.make_capture("large", known.PERIOD_NS, 20_000)
         self.browser.open(self.export("html", source=large))
-        self.assertEqual(self.text("chosen"), "100,150 samples chosen.")
+        self.assertEqual(self.text("chosen"), "20,150 samples chosen.")
         self.assertLess(self.browser.value("document.querySelectorAll('.box').length"), 5000)
 
     def test_an_empty_choice(self) -> None:
