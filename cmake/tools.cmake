@@ -2,8 +2,6 @@
 
 if(STACKWATCH_PRELOAD)
   stackwatch_read_sources(preload_sources tools/preload)
-endif()
-if(preload_sources)
   add_library(stackwatch_preload MODULE ${preload_sources})
   stackwatch_runs_in_host(stackwatch_preload)
   target_link_libraries(stackwatch_preload PRIVATE stackwatch_shared pthread ${CMAKE_DL_LIBS})
@@ -14,15 +12,14 @@ endif()
 
 if(STACKWATCH_COMMAND)
   stackwatch_read_sources(tool_sources tools tools/perfdata tools/writers tools/syscalls)
-  file(GLOB command_main CONFIGURE_DEPENDS tools/main.c)
-endif()
-if(tool_sources)
+  # The assembler includes these, which the compiler's list of dependencies leaves out.
+  file(GLOB page_files tools/writers/page/*)
+  set_source_files_properties(tools/writers/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
   add_library(stackwatch_tools STATIC ${tool_sources})
   target_compile_options(stackwatch_tools PRIVATE ${STACKWATCH_WARNINGS})
   target_link_libraries(stackwatch_tools PUBLIC stackwatch_static ${STACKWATCH_COMMAND_LIBRARIES} m)
-endif()
-if(command_main)
-  add_executable(stackwatch_command ${command_main})
+
+  add_executable(stackwatch_command tools/main.c)
   target_compile_options(stackwatch_command PRIVATE ${STACKWATCH_WARNINGS})
   target_link_libraries(stackwatch_command PRIVATE stackwatch_tools)
   set_target_properties(stackwatch_command PROPERTIES OUTPUT_NAME stackwatch

@@ -13,7 +13,10 @@ static const char help[] =
     "  core      the CPU's and the kernel's counters that you can open here\n"
     "  uncore    the counters of other units\n"
     "  trace     tracepoints; reading them needs privilege\n"
-    "  syscalls  the system calls that 'stackwatch syscalls -e' takes\n";
+    "  syscalls  the system calls that 'stackwatch syscalls -e' takes\n"
+    "\nExamples:\n"
+    "  stackwatch list syscalls\n"
+    "  stackwatch list trace | grep sched\n";
 
 static int print_names(const char **names, unsigned count)
 {

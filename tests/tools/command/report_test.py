@@ -26,8 +26,7 @@ class Usage(staged.Case):
         for name in names:
             shown = self.stackwatch(name, "--help").stdout
             self.assertRegex(shown, f"^Usage: stackwatch {name}")
-            if name in {"run", "report", "doctor"}:
-                self.assertIn(f"Examples:\n  stackwatch {name}", shown)
+            self.assertRegex(shown, f"Examples?:\n  .*stackwatch {name}")
 
     def test_bad_usage(self) -> None:
         causes = {
