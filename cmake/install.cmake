@@ -13,6 +13,9 @@ if(TARGET stackwatch_preload)
 endif()
 if(TARGET stackwatch_command)
   install(TARGETS stackwatch_command)
+  install(FILES tools/share/stackwatch.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES tools/share/stackwatch.bash RENAME stackwatch
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/stackwatch)
