@@ -157,12 +157,14 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
     return NULL;
 }
 
-/* A new thread has all signals blocked for a moment, so try again soon, then less and less. */
+/* Tries again soon, then less and less. A new thread has all signals blocked until it first runs,
+ * which can take long on a busy machine, so that refusal does not count. */
 static void refuse_timer(struct swi_sampler *sampler, struct swi_followed *thread, const char *why)
 {
     note(sampler, thread, SWI_NOTE_TIMER, why);
     thread->no_timer_until_ns = thread->ledger.seen_ns + (5 * SWI_MS << thread->timer_refusals);
-    thread->timer_refusals = (uint8_t)SWI_MIN(thread->timer_refusals + 2, 12);
+    if (thread->ledger.cpu_clock >= SWI_MS)
+        thread->timer_refusals = (uint8_t)SWI_MIN(thread->timer_refusals + 2, 12);
 }
 
 static int create_timer(struct swi_sampler *sampler, const struct swi_followed *thread,

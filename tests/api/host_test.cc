@@ -20,18 +20,19 @@ static uint64_t named(const Profile &profile, const std::string &name, const std
     });
 }
 
-// Runs a thread through `work` once the sampler has found it, and returns its tid.
+static int work_once_found(const Sampler &sampler, const char *name, void (*work)(uint64_t))
+{
+    sampler.await(gettid());
+    pthread_setname_np(pthread_self(), name);
+    work(150);
+    sampler.stats(); // reads the name
+    return gettid();
+}
+
+// Returns the thread's tid.
 static int run_thread(const Sampler &sampler, const char *name, void (*work)(uint64_t))
 {
-    int tid = 0;
-    std::thread([&] {
-        tid = gettid();
-        sampler.await(tid);
-        pthread_setname_np(pthread_self(), name);
-        work(150);
-        sampler.stats();
-    }).join();
-    return tid;
+    return std::async(std::launch::async, work_once_found, sampler, name, work).get();
 }
 
 struct EachEngine : testing::TestWithParam<sw_engine> {
@@ -61,17 +62,26 @@ TEST_P(EachEngine, ThreadsTooBriefToSeeAreCounted)
     EXPECT_GE(stats.cpu_periods + stats.lost_thread_unseen, 45U);
 }
 
+// The counter belongs to the test's own pid namespace.
+static void set_next_tid(int tid)
+{
+    if (getpid() != 1 || !(std::ofstream("/proc/sys/kernel/ns_last_pid") << tid - 1 << std::flush))
+        _exit(SKIPPED);
+}
+
 static void reuse_a_tid(const sw_sampler_opts &opts)
 {
     Sampler sampler(opts);
     int tid = run_thread(sampler, "first", first_work);
-    while (tgkill(getpid(), tid, 0) == 0)
-        sleep_ms(1);
-    sleep_ms(1);
-    // This counter belongs to the test's own pid namespace.
-    if (getpid() != 1 || !(std::ofstream("/proc/sys/kernel/ns_last_pid") << tid - 1 << std::flush))
-        _exit(SKIPPED);
-    ASSERT_EQ(run_thread(sampler, "second", second_work), tid);
+    // A tid comes free some time after its thread was joined.
+    for (bool reused = false; !reused;) {
+        set_next_tid(tid);
+        std::thread([&] {
+            reused = gettid() == tid;
+            if (reused)
+                work_once_found(sampler, "second", second_work);
+        }).join();
+    }
     Profile profile = sampler.profile();
     EXPECT_GE(named(profile, "first", "first_work"), 20U) << profile.print(SW_FORMAT_FOLDED);
     EXPECT_GE(named(profile, "second", "second_work"), 20U) << profile.print(SW_FORMAT_FOLDED);

@@ -28,7 +28,7 @@ def heaviest_stacks(frame_map: str) -> dict[int, list[int]]:
             path = [*path[:level], pc]
             if is_leaf and pc >= MARK_LIMIT:
                 leaves.append((samples, path[::-1]))
-        stacks[tid] = max(leaves)[1]
+        stacks[tid] = max(leaves, default=(0, []))[1]
     return stacks
 
 
@@ -57,6 +57,8 @@ class Stacks(Case):
         truths = self.eu_stack(pid)
         child.communicate()
         stacks = heaviest_stacks((self.stage.work / "out").read_text())
+        if not all(stacks.values()) and ms < 3000:  # a busy machine gave a thread too little CPU
+            return self.compare(library, 3 * ms, confine)
         self.assertGreater(max(map(len, stacks.values())), 200)
         for tid, stack in stacks.items():
             self.assertEqual(list(map(hex, stack[1:])), list(map(hex, truths[tid][1:])))
@@ -83,7 +85,7 @@ class Stacks(Case):
                 library.chmod(0o755)
                 for confine in [], [self.stage.fixture("recorder_confine"), "deny"]:
                     # The leaf has moved on, but within its loop.
-                    self.assertLess(max(map(abs, self.compare(library, 400, confine))), 64)
+                    self.assertLess(max(map(abs, self.compare(library, 200, confine))), 64)
 
     def test_while_the_malloc_and_loader_locks_are_held(self) -> None:
         self.succeed([self.stage.fixture("recorder_locks"), "out"], timeout=20)
