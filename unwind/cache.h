@@ -61,7 +61,12 @@ struct swi_fact {
 struct swi_cache {
     size_t set_mask;
     size_t insertions;
-    struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
+    union {
+        struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
+        struct swi_site entries[SWI_CACHE_MAX_SETS * SWI_CACHE_WAYS];
+    };
+    /* For each entry, the one that came after it in the last walk. A guess, which may be stale. */
+    uint16_t callers[SWI_CACHE_MAX_SETS * SWI_CACHE_WAYS];
     struct swi_cached_rule rules[SWI_CACHE_RULES];
     struct swi_fact facts[SWI_CACHE_FACTS];
 };
@@ -83,6 +88,24 @@ static inline const struct swi_site *swi_cache_find(const struct swi_cache *cach
         if (set[way].pc == pc && set[way].role == role)
             return &set[way];
     return NULL;
+}
+
+/* The same for a return address, given the entry of the frame below, which it moves on. A hash of
+ * pc cannot start until pc has been loaded; a guess that is only checked against it can. */
+static inline const struct swi_site *swi_cache_find_caller(struct swi_cache *cache, uint64_t pc,
+                                                           size_t *entry)
+{
+    size_t guess = cache->callers[*entry];
+    const struct swi_site *site = &cache->entries[guess];
+    if (__builtin_expect(site->pc != pc || site->role != SWI_ROLE_RETURN, 0)) {
+        site = swi_cache_find(cache, pc, SWI_ROLE_RETURN);
+        if (!site)
+            return NULL;
+        guess = (size_t)(site - cache->entries);
+        cache->callers[*entry] = (uint16_t)guess;
+    }
+    *entry = guess;
+    return site;
 }
 
 /* The range that holds an instruction, or NULL. */

@@ -58,7 +58,7 @@ static inline uint64_t load_word(const char *stack, uint64_t offset)
  * are offsets in the copy. */
 static void take_plain_frames(struct swi_walk *walk, struct output *out)
 {
-    const struct swi_cache *cache = &walk->unwinder->cache;
+    struct swi_cache *cache = &walk->unwinder->cache;
     const char *stack = walk->snapshot->stack;
     const uint64_t start = walk->snapshot->stack_start;
     const uint64_t size = walk->snapshot->stack_size;
@@ -70,8 +70,8 @@ static void take_plain_frames(struct swi_walk *walk, struct output *out)
     struct swi_raw_frame *const first = out->frames + out->count;
     struct swi_raw_frame *const end = out->frames + out->capacity;
     struct swi_raw_frame *frame = first;
-    for (; frame < end; frame++) {
-        const struct swi_site *site = swi_cache_find(cache, pc, SWI_ROLE_RETURN);
+    for (size_t entry = 0; frame < end; frame++) {
+        const struct swi_site *site = swi_cache_find_caller(cache, pc, &entry);
         if (!site || site->kind > (has_fp ? SWI_SITE_FP : SWI_SITE_SP))
             break;
         uint64_t cfa = (site->kind == SWI_SITE_SP ? sp : fp - start) + (uint64_t)site->cfa_offset;
