@@ -21,6 +21,13 @@ typedef void *landing[5];
 /* The demangler's use of the stack grows with the name. libiberty has the same limit for C++. */
 enum { MAX_MANGLED_BYTES = 1024, MAX_TEMPLATE_COPIES = 4096 };
 
+/* Against work that puts out nothing, which no callback can stop. Of 9,000 names with packs from
+ * LLVM, node and libstdc++, none has more than 2^14 paths. */
+enum { MAX_REFERENCE_PATHS = 1 << 16, MAX_BINDER_DIGITS = 2 };
+
+#define BASE_36 "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define BASE_62 BASE_36 "abcdefghijklmnopqrstuvwxyz"
+
 static const char ellipsis[] = "...";
 
 struct output {
@@ -75,8 +82,21 @@ static bool copy_rust_name(char *copy, const char *name, char stand_in)
     return any;
 }
 
+/* libiberty counts up to the number of lifetimes in a for<...>, even where it does not print it. */
+static bool has_huge_binder(const char *name)
+{
+    for (const char *at = name; (at = strchr(at + 1, 'G'));) {
+        size_t digits = strspn(at + 1, BASE_62);
+        if ((at[-1] == 'F' || at[-1] == 'D') && digits > MAX_BINDER_DIGITS && at[digits + 1] == '_')
+            return true;
+    }
+    return false;
+}
+
 static bool demangle_rust(const char *name, struct output *out)
 {
+    if (name[1] == 'R' && has_huge_binder(name))
+        return false;
     char copy[MAX_MANGLED_BYTES + 1];
     bool hidden = copy_rust_name(copy, name, 'Z');
     bool done = run(rust_demangle_callback, copy, out);
@@ -100,9 +120,46 @@ static bool has_too_many_templates(const char *name)
     return templates * references > MAX_TEMPLATE_COPIES;
 }
 
+/* The number in a back reference, S_ or S<base 36>_, from 1 on. 0 if `text` starts with none. */
+static uint32_t back_reference(const char *text)
+{
+    size_t digits = strspn(text + 1, BASE_36);
+    if (text[0] != 'S' || text[digits + 1] != '_')
+        return 0;
+    uint32_t number = 0;
+    for (size_t i = 1; i <= digits; i++)
+        number = number * 36 + (uint32_t)(text[i] <= '9' ? text[i] - '0' : text[i] - 'A' + 10);
+    return digits ? number + 2 : 1;
+}
+
+/* To expand a pack, libiberty first searches the pattern for it, along every path through the back
+ * references. On such a path both their positions and their numbers fall, so this counts the
+ * sequences that do. What only looks like a reference adds to the count, and so hides nothing. */
+static bool has_endless_pack_search(const char *name)
+{
+    if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ") && !strstr(name, "sP"))
+        return false;
+    struct {
+        uint32_t number;
+        uint32_t paths;
+    } seen[MAX_MANGLED_BYTES];
+    uint32_t total = 0;
+    for (size_t count = 0; total <= MAX_REFERENCE_PATHS && (name = strchr(name + 1, 'S'));) {
+        seen[count].number = back_reference(name);
+        seen[count].paths = 1;
+        if (!seen[count].number)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            seen[count].paths += seen[i].number < seen[count].number ? seen[i].paths : 0;
+        total += seen[count++].paths;
+    }
+    return total > MAX_REFERENCE_PATHS;
+}
+
 static bool demangle_cxx(const char *name, struct output *out)
 {
-    return !has_too_many_templates(name) && run(cplus_demangle_v3_callback, name, out);
+    return !has_too_many_templates(name) && !has_endless_pack_search(name) &&
+           run(cplus_demangle_v3_callback, name, out);
 }
 
 const char *swi_demangle(const char *name, char *buffer, size_t size)

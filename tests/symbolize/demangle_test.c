@@ -75,16 +75,33 @@ TEST(a_result_that_does_not_fit_is_cut)
     assert_string_equal(swi_demangle("_ZN2db5Table4scanEPKci", small, sizeof small), "db::Tabl...");
 }
 
-TEST(a_name_that_doubles_sixty_times_ends)
+/* A name in which each of `count` types holds the one before it twice. */
+static const char *doubling(const char *start, int count, const char *end)
 {
     const char *digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    char name[1024];
+    static char name[1024];
     struct swi_writer out = swi_writer_to_buffer(name, sizeof name);
-    swi_put_string(&out, "_Z1f1AIiiE");
-    for (int i = 0; i < 60; i++)
+    swi_put_string(&out, start);
+    for (int i = 0; i < count; i++)
         swi_print(&out, "S_IS%c%c_S%c%c_E", digits[i / 36], digits[i % 36], digits[i / 36],
                   digits[i % 36]);
-    assert_int_equal(strlen(demangled(name)), sizeof buffer - 1);
+    swi_put_string(&out, end);
+    return name;
+}
+
+TEST(a_name_that_doubles_sixty_times_ends)
+{
+    assert_int_equal(strlen(demangled(doubling("_Z1f1AIiiE", 60, ""))), sizeof buffer - 1);
+}
+
+TEST(names_that_would_take_for_ever_in_silence_are_left)
+{
+    assert_ptr_equal(demangled(doubling("_Z1fDpFv1AIiiE", 8, "E")), buffer);
+    const char *name = doubling("_Z1fDpFv1AIiiE", 60, "E");
+    assert_ptr_equal(demangled(name), name);
+    assert_ptr_equal(demangled("_RNvMINtC1a1bFG0_EuEl1f"), buffer);
+    name = "_RNvMINtC1a1bFGzzzzzzzzz_EuEl1f";
+    assert_ptr_equal(demangled(name), name);
 }
 
 /* start, then `unit` as often as fits in the longest name, then end. */
@@ -134,6 +151,7 @@ int main(void)
         cmocka_unit_test(a_name_with_templates_times_references_past_the_limit_is_left),
         cmocka_unit_test(a_result_that_does_not_fit_is_cut),
         cmocka_unit_test(a_name_that_doubles_sixty_times_ends),
+        cmocka_unit_test(names_that_would_take_for_ever_in_silence_are_left),
         cmocka_unit_test(deep_names_fit_the_stated_stack),
     };
 #ifndef SWI_HAVE_DEMANGLER
