@@ -144,7 +144,10 @@ bool swi_proc_parse_syscall(struct swi_cursor text, struct swi_proc_syscall *cal
     call->running = swi_take_literal(&text, "running");
     if (call->running)
         return true;
-    if (!swi_take_literal(&text, "-1")) {
+    /* proc(5) promises -1, but older x86 kernels show the interrupt that stopped the thread. */
+    if (swi_take_literal(&text, "-")) {
+        swi_take_number(&text, 10);
+    } else {
         call->number = (long)swi_take_number(&text, 10);
         for (size_t i = 0; i < SWI_COUNT_OF(call->args); i++)
             call->args[i] = swi_take_number(&text, 16);

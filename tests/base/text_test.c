@@ -160,6 +160,8 @@ TEST(syscall_has_three_forms)
 {
     struct swi_proc_syscall call;
     assert_true(swi_proc_parse_syscall(over("running\n"), &call) && call.running);
+    assert_true(swi_proc_parse_syscall(over("-19 0x7ffc10 0x401000\n"), &call));
+    assert_true(call.number == -1 && call.sp == 0x7ffc10);
     assert_true(swi_proc_parse_syscall(over("-1 0x7ffc10 0x401000\n"), &call));
     assert_true(call.number == -1 && call.sp == 0x7ffc10 && call.pc == 0x401000);
     assert_true(swi_proc_parse_syscall(over("202 0x1 0x2 0x3 0x4 0x5 0x6 0xa0 0xb0\n"), &call));
