@@ -43,7 +43,7 @@ bool swi_clock_read(clockid_t clock, uint64_t *ns)
 
 unsigned swi_cpu_count(void)
 {
-    uint64_t mask[64] = {0};
+    uint64_t mask[8192 / 64] = {0}; /* a mask shorter than the kernel's gets EINVAL */
     unsigned count = 0;
     swi_sys(SYS_sched_getaffinity, 0, sizeof mask, mask);
     for (size_t i = 0; i < SWI_COUNT_OF(mask); i++)
