@@ -212,8 +212,8 @@ static void read_thread(struct swi_map_reader *reader)
         return;
     *thread = (struct swi_map_thread){.first_node = reader->nodes.count, .first_time = UINT64_MAX};
     bool negative = swi_take_literal(&reader->line, "-"); /* perf.data has tids of -1 */
-    int32_t tid = (int32_t)swi_map_number(reader, "a tid", negative ? 1 : INT32_MAX);
-    thread->tid = negative ? -tid : tid;
+    uint64_t tid = swi_map_number(reader, "a tid", (uint64_t)INT32_MAX + negative);
+    thread->tid = (int32_t)(negative ? -tid : tid);
     uint64_t count = swi_map_number(reader, "the number of frames", UINT32_MAX);
     for (uint64_t i = 0; i < count && !reader->result; i++)
         read_node(reader, thread, i + 1 == count);
