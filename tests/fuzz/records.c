@@ -10,7 +10,8 @@ static bool decode_sample(const struct perf_event_attr *attr, const struct swi_p
     struct swi_perf_sample sample;
     if (!swi_perf_decode_sample(attr, record, &sample))
         return false;
-    REQUIRE(sample.callchain_count <= record->body.size && sample.branch_count <= record->body.size);
+    REQUIRE(sample.callchain_count <= record->body.size &&
+            sample.branch_count <= record->body.size);
     fuzz_touch(sample.callchain, sample.callchain_count * sizeof(uint64_t));
     fuzz_touch(sample.raw, sample.raw_size);
     fuzz_touch(sample.branches, sample.branch_count * sizeof(struct perf_branch_entry));

@@ -48,7 +48,7 @@ def capture(build: Path) -> Seeds:
 def as_saved(data: bytes) -> Seeds:
     yield data
     yield b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
-    yield b"".join(b"12:00:01 app[7]: " + line for line in data.splitlines(keepends=True))
+    yield b"12:00:01 app[7]: before\n" + data + b"12:00:02 app[7]: after\n"
     yield data.decode().encode("utf-16")
 
 

@@ -24,3 +24,5 @@ endif()
 set_target_properties(fuzz_replay fuzz_examples PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
 stackwatch_script_test(fuzz_replays replay_test.py)
+stackwatch_script_test(fuzz_limits limits_test.py)
+set_tests_properties(fuzz_limits PROPERTIES LABELS nosanitize)

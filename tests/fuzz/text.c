@@ -1,4 +1,5 @@
-/* The target for the kernel's text files, JIT maps and mangled names. Each parser gets each input. */
+/* The target for the kernel's text files, JIT maps and mangled names. Each parser gets each input.
+ */
 #include "base/proc.h"
 #include "symbolize/jitmap.h"
 #include "symbolize/maps.h"

@@ -40,7 +40,9 @@ static bool find(void *context, uint64_t pc, struct swi_code_region *region)
 static uint64_t untag(uint64_t word)
 {
     uint64_t tag = word >> 56;
-    return tag == CODE_TAG ? CODE + (word & 0xffff) : tag == STACK_TAG ? STACK + (word & 0xfff) : word;
+    return tag == CODE_TAG    ? CODE + (word & 0xffff)
+           : tag == STACK_TAG ? STACK + (word & 0xfff)
+                              : word;
 }
 
 static struct swi_code_region region_of(const struct scene *scene)
