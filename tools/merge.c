@@ -1,10 +1,22 @@
 /* Joins profiles: copies each entry and translates the ids in it. */
 #include "tools/merge.h"
 
+#include "perf/idmap.h"
 #include "tools/cli.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+struct periods {
+    const char *name; /* in an input */
+    uint64_t least, most;
+};
+
+/* One event for each name. Its id in the merged profile is its index plus one. */
+struct common_events {
+    SWI_VEC(struct periods) list;
+    struct swi_idmap by_name; /* from a string of the merged profile to that id */
+};
 
 struct merge {
     struct swi_profile *to;
@@ -33,17 +45,9 @@ static uint32_t find_event(const struct swi_profile *profile, const char *name)
 
 /* Adds the one event that stands for all of this name. Only wall-clock counts are periods; a
  * perf.data sample counts as one, whatever its rate. */
-static void add_common_event(struct swi_profile *merged, const char *name,
-                             const struct swi_input *inputs, size_t count)
+static void add_common_event(struct swi_profile *merged, const char *name, uint64_t least,
+                             uint64_t most)
 {
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
-    for (const struct swi_input *input = inputs; input < inputs + count; input++)
-        for (size_t id = 1; id < input->profile.events.count; id++)
-            if (strcmp(event_name(&input->profile, id), name) == 0) {
-                least = SWI_MIN(least, input->profile.events.at[id].period_ns);
-                most = SWI_MAX(most, input->profile.events.at[id].period_ns);
-            }
     bool convertible = least && strcmp(name, SWI_WALL_EVENT) == 0;
     swi_profile_add_event(merged, name, least == most || convertible ? least : 0);
     if (least == most)
@@ -136,7 +140,8 @@ static void copy_losses(const struct merge *merge)
     }
 }
 
-static int copy_profile(struct swi_profile *to, const struct swi_profile *from)
+static int copy_profile(struct swi_profile *to, const struct swi_profile *from,
+                        const struct common_events *events)
 {
     struct merge merge = {.to = to, .from = from};
     merge.strings = calloc(from->strings.count + from->modules.count + from->frames.count +
@@ -152,7 +157,7 @@ static int copy_profile(struct swi_profile *to, const struct swi_profile *from)
     for (uint32_t id = 1; id < from->strings.count; id++)
         merge.strings[id] = swi_profile_add_string(to, swi_profile_string(from, id));
     for (uint32_t id = 1; id < from->events.count; id++)
-        merge.events[id] = find_event(to, event_name(from, id));
+        merge.events[id] = swi_idmap_get(&events->by_name, merge.strings[from->events.at[id].name]);
     copy_code(&merge);
     copy_threads_and_notes(&merge);
     copy_samples(&merge);
@@ -163,15 +168,34 @@ static int copy_profile(struct swi_profile *to, const struct swi_profile *from)
 
 static bool repeats_an_event(const struct swi_profile *profile)
 {
+    struct swi_idmap names = {0};
     for (uint32_t id = 1; id < profile->events.count; id++)
-        if (find_event(profile, event_name(profile, id)) != id)
-            return true;
-    return false;
+        swi_idmap_set(&names, profile->events.at[id].name, id);
+    bool repeats = names.entries.count + 1 < profile->events.count;
+    swi_idmap_deinit(&names);
+    return repeats;
+}
+
+static bool note_event(struct swi_profile *merged, struct common_events *events, const char *name,
+                       uint64_t period_ns)
+{
+    uint32_t key = swi_profile_add_string(merged, name);
+    uint32_t id = swi_idmap_get(&events->by_name, key);
+    if (!id) {
+        id = (uint32_t)events->list.count + 1;
+        if (!swi_vec_push(&events->list) || !swi_idmap_set(&events->by_name, key, id))
+            return false;
+        events->list.at[id - 1] = (struct periods){name, period_ns, period_ns};
+    }
+    struct periods *periods = &events->list.at[id - 1];
+    periods->least = SWI_MIN(periods->least, period_ns);
+    periods->most = SWI_MAX(periods->most, period_ns);
+    return true;
 }
 
 /* The earliest clock becomes the common one, so that no time is shifted below zero. */
-static void agree_on_clock_and_events(struct swi_profile *merged, const struct swi_input *inputs,
-                                      size_t count)
+static int agree_on_clock_and_events(struct swi_profile *merged, struct common_events *events,
+                                     const struct swi_input *inputs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct swi_profile *profile = &inputs[i].profile;
@@ -179,9 +203,15 @@ static void agree_on_clock_and_events(struct swi_profile *merged, const struct s
         if (offset && (!merged->realtime_offset_ns || offset < merged->realtime_offset_ns))
             merged->realtime_offset_ns = offset;
         for (size_t id = 1; id < profile->events.count; id++)
-            if (!find_event(merged, event_name(profile, id)))
-                add_common_event(merged, event_name(profile, id), inputs, count);
+            if (!note_event(merged, events, event_name(profile, id),
+                            profile->events.at[id].period_ns))
+                return -ENOMEM;
     }
+    for (size_t i = 0; i < events->list.count; i++) {
+        const struct periods *periods = &events->list.at[i];
+        add_common_event(merged, periods->name, periods->least, periods->most);
+    }
+    return merged->out_of_memory ? -ENOMEM : 0;
 }
 
 int swi_merge_inputs(struct swi_profile *merged, struct swi_input *inputs, size_t count)
@@ -191,12 +221,15 @@ int swi_merge_inputs(struct swi_profile *merged, struct swi_input *inputs, size_
         inputs->profile = (struct swi_profile){0};
         return 0;
     }
+    struct common_events events = {0};
     int result = swi_profile_init(merged);
     if (!result)
-        agree_on_clock_and_events(merged, inputs, count);
+        result = agree_on_clock_and_events(merged, &events, inputs, count);
     for (size_t i = 0; i < count && !result; i++) {
-        result = copy_profile(merged, &inputs[i].profile);
+        result = copy_profile(merged, &inputs[i].profile, &events);
         swi_profile_deinit(&inputs[i].profile);
     }
+    swi_vec_deinit(&events.list);
+    swi_idmap_deinit(&events.by_name);
     return result;
 }
