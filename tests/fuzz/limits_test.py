@@ -99,6 +99,10 @@ class FrameMap(Case):
         notes = b"".join(b'# note "a" "%d"\n' % number for number in range(4097))
         self.assert_refused(chain(1) + b"# stackwatch-framemap 1\n" + notes, "4096 notes")
 
+    def test_events_have_no_limit_and_take_linear_time(self) -> None:
+        events = b"".join(b'# event %d 0 "%d"\n' % (id, id % 200000) for id in range(1, 200002))
+        self.report(chain(1) + b"# stackwatch-framemap 1\n" + events, 0, "folded")
+
     def test_counts_in_formats_with_a_record_for_each(self) -> None:
         data = b"1\n7 2 0 20000001 0 4096 0 0 2 1 1 4097 1 1 5\n"
         for form in "perf", "sqlite":

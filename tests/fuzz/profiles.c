@@ -4,21 +4,33 @@
 #include "report/chunk.h"
 #include "report/framemap.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/merge.h"
 #include "tools/perfdata/perfdata.h"
 
 typedef int reader(struct swi_profile *profile, const void *bytes, size_t size,
                    struct swi_error *error);
 
+/* As the command does it. One input in four is merged with itself. */
 static bool read_and_write(reader *read, struct swi_cursor input)
 {
-    struct swi_profile profile;
+    struct swi_input copies[2] = {0};
+    struct swi_profile merged = {0};
     struct swi_error error = {0};
-    REQUIRE(swi_profile_init(&profile) == 0);
-    int result = read(&profile, input.start, input.size, &error);
-    REQUIRE(result == 0 || (result < 0 && error.text[0]));
-    if (result == 0)
-        fuzz_write(&profile, swi_hash_bytes(input.start, input.size));
-    swi_profile_deinit(&profile);
+    uint64_t choice = swi_hash_bytes(input.start, input.size);
+    size_t count = choice % 4 ? 1 : 2;
+    int result = 0;
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(swi_profile_init(&copies[i].profile) == 0);
+        result = read(&copies[i].profile, input.start, input.size, &error);
+        REQUIRE(result == 0 || (result < 0 && error.text[0]));
+    }
+    if (result == 0) {
+        REQUIRE(swi_merge_inputs(&merged, copies, count) == 0);
+        fuzz_write(&merged, choice / 4);
+    }
+    swi_profile_deinit(&merged);
+    for (size_t i = 0; i < count; i++)
+        swi_profile_deinit(&copies[i].profile);
     return result == 0;
 }
 

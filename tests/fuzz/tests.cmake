@@ -1,3 +1,5 @@
+stackwatch_unit_test(fuzz_unwind_limits unwind_limits_test.c)
+
 if(NOT TARGET stackwatch_tools)
   return()
 endif()
@@ -26,3 +28,4 @@ set_target_properties(fuzz_replay fuzz_examples PROPERTIES
 stackwatch_script_test(fuzz_replays replay_test.py)
 stackwatch_script_test(fuzz_limits limits_test.py)
 set_tests_properties(fuzz_limits PROPERTIES LABELS nosanitize)
+add_dependencies(fuzz_examples symbolize_fixtures) # seeds.py reads them
