@@ -27,6 +27,8 @@ def outcomes(test: str, engine: str | None) -> dict[str, str]:
         )
         if not results.exists():
             return {test: f"ended with {done.returncode}\n{done.stdout[-2000:]}"}
+        if engine and not (stage.work / "stackwatch.capture").stat().st_size:
+            return {test: "unsampled"}
         cases = {}
         for case in ElementTree.parse(results).iter("testcase"):
             bad = [part for part in case if part.tag in ("failure", "error", "skipped")]

@@ -12,7 +12,8 @@ PLUGINS = ("libapi_early.so", "libapi_later.so")
 ROUNDS = 20
 
 # How far the least of the last quarter may lie above the most of the second. The first is warm-up.
-SLACK = {"resident KiB": 256, "mapped KiB": 256, "mappings": 2, "fds": 0, "timers": 0, "threads": 0}
+# The main thread, the only one left at rest, may have a ring or a timer.
+SLACK = {"resident KiB": 256, "mapped KiB": 256, "mappings": 2, "fds": 0, "timers": 1, "threads": 0}
 
 
 def holdings(pid: int) -> dict[str, int]:
@@ -25,7 +26,7 @@ def holdings(pid: int) -> dict[str, int]:
         "mappings": len((process / "maps").read_text().splitlines()),
         # By thread, because the library's threads have tables of their own.
         "fds": sum(len(os.listdir(task / "fd")) for task in tasks),
-        "timers": (process / "timers").read_text().count("ID:"),
+        "timers": (process / "timers").read_text().count("ClockID:"),
         "threads": len(tasks),
     }
 
