@@ -92,9 +92,10 @@ static void put_double(struct swi_writer *out, const struct field *field, double
     for (size_t i = 0; i < decimals; i++)
         scaled *= 10;
     /* Written so that NaN, for which every comparison is false, prints as zero. */
-    uint64_t digits = scaled >= 1e19 ? UINT64_MAX
-                      : scaled >= 0  ? (uint64_t)(2 * scaled + 1) / 2
-                                     : 0;
+    uint64_t digits = scaled >= 0x1p64   ? UINT64_MAX
+                      : scaled >= 0x1p52 ? (uint64_t)scaled /* whole already */
+                      : scaled >= 0      ? (uint64_t)(2 * scaled + 1) / 2
+                                         : 0;
     put_number(out, field, digits, value < 0 && digits, 10, decimals);
 }
 

@@ -78,6 +78,7 @@ TEST(formats_agree_with_printf)
     assert_as_printf("[%5d][%-5d][%05d][%016lx][%x]", -42, -42, -42, 0xabcUL, UINT_MAX);
     assert_as_printf("[%8s][%-8s][%.2s][%*s][%.*s]%c%%", "ab", "ab", "abc", 3, "a", 1, "xy", 'z');
     assert_as_printf("%f %.0f %.1f %6.2f %.3f", 1.5, 2.6, 99.96, -3.14159, 0.0004);
+    assert_as_printf("%.0f %.0f", 9.5e18, 0x1p52 + 1);
 }
 
 TEST(the_hosts_text_stays_one_harmless_line)
