@@ -181,13 +181,13 @@ static bool note_event(struct swi_profile *merged, struct common_events *events,
 {
     uint32_t key = swi_profile_add_string(merged, name);
     uint32_t id = swi_idmap_get(&events->by_name, key);
+    struct periods *periods = id ? &events->list.at[id - 1] : swi_vec_push(&events->list);
+    if (!periods)
+        return false;
     if (!id) {
-        id = (uint32_t)events->list.count + 1;
-        if (!swi_vec_push(&events->list) || !swi_idmap_set(&events->by_name, key, id))
-            return false;
-        events->list.at[id - 1] = (struct periods){name, period_ns, period_ns};
+        *periods = (struct periods){name, period_ns, period_ns};
+        return swi_idmap_set(&events->by_name, key, (uint32_t)events->list.count);
     }
-    struct periods *periods = &events->list.at[id - 1];
     periods->least = SWI_MIN(periods->least, period_ns);
     periods->most = SWI_MAX(periods->most, period_ns);
     return true;

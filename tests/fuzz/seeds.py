@@ -135,7 +135,27 @@ def text(_build: Path) -> Seeds:
     yield from (b"_RNvMs_NtCs1234_4core3fmtINtB4_5StackmE7read_u8", b"_ZN1a1b17h0123456789abcdefE")
 
 
-def unwind(_build: Path) -> Seeds:
+IN_CODE, IN_STACK = 0xC0 << 56, 0x50 << 56
+
+
+def compiled_scenes(library: bytes) -> Seeds:
+    """Stands at each direct call of a library whose addresses are its offsets."""
+    (count,) = struct.unpack_from("<H", library, 56)
+    segments = [struct.unpack_from("<I4xQ16xQ", library, 64 + 56 * i) for i in range(count)]
+    ((header, size),) = [(at, size) for kind, at, size in segments if kind == 0x6474E550]
+    returns = [at + 5 for at in range(256, header - 5) if library[at] == 0xE8]
+    stack = m.words(*[word for at in returns[:24] for word in (IN_STACK + 64, IN_CODE + at)])
+    for number, pc in enumerate(returns):
+        scene = struct.pack("<4HQQ", 1, header, size, pc, number % 2 * 0xFFFF, IN_STACK + 16)
+        yield scene + library[: header + size] + stack
+
+
+def unwind(build: Path) -> Seeds:
+    yield from compiled_scenes((build / "fixtures" / "symbolize" / "gold.so").read_bytes())
+    yield from written_scenes()
+
+
+def written_scenes() -> Seeds:
     """Four functions of 64 bytes, each of which calls at byte 14. The code is x86-64's."""
     frame, frame_rules = "554889e54883ec10", "410e108602430d06"
     functions = [("", "0710"), ("50", "410e10"), (frame, frame_rules), (frame, "0f057778062308")]
@@ -149,13 +169,12 @@ def unwind(_build: Path) -> Seeds:
         body = bytes.fromhex(prologue).ljust(14, b"\x90") + bytes.fromhex("ffd0c9c3e8b7ffffff")
         code += (body + bytes.fromhex("48c7c00f0000000f05")).ljust(64, b"\xcc")
     header = struct.pack("<4BiI", 1, 0x1B, 3, 0x3B, header_size - 4, len(functions)) + rows
-    in_code, in_stack = 0xC0 << 56, 0x50 << 56
-    stack = m.words(1, 2, in_stack + 48, in_code + 144, 3, 4, 0, in_code + 80, 0, in_code + 16)
-    stack += m.words(m.IN_USER, in_code + 144, in_code + 80, in_code + 16, *[in_stack] * 6)
+    stack = m.words(1, 2, IN_STACK + 48, IN_CODE + 144, 3, 4, 0, IN_CODE + 80, 0, IN_CODE + 16)
+    stack += m.words(m.IN_USER, IN_CODE + 144, IN_CODE + 80, IN_CODE + 16, *[IN_STACK] * 6)
     for flags in 0, 1, 2, 4, 8, 12:
         tables = header + table if flags & 1 else table
         for pc, known in (144, 0), (144, 0xFFFF), (208, 0x40), (87, 0xFFFF):
-            scene = struct.pack("<4HQQ", flags, len(code), len(tables), pc, known, in_stack + 16)
+            scene = struct.pack("<4HQQ", flags, len(code), len(tables), pc, known, IN_STACK + 16)
             yield scene + code + tables + stack
 
 
