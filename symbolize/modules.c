@@ -9,6 +9,7 @@
 #include "symbolize/layout.h"
 #include "symbolize/rescan.h"
 
+#include <sys/auxv.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -154,6 +155,19 @@ static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_
     return swi_memory_read(&modules->view.memory, pc, &byte, 1);
 }
 
+/* The program, its loader, libc and the vDSO stay as long as we do. Most stacks hold nothing else,
+ * and then a batch needs no system call. */
+static bool is_permanent(const struct swi_modules *modules, const struct swi_image *image)
+{
+    const struct swi_loaded_module *module = &image->module;
+    const uint64_t anchors[] = {getauxval(AT_ENTRY), getauxval(AT_SYSINFO_EHDR),
+                                (uintptr_t)getauxval};
+    bool anchored = module->bias && module->bias == getauxval(AT_BASE);
+    for (size_t i = 0; i < SWI_COUNT_OF(anchors); i++)
+        anchored |= anchors[i] >= module->code.start && anchors[i] < module->code.end;
+    return anchored && image->whole && !modules->pid;
+}
+
 /* Whether the range's module is still there. From now on each batch checks that. */
 static bool watch(struct swi_modules *modules, const struct swi_range *range)
 {
@@ -164,7 +178,7 @@ static bool watch(struct swi_modules *modules, const struct swi_range *range)
         unload(modules, record);
     if (!record->image.module.loaded)
         return false;
-    bool listed = false;
+    bool listed = is_permanent(modules, &record->image);
     for (size_t i = 0; i < modules->watched.count; i++)
         listed |= modules->watched.at[i] == range->module;
     uint32_t *id = listed ? NULL : swi_vec_push(&modules->watched);
