@@ -123,7 +123,15 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
 static bool visit_status_line(void *status, struct swi_cursor line)
 {
     swi_proc_parse_status_line(line, status);
-    return true;
+    return !swi_take_literal(&line, "voluntary_ctxt_switches:"); /* the last that matters */
+}
+
+int swi_proc_reread_status(int fd, struct swi_proc_status *status)
+{
+    char buffer[2048];
+    *status = (struct swi_proc_status){0};
+    swi_sys(SYS_lseek, fd, 0, SEEK_SET);
+    return swi_each_line(fd, buffer, sizeof buffer, visit_status_line, status);
 }
 
 int swi_proc_read_status(int dir_fd, const char *path, struct swi_proc_status *status)
@@ -132,8 +140,7 @@ int swi_proc_read_status(int dir_fd, const char *path, struct swi_proc_status *s
     int fd = swi_open(dir_fd, path, O_RDONLY);
     if (fd < 0)
         return fd;
-    char buffer[2048];
-    int result = swi_each_line(fd, buffer, sizeof buffer, visit_status_line, status);
+    int result = swi_proc_reread_status(fd, status);
     swi_close(&fd);
     return result;
 }

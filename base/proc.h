@@ -43,6 +43,9 @@ struct swi_proc_status {
 void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *status);
 int swi_proc_read_status(int dir_fd, const char *path, struct swi_proc_status *status);
 
+/* The same from a file that is kept open, which costs half as much. */
+int swi_proc_reread_status(int fd, struct swi_proc_status *status);
+
 struct swi_proc_syscall {
     bool running; /* on a CPU or waiting for one; the rest is then unset */
     long number;  /* -1: blocked outside a system call, as in a page fault */
