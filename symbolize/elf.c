@@ -4,7 +4,13 @@
 #include "base/sys.h"
 #include "symbolize/file.h"
 
-enum { MAX_NOTES = 256, SECTIONS_A_READ = 16, SECTION_NAME_BYTES = 32, LARGEST_PAGE = 64 << 10 };
+enum {
+    MAX_NOTES = 256,
+    NAMES_HEAD_BYTES = 1024,
+    SECTIONS_A_READ = 16,
+    SECTION_NAME_BYTES = 32,
+    LARGEST_PAGE = 64 << 10
+};
 
 /* What could be read of `size` bytes at a place in the source. */
 static struct swi_cursor fetch(const struct swi_elf *elf, uint64_t at, void *buffer, size_t size)
@@ -253,11 +259,17 @@ bool swi_elf_section_at(const struct swi_elf *elf, uint32_t index, struct swi_el
     return take_section(elf, &in, section);
 }
 
-static bool string_is(const struct swi_elf *elf, uint64_t at, const char *expected)
+/* `head` holds the first of the names, which in most files is all of them. */
+static bool name_is(const struct swi_elf *elf, const struct swi_elf_section *names,
+                    struct swi_cursor head, uint64_t name, const char *expected)
 {
     char text[SECTION_NAME_BYTES];
     size_t size = strlen(expected) + 1;
-    return size <= sizeof text && swi_memory_read(&elf->source, at, text, size) &&
+    swi_take(&head, name);
+    const void *held = swi_take(&head, size);
+    if (held)
+        return memcmp(held, expected, size) == 0;
+    return size <= sizeof text && swi_memory_read(&elf->source, names->offset + name, text, size) &&
            memcmp(text, expected, size) == 0;
 }
 
@@ -267,6 +279,10 @@ bool swi_elf_find_section(const struct swi_elf *elf, uint32_t type, const char *
     struct swi_elf_section names = {0};
     if (name && !swi_elf_section_at(elf, elf->section_names, &names))
         return false;
+    uint8_t text[NAMES_HEAD_BYTES];
+    struct swi_cursor head = {0};
+    if (names.size)
+        head = fetch(elf, names.offset, text, SWI_MIN(sizeof text, names.size));
     uint8_t buffer[SECTIONS_A_READ * sizeof(Elf64_Shdr)];
     struct swi_cursor in = {0};
     for (uint32_t i = 0; i < elf->section_count; i++) {
@@ -275,7 +291,7 @@ bool swi_elf_find_section(const struct swi_elf *elf, uint32_t type, const char *
         if (!take_section(elf, &in, section))
             return false;
         bool fits = type == SHT_NULL ? section->type != SHT_NOBITS : section->type == type;
-        if (fits && (!name || string_is(elf, names.offset + section->name, name)))
+        if (fits && (!name || name_is(elf, &names, head, section->name, name)))
             return true;
     }
     return false;

@@ -51,7 +51,7 @@ static size_t read_cached(void *context, uint64_t address, void *buffer, size_t 
 {
     struct swi_read_cache *cache = context;
     const struct swi_memory *source = &cache->source;
-    if (size >= SWI_CACHE_BLOCK_BYTES || address + size < address)
+    if (size > SWI_CACHE_BLOCK_BYTES || address + size < address)
         return source->read(source->context, address, buffer, size);
     size_t done = 0;
     while (done < size) {
