@@ -56,8 +56,7 @@ class Limits(Case):
         spelled = ["".join({"zero": "0", "one": "1"}.get(f, "") for f in s.frames) for s in stacks]
         numbers = {int(bits, 2) for bits in spelled if len(bits) == facts["bits"]}
         expected = set(range(facts["stacks"] - facts["window"], facts["stacks"]))
-        # The stack at the window's edge may fall on either side.
-        self.assertLessEqual(numbers, expected | {min(expected) - 1})
+        self.assertLessEqual(numbers, expected)
         self.assertGreaterEqual(len(numbers), 0.75 * len(expected), sorted(numbers))
 
 
