@@ -63,4 +63,5 @@ if(STACKWATCH_COMMAND)
   stackwatch_command_needs(libzstd-dev zstd.h zstd ZSTD_versionNumber)
   stackwatch_command_needs(zlib1g-dev zlib.h z zlibVersion)
   stackwatch_command_needs(libsqlite3-dev sqlite3.h sqlite3 sqlite3_libversion)
+  list(REMOVE_ITEM STACKWATCH_COMMAND_LIBRARIES dw elf sqlite3) # see tools/late.h
 endif()

@@ -38,8 +38,14 @@ if(top_level)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # also makes the package run ldconfig
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  # These are loaded at run time, so no tool can see them.
+  set(loaded "")
   if(SWI_HAVE_LIBUNWIND=1 IN_LIST STACKWATCH_FEATURES)
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS libunwind8) # loaded at run time, so no tool can see it
+    list(APPEND loaded libunwind8)
   endif()
+  if(TARGET stackwatch_command)
+    list(APPEND loaded libdw1 libsqlite3-0)
+  endif()
+  list(JOIN loaded ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
   include(CPack)
 endif()

@@ -4,6 +4,8 @@
 #include "tools/lines.h"
 
 #include "base/sort.h"
+#include "tools/cli.h"
+#include "tools/late.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -11,6 +13,26 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define FUNCTIONS(X)                                                                               \
+    X(dwarf_attr)                                                                                  \
+    X(dwarf_attr_integrate)                                                                        \
+    X(dwarf_begin)                                                                                 \
+    X(dwarf_child)                                                                                 \
+    X(dwarf_diename)                                                                               \
+    X(dwarf_end)                                                                                   \
+    X(dwarf_filesrc)                                                                               \
+    X(dwarf_formstring)                                                                            \
+    X(dwarf_formudata)                                                                             \
+    X(dwarf_get_units)                                                                             \
+    X(dwarf_getsrc_die)                                                                            \
+    X(dwarf_getsrcfiles)                                                                           \
+    X(dwarf_lineno)                                                                                \
+    X(dwarf_linesrc)                                                                               \
+    X(dwarf_ranges)                                                                                \
+    X(dwarf_siblingof)                                                                             \
+    X(dwarf_tag)
+SWI_LATE_LIBRARY(dw, "libdw.so.1", FUNCTIONS)
 
 enum { NESTING_MAX = 256, NAME_BYTES = 8192 };
 
@@ -64,7 +86,7 @@ struct site_cursor {
 static struct site *next_site(const struct lookup *lookup, Dwarf_Die *die, struct site_cursor *at)
 {
     while (at->next == at->stop) {
-        at->offset = dwarf_ranges(die, at->offset, &at->base, &at->start, &at->end);
+        at->offset = dw.dwarf_ranges(die, at->offset, &at->base, &at->start, &at->end);
         if (at->offset <= 0)
             return NULL;
         if (at->start && at->start < at->end) {
@@ -87,7 +109,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+    return dw.dwarf_formudata(dw.dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
 static uint32_t name_of(struct swi_profile *profile, Dwarf_Die *die)
@@ -95,10 +117,10 @@ static uint32_t name_of(struct swi_profile *profile, Dwarf_Die *die)
     char buffer[NAME_BYTES];
     Dwarf_Attribute attribute;
     const char *linkage =
-        dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+        dw.dwarf_formstring(dw.dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     const char *name = linkage ? swi_demangle(linkage, buffer, sizeof buffer) : NULL;
     if (name == linkage)
-        name = dwarf_diename(die);
+        name = dw.dwarf_diename(die);
     return swi_profile_add_string(profile, name ? name : "[inlined]");
 }
 
@@ -123,7 +145,7 @@ static void enter_inlined_call(const struct lookup *lookup, Dwarf_Die *die, unsi
         if (!site->in_function || site->placed || frame.inline_depth != depth)
             continue;
         place(profile, site->innermost,
-              dwarf_filesrc(lookup->files, number_of(die, DW_AT_call_file), NULL, NULL),
+              dw.dwarf_filesrc(lookup->files, number_of(die, DW_AT_call_file), NULL, NULL),
               number_of(die, DW_AT_call_line));
         frame.inline_depth++;
         frame.name = name = name ? name : name_of(profile, die);
@@ -135,10 +157,10 @@ static void enter_inlined_call(const struct lookup *lookup, Dwarf_Die *die, unsi
 static void walk(const struct lookup *lookup, Dwarf_Die *parent, unsigned depth, unsigned nesting)
 {
     Dwarf_Die die;
-    if (nesting > NESTING_MAX || dwarf_child(parent, &die) != 0)
+    if (nesting > NESTING_MAX || dw.dwarf_child(parent, &die) != 0)
         return;
     do {
-        switch (dwarf_tag(&die)) {
+        switch (dw.dwarf_tag(&die)) {
         case DW_TAG_subprogram:
             enter_function(lookup, &die);
             walk(lookup, &die, 0, nesting + 1);
@@ -158,7 +180,7 @@ static void walk(const struct lookup *lookup, Dwarf_Die *parent, unsigned depth,
         default:
             break;
         }
-    } while (dwarf_siblingof(&die, &die) == 0);
+    } while (dw.dwarf_siblingof(&die, &die) == 0);
 }
 
 /* `entries` is the unit itself, or its other half where DWARF is split. */
@@ -168,15 +190,15 @@ static void look_in_unit(struct lookup *lookup, Dwarf_Die *unit, Dwarf_Die *entr
     struct site *site = next_site(lookup, unit, &at);
     if (!site)
         return;
-    if (dwarf_getsrcfiles(entries, &lookup->files, NULL))
+    if (dw.dwarf_getsrcfiles(entries, &lookup->files, NULL))
         lookup->files = NULL;
     walk(lookup, entries, 0, 0);
     for (; site; site = next_site(lookup, unit, &at)) {
-        Dwarf_Line *line = dwarf_getsrc_die(unit, site->address);
+        Dwarf_Line *line = dw.dwarf_getsrc_die(unit, site->address);
         int number;
         if (!site->placed && (lookup->has_build_id || site->in_function) && line &&
-            dwarf_lineno(line, &number) == 0)
-            place(lookup->profile, site->innermost, dwarf_linesrc(line, NULL, NULL),
+            dw.dwarf_lineno(line, &number) == 0)
+            place(lookup->profile, site->innermost, dw.dwarf_linesrc(line, NULL, NULL),
                   (uint64_t)number);
         site->placed = true;
     }
@@ -196,14 +218,14 @@ static void look_in_binary(struct lookup *lookup, struct swi_symbolizer *symboli
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
-    Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
+    Dwarf *dwarf = dw.dwarf_begin(fd, DWARF_C_READ);
     Dwarf_Die unit;
     Dwarf_Die split;
     uint8_t type;
     for (Dwarf_CU *at = NULL;
-         dwarf && !dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split);)
+         dwarf && !dw.dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split);)
         look_in_unit(lookup, &unit, type == DW_UT_skeleton && split.addr ? &split : &unit);
-    dwarf_end(dwarf);
+    dw.dwarf_end(dwarf);
     close(fd);
 }
 
@@ -254,6 +276,11 @@ static int insert_inlined_frames(struct swi_profile *profile, const struct site 
 int swi_add_source_lines(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
                          bool inline_frames)
 {
+    struct swi_error error;
+    if (load_dw(&error) < 0) {
+        swi_warn("no source lines or inlined calls: %s", error.text);
+        return 0;
+    }
     struct site *sites = calloc(profile->frames.count, sizeof *sites);
     if (!sites)
         return -ENOMEM;

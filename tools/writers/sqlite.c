@@ -1,10 +1,26 @@
 /* An SQLite database with the perf tables of SmartPerf's trace_streamer. It is built in memory, so
  * that it can go to a pipe. Host text is only ever bound, never part of a statement. */
+#include "tools/late.h"
 #include "tools/writers/selection.h"
 
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define FUNCTIONS(X)                                                                               \
+    X(sqlite3_bind_int64)                                                                          \
+    X(sqlite3_bind_text)                                                                           \
+    X(sqlite3_close)                                                                               \
+    X(sqlite3_errstr)                                                                              \
+    X(sqlite3_exec)                                                                                \
+    X(sqlite3_finalize)                                                                            \
+    X(sqlite3_free)                                                                                \
+    X(sqlite3_open)                                                                                \
+    X(sqlite3_prepare_v2)                                                                          \
+    X(sqlite3_reset)                                                                               \
+    X(sqlite3_serialize)                                                                           \
+    X(sqlite3_step)
+SWI_LATE_LIBRARY(sql, "libsqlite3.so.0", FUNCTIONS)
 
 static const char schema[] =
     "BEGIN;"
@@ -66,14 +82,14 @@ static void insert_row(struct database *db, enum table table, const int64_t *val
     sqlite3_stmt *statement = db->statements[table];
     for (size_t i = 0; i < count && !db->status; i++)
         db->status = i < count - texts
-                         ? sqlite3_bind_int64(statement, (int)i + 1, values[i])
-                         : sqlite3_bind_text(statement, (int)i + 1,
-                                             swi_word_text(db->selection, (uint32_t)values[i]), -1,
-                                             SQLITE_STATIC);
+                         ? sql.sqlite3_bind_int64(statement, (int)i + 1, values[i])
+                         : sql.sqlite3_bind_text(statement, (int)i + 1,
+                                                 swi_word_text(db->selection, (uint32_t)values[i]),
+                                                 -1, SQLITE_STATIC);
     if (db->status)
         return;
-    sqlite3_step(statement);
-    db->status = sqlite3_reset(statement);
+    sql.sqlite3_step(statement);
+    db->status = sql.sqlite3_reset(statement);
 }
 
 /* The last `texts` values are words. */
@@ -182,29 +198,29 @@ static void insert_summary(struct database *db)
 
 static void fill(struct database *db)
 {
-    db->status = sqlite3_open(":memory:", &db->handle);
+    db->status = sql.sqlite3_open(":memory:", &db->handle);
     if (!db->status)
-        db->status = sqlite3_exec(db->handle, schema, NULL, NULL, NULL);
+        db->status = sql.sqlite3_exec(db->handle, schema, NULL, NULL, NULL);
     for (size_t i = 0; i < TABLE_COUNT && !db->status; i++)
-        db->status = sqlite3_prepare_v2(db->handle, inserts[i], -1, &db->statements[i], NULL);
+        db->status = sql.sqlite3_prepare_v2(db->handle, inserts[i], -1, &db->statements[i], NULL);
     insert_files(db);
     insert_samples(db);
     insert_summary(db);
     if (!db->status)
-        db->status = sqlite3_exec(db->handle, ending, NULL, NULL, NULL);
+        db->status = sql.sqlite3_exec(db->handle, ending, NULL, NULL, NULL);
 }
 
 static int put_image(struct swi_writer *out, const struct database *db, struct swi_error *error)
 {
     if (db->status)
-        return swi_fail(error, -EIO, "%s", sqlite3_errstr(db->status));
+        return swi_fail(error, -EIO, "%s", sql.sqlite3_errstr(db->status));
     sqlite3_int64 size;
-    unsigned char *image = sqlite3_serialize(db->handle, "main", &size, 0);
+    unsigned char *image = sql.sqlite3_serialize(db->handle, "main", &size, 0);
     if (!image)
         return swi_fail(error, -E2BIG,
                         "the database outgrows memory or 2 GiB; choose fewer samples");
     swi_put(out, image, (size_t)size);
-    sqlite3_free(image);
+    sql.sqlite3_free(image);
     return 0;
 }
 
@@ -212,6 +228,8 @@ static int write_sqlite(struct swi_writer *out, struct swi_selection *selection,
                         struct swi_error *error)
 {
     int result = swi_check_record_count(selection, error);
+    if (!result)
+        result = load_sql(error);
     if (result)
         return result;
     struct database db = {.selection = selection, .profile = selection->profile};
@@ -223,8 +241,8 @@ static int write_sqlite(struct swi_writer *out, struct swi_selection *selection,
         result = put_image(out, &db, error);
     }
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        sqlite3_finalize(db.statements[i]);
-    sqlite3_close(db.handle);
+        sql.sqlite3_finalize(db.statements[i]);
+    sql.sqlite3_close(db.handle);
     free(db.symbols);
     free(db.chained);
     return result;
