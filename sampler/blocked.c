@@ -53,12 +53,6 @@ struct swi_unwind_result swi_unwind_blocked(struct swi_unwinder *unwinder,
                                             struct swi_raw_frame *frames, size_t capacity)
 {
     struct swi_unwind_result result = swi_unwind(unwinder, code, &look->snapshot, frames, capacity);
-    /* A copy made without knowing the stack's top may run on into a library, and the search for a
-     * lost register takes no address inside the copy for code. */
-    struct swi_snapshot trimmed = look->snapshot;
-    trimmed.stack_size = result.last_sp + SWI_ROOT_MARGIN_BYTES - trimmed.stack_start;
-    if (result.stop == SWI_UNWIND_ROOT && trimmed.stack_size < look->snapshot.stack_size)
-        result = swi_unwind(unwinder, code, &trimmed, frames, capacity);
     if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP)
         return result;
     struct swi_snapshot live = look->snapshot;

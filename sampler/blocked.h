@@ -7,9 +7,6 @@
 
 enum { SWI_STACK_COPY_MAX = 256 << 10 };
 
-/* Copied above the outermost frame, whose own slots a search for a lost register may need. */
-enum { SWI_ROOT_MARGIN_BYTES = 256 };
-
 enum swi_look_result {
     SWI_LOOK_BLOCKED,
     SWI_LOOK_RUNNING, /* on a CPU, waiting for one, or never still for long enough */

@@ -1,7 +1,8 @@
 /* Gives periods of a thread's ledger to stacks and marks in the history. */
 #include "sampler/credit.h"
 
-#include "sampler/blocked.h"
+/* Copied above the outermost frame, whose own slots a search for a lost register may need. */
+enum { ROOT_MARGIN_BYTES = 256 };
 
 static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_unwind_result result)
 {
@@ -11,7 +12,7 @@ static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_un
     } else if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP) {
         /* The frames that fit the depth limit may take more room next time. */
         size_t used = swi_minus(result.last_sp, sp);
-        used += result.stop == SWI_UNWIND_ROOT ? SWI_ROOT_MARGIN_BYTES : used / 2;
+        used += result.stop == SWI_UNWIND_ROOT ? ROOT_MARGIN_BYTES : used / 2;
         thread->stack_top = sp + used;
         thread->deepest = SWI_MAX(thread->deepest, SWI_MIN(used, (size_t)SWI_PERF_COPY_MAX));
     }

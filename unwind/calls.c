@@ -144,9 +144,8 @@ bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct sw
         struct swi_instruction call;
         struct swi_rule rule;
         uint8_t byte;
-        if (pc < LOWEST_CODE || pc >= HIGHEST_CODE ||
-            pc - walk->snapshot->stack_start < walk->snapshot->stack_size ||
-            !swi_memory_read(memory, pc, &byte, 1))
+        /* Lying within the stack copy proves nothing: a copy may run on into a library. */
+        if (pc < LOWEST_CODE || pc >= HIGHEST_CODE || !swi_memory_read(memory, pc, &byte, 1))
             return false;
         if (!swi_code_call_before(unwinder, pc, &call) &&
             !swi_machine_signal_rule(memory, pc, &rule) && !swi_machine_is_root(memory, pc))
