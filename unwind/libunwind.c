@@ -5,6 +5,7 @@
  *
  * The library is loaded privately because it exports _Unwind_* and backtrace: linking it would
  * change how the host's exceptions and pthread_exit behave. */
+#include "base/map.h"
 #include "unwind/rule.h"
 #include "unwind/unwind.h"
 
@@ -12,7 +13,10 @@
 
 #include <dlfcn.h>
 #include <libunwind.h>
+#include <malloc.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 #define LIBRARY "libunwind-" SWI_ARCH_NAME ".so.8"
@@ -199,6 +203,19 @@ static bool bind_symbols(void *handle)
 #undef BIND
 }
 
+/* libunwind allocates a space with malloc, where a host that corrupts its heap would take the
+ * collector with it. One that has not been used yet holds no pointer into itself. */
+static unw_addr_space_t move_off_heap(unw_addr_space_t space)
+{
+    size_t size = malloc_usable_size(space);
+    void *copy = size ? swi_map(size, NULL) : NULL;
+    if (!copy)
+        return space;
+    memcpy(copy, space, size);
+    free(space);
+    return copy;
+}
+
 static int load(struct swi_error *error)
 {
     /* There, dlopen would bring a second libc into the process. */
@@ -220,7 +237,8 @@ static int load(struct swi_error *error)
                                  .get_dyn_info_list_addr = get_dyn_info_list_addr,
                                  .access_mem = access_mem,
                                  .access_reg = access_reg};
-    library.space = bind_symbols(handle) ? library.create_addr_space(&accessors, 0) : NULL;
+    library.space =
+        bind_symbols(handle) ? move_off_heap(library.create_addr_space(&accessors, 0)) : NULL;
     if (library.space)
         return 0;
     dlclose(handle);
