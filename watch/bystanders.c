@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "report/text.h"
+#include "report/tree.h"
 #include "watch/verdict.h"
 
 enum { GROUPS_SHOWN = 64, NAMES_SHOWN = 8 };
@@ -22,7 +23,25 @@ static size_t involved(const struct swi_evidence *evidence, struct swi_actor *ch
     return evidence->subject ? swi_scene_chain(&evidence->scene, evidence->subject->tid, chain) : 0;
 }
 
-void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evidence)
+static bool same_functions(const struct swi_profile *profile, uint32_t a, uint32_t b)
+{
+    struct swi_tree tree;
+    bool ready = swi_tree_init(&tree, profile, SWI_TREE_BY_FUNCTION) == 0;
+    uint32_t chain = ready ? swi_tree_chain(&tree, a) : 0;
+    bool same = chain && chain == swi_tree_chain(&tree, b);
+    swi_tree_deinit(&tree);
+    return same;
+}
+
+/* Where in its functions a running thread happened to be is not worth a second stack. */
+static bool is_shown(const struct swi_profile *profile, const struct swi_actor *actor,
+                     uint32_t shown)
+{
+    return shown && (actor->stack == shown ||
+                     (!actor->blocked && same_functions(profile, actor->stack, shown)));
+}
+
+void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evidence, uint32_t shown)
 {
     struct swi_actor *chain[SWI_CHAIN_MAX];
     size_t count = involved(evidence, chain);
@@ -35,7 +54,10 @@ void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evide
             swi_put_string(out, " is ");
             swi_put_activity(out, evidence, chain[i]);
         }
-        put_stack(out, evidence, chain[i]);
+        if (i == 0 && is_shown(&evidence->profile, chain[i], shown))
+            swi_put_string(out, ", with the stack above.\n");
+        else
+            put_stack(out, evidence, chain[i]);
     }
 }
 

@@ -5,8 +5,10 @@
 #include "base/writer.h"
 #include "watch/evidence.h"
 
-/* The fault's thread, and each that it waits for, with their stacks. */
-void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evidence);
+/* The fault's thread, and each that it waits for, with their stacks. `shown` is a stack that stands
+ * just above, or 0. */
+void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evidence,
+                        uint32_t shown);
 
 /* All the others, grouped by equal stacks and waits. */
 void swi_write_bystanders(struct swi_writer *out, const struct swi_evidence *evidence);

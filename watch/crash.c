@@ -3,8 +3,11 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "base/thread.h"
 #include "watch/crash_log.h"
+#include "watch/detour.h"
 #include "watch/settings.h"
+#include "watch/standstill.h"
 
 #include <string.h>
 #include <ucontext.h>
@@ -46,19 +49,25 @@ static void reset_to_default(int number)
     swi_sys(SYS_rt_sigaction, number, action, 0, sizeof(uint64_t));
 }
 
-static bool is_default_now(int number)
+/* 0 for the default. */
+static uintptr_t handler_now(int number)
 {
     uint64_t action[4] = {1};
     swi_sys(SYS_rt_sigaction, number, 0, action, sizeof(uint64_t));
-    return action[0] == 0;
+    return action[0];
+}
+
+static void queue_here(const siginfo_t *info)
+{
+    if (swi_sys(SYS_rt_tgsigqueueinfo, swi_getpid(), swi_gettid(), info->si_signo, info) < 0)
+        swi_sys(SYS_tgkill, swi_getpid(), swi_gettid(), info->si_signo);
 }
 
 /* The same siginfo, so that a core dump and the parent see the original signal. */
 static void send_again(const siginfo_t *info)
 {
     reset_to_default(info->si_signo);
-    if (swi_sys(SYS_rt_tgsigqueueinfo, swi_getpid(), swi_gettid(), info->si_signo, info) < 0)
-        swi_sys(SYS_tgkill, swi_getpid(), swi_gettid(), info->si_signo);
+    queue_here(info);
 }
 
 /* Left pending, the signal strikes as the handler returns, in the context of the crash. */
@@ -90,6 +99,11 @@ static bool become_the_crasher(int tid)
 static void log_crash(const siginfo_t *info, const void *context, bool fatal)
 {
     int tid = swi_gettid();
+    /* A handler that has given up may have raised the signal, which must wait for the log. */
+    siginfo_t raised;
+    uint64_t bit = swi_signal_bit(info->si_signo);
+    bool was_raised =
+        swi_sys(SYS_rt_sigtimedwait, &bit, &raised, &(struct timespec){0}, sizeof bit) > 0;
     uint64_t mask = swi_mask_signals(SIG_SETMASK, ~fatal_mask());
     if (become_the_crasher(tid)) {
         crash_info = *info;
@@ -101,6 +115,8 @@ static void log_crash(const siginfo_t *info, const void *context, bool fatal)
             __atomic_store_n(&crashing_tid, 0, __ATOMIC_RELEASE);
     }
     swi_mask_signals(SIG_SETMASK, fatal ? UINT64_MAX : mask);
+    if (was_raised && !fatal)
+        queue_here(&raised);
 }
 
 /* Calls the program's handler as the kernel would have. */
@@ -113,8 +129,14 @@ static void pass_on(struct fatal_signal *entry, siginfo_t *info, void *context)
         mask |= swi_signal_bit(entry->number);
     if ((unsigned)action.sa_flags & SA_RESETHAND)
         entry->program.sa_handler = SIG_DFL;
+    /* A handler that asks for the facts and for one turn only does not mean to recover. */
+    bool last_words = (unsigned)action.sa_flags & SA_RESETHAND && action.sa_flags & SA_SIGINFO;
     swi_mask_signals(SIG_BLOCK, mask);
+    if (last_words)
+        swi_standstill_begin();
     swi_call_handler(&action, entry->number, info, context);
+    if (last_words)
+        swi_standstill_end();
 }
 
 static void handle_with_program(struct fatal_signal *entry, siginfo_t *info, void *context)
@@ -131,27 +153,52 @@ static void handle_with_program(struct fatal_signal *entry, siginfo_t *info, voi
      * put the default back; and abort() does that itself once its signal returns. */
     bool aborting =
         entry->number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
-    if (settings->crashes && (aborting || is_default_now(entry->number)))
+    if (settings->crashes && (aborting || !handler_now(entry->number)))
         log_crash(info, context, false);
     if (swi_is_handler(&entry->program))
         swi_forget_fault();
 }
 
+/* A handler that gives up by kill() blocks the signal, so it may land on a thread of ours, which
+ * the log needs. It goes back, and comes here again should that thread never take it. */
+static bool hand_back(const siginfo_t *info)
+{
+    bool strayed = info->si_code == SI_USER && info->si_pid == swi_getpid() &&
+                   swi_thread_is_ours(swi_gettid());
+    int tid = strayed ? swi_remembered_thread(info->si_signo) : 0;
+    return tid && swi_signal_after(info->si_signo, 2 * SWI_SECOND) >= 0 &&
+           swi_sys(SYS_tgkill, swi_getpid(), tid, info->si_signo) == 0;
+}
+
 static void handle(int number, siginfo_t *info, void *context)
 {
     struct fatal_signal *entry = entry_for(number);
+    bool may_detour = !swi_detour_end(context) && !(entry->program.sa_flags & SA_ONSTACK);
     if (__atomic_load_n(&crashing_tid, __ATOMIC_RELAXED) == swi_gettid()) {
         /* The deadline, or a fault in the making of the log. */
         swi_mask_signals(SIG_UNBLOCK, swi_signal_bit(crash_info.si_signo));
         send_again(&crash_info);
         die_on_return(info, context);
     } else if (swi_is_handler(&entry->program)) {
-        handle_with_program(entry, info, context);
-    } else if (entry->program.sa_handler != SIG_IGN || info->si_code > 0) {
+        /* A handler that has covered ours and calls it would get the second delivery itself. */
+        if (!may_detour || handler_now(number) != (uintptr_t)handle ||
+            !swi_detour_begin(info, context))
+            handle_with_program(entry, info, context);
+    } else if ((entry->program.sa_handler != SIG_IGN || info->si_code > 0) && !hand_back(info)) {
         if (swi_watch_settings.crashes)
             log_crash(info, context, true);
         die_on_return(info, context);
     }
+}
+
+void swi_crash_before_exit(void)
+{
+    siginfo_t info;
+    swi_standstill_end();
+    if (!swi_watch_settings.crashes || !swi_handled_fault(&info))
+        return;
+    log_crash(&info, NULL, false);
+    swi_forget_fault();
 }
 
 void swi_crash_handlers_install(void)

@@ -15,6 +15,9 @@ void swi_crash_handlers_remove(void);
  * signal. Signal-safe. */
 bool swi_crash_chain(int number, const struct sigaction *action, struct sigaction *old);
 
+/* Logs the fault whose handler is ending the process, if the caller is in one. Signal-safe. */
+void swi_crash_before_exit(void);
+
 /* For our own threads, which block all signals: the kernel kills for a fault that is blocked. */
 void swi_crash_catch_own_faults(void *unused);
 

@@ -44,12 +44,12 @@ static bool visit_socket(void *context, struct swi_cursor line)
 {
     enum { UNIX_INODE = 6, UNIX_PATH = 7, LOCAL = 1, REMOTE = 2, INODE = 9 };
     struct socket_search *search = context;
+    bool local = strcmp(search->protocol, "unix") == 0;
     struct swi_cursor fields[INODE + 1];
     for (size_t i = 0; i < SWI_COUNT_OF(fields); i++) {
         swi_take_blanks(&line);
-        fields[i] = swi_take_until(&line, ' ');
+        fields[i] = swi_take_until(&line, local && i == UNIX_PATH ? '\n' : ' ');
     }
-    bool local = strcmp(search->protocol, "unix") == 0;
     if (swi_take_number(&fields[local ? UNIX_INODE : INODE], 10) != search->inode)
         return true;
     swi_print(search->out, " %s", search->protocol);

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/stack.h"
+#include "base/syscalls.h"
 #include "report/frames.h"
 #include "report/naming.h"
 #include "sampler/sampler.h"
@@ -60,6 +62,58 @@ static bool fetch_history(struct swi_profile *profile, struct swi_crew *crew,
     return got;
 }
 
+/* Whether the stack goes on from the faulting instruction into a handler. */
+static bool is_aftermath(const struct swi_profile *profile, uint32_t stack, uint64_t fault_pc)
+{
+    const uint64_t switch_bytes = 32;
+    for (bool leaf = true; stack; stack = profile->stacks.at[stack].caller, leaf = false) {
+        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        if ((!leaf && frame->pc == fault_pc && !(frame->flags & SWI_FRAME_RETURN)) ||
+            frame->pc - (uintptr_t)swi_call_on_stack < switch_bytes)
+            return true;
+    }
+    return false;
+}
+
+/* The sampler goes on after a crash, and dates a wait back to before it was seen. */
+static void drop_aftermath(struct swi_profile *profile, const struct swi_fault *fault)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct swi_sample *sample = &profile->samples.at[i];
+        if (profile->threads.at[sample->thread].tid != fault->tid ||
+            !is_aftermath(profile, sample->stack, fault->regs.value[SWI_REG_PC]))
+            profile->samples.at[kept++] = *sample;
+    }
+    profile->samples.count = kept;
+}
+
+/* So that `report` shows the stacks of the moment, at least, and always that of a crash. */
+static void sample_scene(struct swi_evidence *evidence)
+{
+    struct swi_profile *profile = &evidence->profile;
+    const struct swi_fault *fault = evidence->fault;
+    bool has_history = profile->samples.count != 0;
+    uint32_t event =
+        has_history ? profile->samples.at[0].event : swi_profile_add_event(profile, "snapshot", 0);
+    for (size_t i = 0; i < evidence->scene.actors.count; i++) {
+        const struct swi_actor *actor = &evidence->scene.actors.at[i];
+        const char *call = swi_syscall_name(actor->call.number);
+        if (!actor->stack || (has_history && !(fault->regs.known && actor->tid == fault->tid)))
+            continue;
+        swi_profile_add_sample(
+            profile,
+            &(struct swi_sample){.time_ns = fault->at_ns,
+                                 .count = 1,
+                                 .thread = actor->thread,
+                                 .stack = actor->stack,
+                                 .syscall = call ? swi_profile_add_string(profile, call) : 0,
+                                 .event = event,
+                                 .cpu = -1,
+                                 .state = actor->blocked ? SWI_STATE_BLOCKED : SWI_STATE_CPU});
+    }
+}
+
 /* A dump is about the first deadlock if there is one, else about the main thread. */
 static int choose_subject(const struct swi_evidence *evidence)
 {
@@ -111,7 +165,10 @@ int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault *f
     swi_export_process(profile);
     profile->realtime_offset_ns = swi_realtime_offset();
     swi_notes_export(profile);
+    if (fault->regs.known)
+        drop_aftermath(profile, fault);
     swi_scene_take(&evidence->scene, profile, fault, symbolizer);
+    sample_scene(evidence);
     if (symbolizer)
         swi_name_frames(profile, 1, symbolizer, &swi_own_memory);
     conclude(evidence);

@@ -3,10 +3,11 @@
 
 #include "base/clock.h"
 #include "base/sys.h"
+#include "base/syscalls.h"
 
 #include <signal.h>
 
-enum { NULL_PAGE_BYTES = 4096, KERNEL_SENT = 0x80 };
+enum { NULL_PAGE_BYTES = 4096, KERNEL_SENT = 0x80, SECCOMP_SENT = 1 };
 
 void swi_fault_set_context(struct swi_fault *fault, const void *siginfo, const void *ucontext)
 {
@@ -14,7 +15,8 @@ void swi_fault_set_context(struct swi_fault *fault, const void *siginfo, const v
     if (info) {
         fault->signal.number = info->si_signo;
         fault->signal.code = info->si_code;
-        fault->signal.sender = info->si_code <= 0 ? info->si_pid : 0;
+        fault->signal.sender = info->si_code <= 0 && info->si_code != SI_TIMER ? info->si_pid : 0;
+        fault->signal.syscall = info->si_syscall;
         fault->signal.address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
     }
     if (ucontext)
@@ -86,23 +88,34 @@ const char *swi_signal_code_name(int number, int code)
                                  : NULL;
 }
 
+const char *swi_forbidden_call(const struct swi_fault *fault)
+{
+    bool refused = fault->signal.number == SIGSYS && fault->signal.code == SECCOMP_SENT;
+    return refused ? swi_syscall_name(fault->signal.syscall) : NULL;
+}
+
 bool swi_fault_has_address(const struct swi_fault *fault)
 {
     return fault->signal.code > 0 && fault->signal.code != KERNEL_SENT;
 }
 
-static const char *segv_cause(const struct swi_fault *fault)
+bool swi_is_overflow(uint64_t address, uint64_t sp)
 {
     /* A frame's first store lies just below sp, or within the frame that sp has just made. */
     const uint64_t below = 4096;
     const uint64_t above = 64 << 10;
+    return address - (sp - below) < below + above;
+}
+
+static const char *segv_cause(const struct swi_fault *fault)
+{
     uint64_t address = fault->signal.address;
     bool has_regs = fault->regs.known != 0;
     if (has_regs && address == fault->regs.value[SWI_REG_PC])
         return address < NULL_PAGE_BYTES ? "call through a null pointer" : "jump to a bad address";
     if (address < NULL_PAGE_BYTES)
         return "null pointer dereference";
-    if (has_regs && address - (fault->regs.value[SWI_REG_SP] - below) < below + above)
+    if (has_regs && swi_is_overflow(address, fault->regs.value[SWI_REG_SP]))
         return "stack overflow";
     return fault->signal.code == SEGV_ACCERR ? "access to protected memory" : "bad memory access";
 }
@@ -110,6 +123,8 @@ static const char *segv_cause(const struct swi_fault *fault)
 const char *swi_crash_cause(const struct swi_fault *fault)
 {
     int number = fault->signal.number;
+    if (fault->signal.code == SI_TIMER)
+        return "sent by a timer";
     if (fault->signal.code <= 0 && fault->signal.sender != swi_getpid())
         return "sent by another process";
     if (fault->signal.code <= 0 && number != SIGABRT)

@@ -21,7 +21,8 @@ struct swi_fault {
     struct {
         int number; /* 0 without a signal */
         int code;
-        int sender; /* a pid, for a signal that was sent */
+        int sender;  /* a pid, for a signal that was sent */
+        int syscall; /* that a seccomp filter has refused */
         uint64_t address;
     } signal;
     struct swi_regs regs; /* none known without a context */
@@ -46,6 +47,12 @@ const char *swi_signal_code_name(int number, int code);
 
 /* What the signal means, in a few words without any figure: "stack overflow". */
 const char *swi_crash_cause(const struct swi_fault *fault);
+
+/* Whether a SIGSEGV at this address means that the stack has run out. */
+bool swi_is_overflow(uint64_t address, uint64_t sp);
+
+/* The system call that a seccomp filter has refused, or NULL. */
+const char *swi_forbidden_call(const struct swi_fault *fault);
 
 /* Whether signal.address means something. */
 bool swi_fault_has_address(const struct swi_fault *fault);

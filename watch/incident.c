@@ -34,6 +34,34 @@ static struct {
 } books;
 static struct swi_log_name stall_logs[SWI_WATCHES_MAX];
 
+/* A mailbox keeps no order, and the end of a stall must not overtake its beginning. So dossiers go
+ * through a queue from one thread to one other, and each job takes the oldest. */
+struct queue {
+    struct dossier *dossiers[2 * SWI_MAILBOX_SLOTS]; /* more than can have jobs */
+    unsigned sent;
+    unsigned taken;
+};
+
+static struct queue to_reporter;
+static struct queue to_courier;
+
+static bool enqueue(struct queue *queue, struct swi_mailbox *box, swi_job *job,
+                    struct dossier *dossier)
+{
+    /* Release and acquire: the job that takes it may have been posted for another. */
+    __atomic_store_n(&queue->dossiers[queue->sent % SWI_COUNT_OF(queue->dossiers)], dossier,
+                     __ATOMIC_RELEASE);
+    bool posted = swi_mailbox_post(box, job, queue);
+    queue->sent += posted;
+    return posted;
+}
+
+static struct dossier *take_oldest(struct queue *queue)
+{
+    return __atomic_load_n(&queue->dossiers[queue->taken++ % SWI_COUNT_OF(queue->dossiers)],
+                           __ATOMIC_ACQUIRE);
+}
+
 static bool is_current(const struct dossier *dossier)
 {
     return dossier->generation == __atomic_load_n(&generation, __ATOMIC_RELAXED);
@@ -65,6 +93,11 @@ static void deliver(void *argument)
         settings->tell(&(struct swi_news){kind, &dossier->incident.fault, dossier->verdict, path});
     }
     close_dossier(dossier);
+}
+
+static void deliver_oldest(void *queue)
+{
+    deliver(take_oldest(queue));
 }
 
 /* A deadlock may be noticed twice: by its cycle, and by the deadline of a thread in it. */
@@ -171,9 +204,9 @@ static bool handle_stall(struct dossier *dossier)
     return true;
 }
 
-static void handle(void *argument)
+static void handle(void *queue)
 {
-    struct dossier *dossier = argument;
+    struct dossier *dossier = take_oldest(queue);
     const struct swi_watch_settings *settings = &swi_watch_settings;
     enum swi_news_kind kind = dossier->incident.kind;
     int tid = dossier->incident.fault.tid;
@@ -188,7 +221,7 @@ static void handle(void *argument)
                          swi_now() + CALLBACK_PATIENCE);
         swi_abort_on(tid);
     } else if (!tell || __atomic_load_n(&under_way, __ATOMIC_RELAXED) > UNDER_WAY_MAX ||
-               !swi_mailbox_post(&settings->crew->courier_box, deliver, dossier)) {
+               !enqueue(&to_courier, &settings->crew->courier_box, deliver_oldest, dossier)) {
         close_dossier(dossier);
     }
 }
@@ -204,7 +237,7 @@ bool swi_incident_raise(const struct swi_incident *incident)
     if (incident->kind == SWI_NEWS_HANG || incident->kind == SWI_NEWS_DEADLOCK)
         swi_fault_add_calls(&dossier->incident.fault);
     __atomic_fetch_add(&under_way, 1, __ATOMIC_RELAXED);
-    if (swi_mailbox_post(&swi_watch_settings.crew->reporter_box, handle, dossier))
+    if (enqueue(&to_reporter, &swi_watch_settings.crew->reporter_box, handle, dossier))
         return true;
     close_dossier(dossier);
     return false;
@@ -226,5 +259,6 @@ void swi_incidents_await(uint64_t deadline_ns)
 void swi_incidents_forget(void)
 {
     under_way = 0;
+    to_reporter = to_courier = (struct queue){0};
     swi_incidents_cancel();
 }

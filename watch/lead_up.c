@@ -1,7 +1,7 @@
 /* The short timeline of a fault log. */
 #include "watch/lead_up.h"
 
-#include "report/text.h"
+#include "report/frames.h"
 #include "report/tree.h"
 #include "report/words.h"
 
@@ -15,11 +15,28 @@ struct activity {
     uint32_t syscall;
     uint32_t count;
     uint8_t state;
+    bool only_module;
 };
 
 struct slice {
     struct activity candidates[CANDIDATES];
 };
+
+/* Stripped code has many small functions whose addresses say nothing, so the nearest one with a
+ * name stands for them. `main` would stand for everything. */
+static uint32_t telling_frame(const struct swi_profile *profile, uint32_t stack)
+{
+    stack = swi_programs_part(profile, stack);
+    for (uint32_t part = stack; part; part = profile->stacks.at[part].caller) {
+        uint32_t frame = profile->stacks.at[part].frame;
+        const char *name = swi_profile_string(profile, profile->frames.at[frame].name);
+        if (strcmp(name, "main") == 0 || strcmp(name, "_start") == 0)
+            break;
+        if (*name && swi_is_programs_frame(profile, frame))
+            return frame;
+    }
+    return profile->stacks.at[stack].frame;
+}
 
 static struct activity activity_of(const struct swi_profile *profile,
                                    const struct swi_sample *sample)
@@ -27,10 +44,12 @@ static struct activity activity_of(const struct swi_profile *profile,
     struct activity activity = {.syscall = sample->syscall, .state = sample->state};
     if (swi_stack_is_mark(profile, sample->stack))
         return activity;
-    activity.frame = profile->stacks.at[swi_programs_part(profile, sample->stack)].frame;
+    activity.frame = telling_frame(profile, sample->stack);
     const struct swi_frame *frame = &profile->frames.at[activity.frame];
-    activity.function =
-        swi_hash_mix(frame->module + 1, frame->function ? frame->function : frame->pc);
+    /* Running code with no name anywhere near is told by its module. */
+    activity.only_module = !frame->name && sample->state != SWI_STATE_BLOCKED;
+    uint64_t place = activity.only_module ? 0 : frame->function ? frame->function : frame->pc;
+    activity.function = swi_hash_mix(frame->module + 1, place);
     return activity;
 }
 
@@ -56,18 +75,27 @@ static void vote(struct slice *slice, struct activity activity, uint32_t count)
 }
 
 /* On a busy machine, what a thread ran says more than that it also had to wait. */
-static uint32_t weight(const struct activity *activity)
+static uint64_t weight(const struct activity *activity)
 {
-    return activity->frame ? 4 * activity->count : activity->count;
+    uint64_t count = activity->count;
+    return activity->state == SWI_STATE_RUNNABLE ? count != 0
+           : activity->frame                     ? 8 * count
+                                                 : 2 * count;
 }
 
-static const struct activity *winner(const struct slice *slice)
+/* What is `shown` keeps its place until it is clearly beaten, or chance would fill the page. */
+static const struct activity *winner(const struct slice *slice, const struct activity *shown)
 {
     const struct activity *best = slice->candidates;
     for (size_t i = 1; i < CANDIDATES; i++)
         if (weight(&slice->candidates[i]) > weight(best))
             best = &slice->candidates[i];
-    return best;
+    for (size_t i = 0; shown && i < CANDIDATES; i++)
+        if (same(&slice->candidates[i], shown) && 2 * weight(&slice->candidates[i]) >= weight(best))
+            return &slice->candidates[i];
+    /* A thread that has been running and now waits for a CPU is still at the same work. */
+    return shown && shown->state == SWI_STATE_CPU && best->state == SWI_STATE_RUNNABLE ? shown
+                                                                                       : best;
 }
 
 static void put_line(struct swi_writer *out, const struct swi_profile *profile, uint64_t ago_ns,
@@ -76,7 +104,10 @@ static void put_line(struct swi_writer *out, const struct swi_profile *profile, 
     swi_print(out, "  %8.2f s  %s", -(double)ago_ns / 1e9, swi_state_words(activity->state));
     if (activity->syscall)
         swi_print(out, " in %s()", swi_profile_string(profile, activity->syscall));
-    if (activity->frame) {
+    uint32_t module = profile->frames.at[activity->frame].module;
+    if (activity->only_module && module) {
+        swi_print(out, ", in %s", swi_module_name(profile, module));
+    } else if (activity->frame) {
         swi_put_string(out, activity->syscall ? ", called from " : ", in ");
         swi_put_frame_label(out, profile, activity->frame);
     }
@@ -120,7 +151,7 @@ void swi_write_lead_up(struct swi_writer *out, const struct swi_evidence *eviden
     swi_put_string(out, "\nTimeline of that thread, in seconds before this log:\n");
     const struct activity *shown = NULL;
     for (uint64_t at = 0; at < SLICES; at++) {
-        const struct activity *activity = winner(&slices[at]);
+        const struct activity *activity = winner(&slices[at], shown);
         if (!activity->count || (shown && same(shown, activity)))
             continue;
         put_line(out, profile, swi_minus(window.to_ns, window.from_ns + at * width), activity);

@@ -33,10 +33,11 @@ static void put_facts(struct swi_writer *out, const struct swi_fault *fault, con
         swi_print(out, "held back: %lu earlier log%s, by the rate limit\n",
                   (unsigned long)fault->logs_held_back, swi_plural(fault->logs_held_back));
     if (fault->signal.number)
-        swi_print(out, "signal:    %d %s, code %d, fault address 0x%lx\n", fault->signal.number,
-                  swi_signal_name(fault->signal.number), fault->signal.code,
-                  (unsigned long)fault->signal.address);
-    if (fault->signal.sender)
+        swi_print(out, "signal:    %d %s, code %d\n", fault->signal.number,
+                  swi_signal_name(fault->signal.number), fault->signal.code);
+    if (swi_fault_has_address(fault))
+        swi_print(out, "address:   0x%lx\n", (unsigned long)fault->signal.address);
+    if (fault->signal.sender && fault->signal.sender != swi_getpid())
         swi_print(out, "sent by:   process %d\n", fault->signal.sender);
 }
 
@@ -62,15 +63,17 @@ void swi_write_first_facts(struct swi_writer *out, const struct swi_fault *fault
     swi_put_string(out, "\nThe process ended before the rest of this log could be written.\n");
 }
 
-static void put_heaviest(struct swi_writer *out, const struct swi_evidence *evidence)
+/* Returns the stack, or 0. */
+static uint32_t put_heaviest(struct swi_writer *out, const struct swi_evidence *evidence)
 {
     uint64_t count = 0;
     uint32_t stack = swi_heaviest_stack(&evidence->profile, &evidence->window, &count);
     if (!stack)
-        return;
+        return 0;
     swi_print(out, "\nHeaviest stack of the stall (%lu sample%s):\n", (unsigned long)count,
               swi_plural(count));
     swi_put_folded_stack(out, &evidence->profile, stack, "  ");
+    return stack;
 }
 
 static void put_tree(struct swi_writer *out, const struct swi_evidence *evidence, size_t lines)
@@ -129,11 +132,11 @@ static void put_body(struct swi_writer *out, const struct swi_evidence *evidence
     const struct swi_profile *profile = &evidence->profile;
     swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "%s\n" SWI_LOG_SIGNATURE "%s\n",
               evidence->verdict, evidence->signature);
-    put_facts(out, fault, swi_profile_note(profile, "command"));
+    const char *command = swi_profile_note(profile, "command");
+    put_facts(out, fault, command ? command : "");
     put_registers(out, &fault->regs);
-    if (fault->kind == SWI_FAULT_HANG)
-        put_heaviest(out, evidence);
-    swi_write_involved(out, evidence);
+    uint32_t shown = fault->kind == SWI_FAULT_HANG ? put_heaviest(out, evidence) : 0;
+    swi_write_involved(out, evidence, shown);
     put_tree(out, evidence, TREE_LINES);
     swi_write_lead_up(out, evidence);
     put_calls(out, fault);

@@ -43,4 +43,7 @@ struct swi_watch_settings {
 
 extern struct swi_watch_settings swi_watch_settings;
 
+/* NULL if the crew is another process's, or the caller is its collector or its reporter. */
+struct swi_crew *swi_crew_to_ask(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/stack.h"
 #include "base/sys.h"
 #include "watch/log_text.h"
+#include "watch/standstill.h"
 
 #define REPORTER_PATIENCE (3 * SWI_SECOND)
 
@@ -31,6 +32,7 @@ bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context)
     struct workplace *place = swi_map(sizeof *place, NULL);
     if (!place)
         return false;
+    swi_standstill_end();
     place->work = work;
     place->context = context;
     swi_call_on_stack(place, run_work, place->stack + STACK_BYTES);
@@ -41,6 +43,15 @@ bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context)
 static struct swi_crew *own_crew(void)
 {
     return swi_watch_settings.crew_pid == swi_getpid() ? swi_watch_settings.crew : NULL;
+}
+
+struct swi_crew *swi_crew_to_ask(void)
+{
+    struct swi_crew *crew = own_crew();
+    return crew && !swi_mailbox_is_mine(&crew->reporter_box) &&
+                   !swi_mailbox_is_mine(&crew->collector_box)
+               ? crew
+               : NULL;
 }
 
 static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
@@ -68,9 +79,8 @@ static void make_on_reporter(void *log)
 /* The reporter gets a copy of its own, which it may still be using after we have given up. */
 static bool ask_reporter(struct swi_urgent_log *log)
 {
-    struct swi_crew *crew = own_crew();
-    if (!crew || swi_mailbox_is_mine(&crew->reporter_box) ||
-        swi_mailbox_is_mine(&crew->collector_box))
+    struct swi_crew *crew = swi_crew_to_ask();
+    if (!crew)
         return false;
     struct swi_urgent_log *copy = swi_map(sizeof *copy, NULL);
     if (!copy)

@@ -1,7 +1,9 @@
 /* Says in plain words what happened. */
 #include "watch/verdict.h"
 
+#include "base/sys.h"
 #include "base/syscalls.h"
+#include "base/thread.h"
 #include "report/text.h"
 #include "report/tree.h"
 #include "report/words.h"
@@ -20,6 +22,19 @@ static void put_place(struct swi_writer *out, const struct swi_profile *profile,
     swi_put_frame_label(out, profile, profile->stacks.at[swi_programs_part(profile, stack)].frame);
 }
 
+/* Why a lock's owner is not in the scene. Signal 0 only asks whether there is such a thread. */
+static const char *absence(const struct swi_lock_wait *lock)
+{
+    if (swi_thread_is_ours(lock->owner))
+        return "runs the program's stackwatch callback";
+    if (lock->shared)
+        return "is in another process or has exited";
+    if (swi_sys(SYS_tgkill, swi_getpid(), lock->owner, 0) == -ESRCH &&
+        swi_sys(SYS_kill, lock->owner, 0) == 0)
+        return "is in another process: the lock was held at a fork";
+    return "has exited";
+}
+
 static void put_owner(struct swi_writer *out, const struct swi_evidence *evidence,
                       const struct swi_actor *actor)
 {
@@ -29,8 +44,7 @@ static void put_owner(struct swi_writer *out, const struct swi_evidence *evidenc
     else if (owner)
         swi_put_actor(out, owner);
     else
-        swi_print(out, "thread %d, which %s", actor->lock.owner,
-                  actor->lock.shared ? "is in another process or has exited" : "has exited");
+        swi_print(out, "thread %d, which %s", actor->lock.owner, absence(&actor->lock));
 }
 
 void swi_put_activity(struct swi_writer *out, const struct swi_evidence *evidence,
@@ -180,6 +194,8 @@ void swi_put_signal(struct swi_writer *out, const struct swi_fault *fault)
     if (code)
         swi_print(out, " (%s)", code);
     swi_print(out, ": %s", swi_crash_cause(fault));
+    if (swi_forbidden_call(fault))
+        swi_print(out, " %s()", swi_forbidden_call(fault));
     if (swi_fault_has_address(fault))
         swi_print(out, " at 0x%lx", (unsigned long)fault->signal.address);
 }

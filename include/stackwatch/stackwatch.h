@@ -228,7 +228,8 @@ enum sw_monitor_flag {
     /* List a thread's last system calls in its log. Needs privilege: -EACCES without. */
     SW_MONITOR_SYSCALLS = 32,
     /* Log a fatal signal before the program's own handler gets it, not after that has given up.
-     * For a handler that ends the process itself; not for a runtime that recovers from faults. */
+     * For a handler that ends the process by _exit() or kill(); not for a runtime that recovers
+     * from faults. */
     SW_MONITOR_LOG_BEFORE_CHAINING = 64,
 };
 
@@ -304,7 +305,8 @@ struct sw_report_opts {
 /* Writes a whole fault log to fd, for a program with a crash handler or watchdog of its own. opts
  * may be NULL, for a dump of all threads. It needs no monitor, and has a history if a sampler
  * runs. Waits for the library's threads for four seconds at most, and works without them. Never
- * raises SIGPIPE. Signal-safe, in 2 KiB of stack. */
+ * raises SIGPIPE. Signal-safe, in 2 KiB of stack. A first call that is bound lazily takes up to
+ * 4 KiB more in the dynamic linker, which linking with -z now avoids. */
 int sw_report_write(int fd, const struct sw_report_opts *opts);
 
 #ifdef __cplusplus

@@ -1,0 +1,65 @@
+/* Keeps our threads asleep while a crash handler of the program's runs. */
+#include "watch/standstill.h"
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "sampler/timer_source.h"
+#include "watch/settings.h"
+
+/* Looks are rare, because each is a moment awake. */
+#define LOOK_INTERVAL (5 * SWI_SECOND)
+enum { LOOKS_MAX = 24 };
+
+/* Neither orders other memory. */
+static uint32_t wanted; /* by this thread */
+static uint32_t sleepers;
+
+/* siglongjmp() unblocks the signal that swi_standstill_begin() has blocked. */
+static bool is_in_handler(int tid)
+{
+    struct swi_tasks tasks;
+    struct swi_proc_status status;
+    return swi_tasks_init(&tasks, false, NULL) == 0 && !tasks.foreign_namespace &&
+           swi_task_status(&tasks, tid, &status) == 0 &&
+           status.blocked_signals & swi_signal_bit(SWI_TIMER_SIGNAL);
+}
+
+static void stand_still(void *flush_first)
+{
+    if (flush_first)
+        swi_watch_settings.flush_captures(NULL);
+    __atomic_fetch_add(&sleepers, 1, __ATOMIC_RELAXED);
+    swi_futex_wake(&sleepers);
+    uint32_t tid;
+    for (int looks = 0; looks < LOOKS_MAX && (tid = __atomic_load_n(&wanted, __ATOMIC_RELAXED));
+         looks++)
+        if (!swi_futex_wait(&wanted, tid, swi_now() + LOOK_INTERVAL) && !is_in_handler((int)tid))
+            break;
+    swi_standstill_end();
+}
+
+static void halt(struct swi_mailbox *box, void *flush_first)
+{
+    uint32_t before = __atomic_load_n(&sleepers, __ATOMIC_RELAXED);
+    uint64_t deadline = swi_now() + SWI_SECOND;
+    if (swi_mailbox_post(box, stand_still, flush_first))
+        while (__atomic_load_n(&sleepers, __ATOMIC_RELAXED) == before &&
+               swi_futex_wait(&sleepers, before, deadline)) {
+        }
+}
+
+void swi_standstill_begin(void)
+{
+    struct swi_crew *crew = swi_crew_to_ask();
+    swi_mask_signals(SIG_BLOCK, swi_signal_bit(SWI_TIMER_SIGNAL));
+    if (!crew || __atomic_exchange_n(&wanted, (uint32_t)swi_gettid(), __ATOMIC_RELAXED))
+        return;
+    halt(&crew->reporter_box, crew); /* first, since it may be waiting for the collector */
+    halt(&crew->collector_box, NULL);
+}
+
+void swi_standstill_end(void)
+{
+    if (__atomic_exchange_n(&wanted, 0, __ATOMIC_RELAXED))
+        swi_futex_wake(&wanted);
+}
