@@ -1,0 +1,152 @@
+"""What the tests of fault logs share: cases that run side by side, each in a folder of its own."""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+import unittest
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import harness
+
+T = TypeVar("T")
+ENGINES = ("perf", "timer")
+PATIENCE = 60
+
+
+def until(what: str, probe: Callable[[], T]) -> T:
+    """Returns the probe's first true result."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"never came: {what}"
+        time.sleep(0.02)
+    return result
+
+
+def expect(pattern: str, text: str) -> re.Match[str]:
+    match = re.search(pattern, text, re.MULTILINE)
+    assert match, f"no {pattern!r} in:\n{text[:6000]}"
+    return match
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = path.read_text()
+        self.verdict = expect("^verdict: +(.*)", self.text)[1]
+        self.signature = expect("^signature: (.*)", self.text)[1]
+
+    def section(self, heading: str) -> str:
+        """From the line that starts so to the next blank one."""
+        return expect(f"^{heading}.*\n(.+\n)*", self.text)[0]
+
+
+class Case:
+    def __init__(self, stage: harness.Stage) -> None:
+        self.stage = stage
+        self.dir = Path(tempfile.mkdtemp(dir=stage.work))
+        self.children: list[subprocess.Popen[str]] = []
+        if os.geteuid() == 0:
+            os.chown(self.dir, harness.NOBODY, harness.NOBODY)
+
+    def fixture(self, name: str) -> Path:
+        return self.stage.fixture(f"watch_{name}")
+
+    def watched(self, *command: str | Path, options: str = "") -> harness.Command:
+        """The command under `stackwatch run`."""
+        if "perf" in options:
+            tried = self.run(self.watched("true"), env={"STACKWATCH_ENGINE": "perf"})
+            if "denied" in tried.stderr:
+                raise unittest.SkipTest(tried.stderr)
+        return [self.stage.command, "run", "-o", "/dev/null", *options.split(), "--", *command]
+
+    def run(self, command: harness.Command, **options: Any) -> subprocess.CompletedProcess[str]:
+        return self.stage.run(command, **{"cwd": self.dir, "timeout": PATIENCE, **options})
+
+    def start(self, command: harness.Command, **options: Any) -> subprocess.Popen[str]:
+        self.children.append(self.stage.start(command, cwd=self.dir, process_group=0, **options))
+        return self.children[-1]
+
+    def stackwatch(self, *arguments: str | Path, **options: Any) -> str:
+        done = self.run([self.stage.command, *arguments], **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def paths(self) -> list[Path]:
+        return sorted(self.dir.glob("[!.]*-*.log"))
+
+    def whole(self, path: Path) -> Log:
+        """The log, which has all its parts and opens in `report`."""
+        log = Log(path)
+        expect(r"^Modules:\n(.*\n)+Sampling health:\n(.*\n)+.*END", log.text)
+        report = self.stackwatch("report", path)
+        assert log.verdict[:40] in report, report
+        assert self.stackwatch("report", "-f", "folded", path), "its history is empty"
+        return log
+
+    def only_log(self) -> Log:
+        paths = until("a log", self.paths) if self.children else self.paths()
+        assert len(paths) == 1, [Log(path).verdict for path in paths]
+        return self.whole(paths[0])
+
+    def no_log(self) -> None:
+        assert not self.paths(), self.paths()[0].read_text()[:6000]
+
+    def close(self) -> None:
+        for child in self.children:
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGKILL)
+
+
+CASES: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
+
+
+def case(*rows: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Registers a test, once for each row of arguments."""
+
+    def register(test: Callable[..., None]) -> Callable[..., None]:
+        CASES.extend((test, row if isinstance(row, tuple) else (row,)) for row in rows or [()])
+        return test
+
+    return register
+
+
+def with_engines(*rows: Any) -> list[tuple[Any, ...]]:
+    return [(e, *(row if isinstance(row, tuple) else (row,))) for row in rows for e in ENGINES]
+
+
+def passes(stage: harness.Stage, test: Callable[..., None], row: tuple[Any, ...]) -> bool:
+    name = " ".join([test.__name__, *map(str, row[:2])])
+    if not all(word in name for word in sys.argv[1:]):
+        return True
+    context = Case(stage)
+    try:
+        test(context, *row)
+        print(f"ok: {name}", flush=True)
+    except unittest.SkipTest as reason:
+        print(f"SKIPPED: {name}: {reason}", flush=True)
+    except Exception:
+        print(f"FAILED: {name}\n{traceback.format_exc()}", flush=True)
+        return False
+    finally:
+        context.close()
+    return True
+
+
+def main(*fixtures: str, at_once: int = 4) -> None:
+    """Runs the cases whose names hold all the words on the command line."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    with harness.Stage(*(f"watch_{name}" for name in fixtures)) as stage:
+        for example in harness.BINARY_DIR.glob("examples/*"):
+            stage.add(example)
+        with ThreadPoolExecutor(at_once) as pool:
+            results = list(pool.map(lambda entry: passes(stage, *entry), CASES))
+    sys.exit(0 if all(results) else 1)

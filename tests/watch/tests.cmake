@@ -1,0 +1,25 @@
+foreach(name stall locks log_file monitor)
+  stackwatch_unit_test(watch_${name}_test ${name}_test.c)
+endforeach()
+stackwatch_unit_test(watch_log_text_test log_text_test.c ../report/profiles.c)
+set_tests_properties(watch_monitor_test PROPERTIES LABELS tsan)
+
+foreach(fixture crashes hangs locks)
+  stackwatch_fixture(watch_${fixture} fixtures/${fixture}.c fixtures/worst.c STANDALONE)
+  target_link_options(watch_${fixture} PRIVATE LINKER:-z,now)
+endforeach()
+stackwatch_fixture(watch_crashes_rebuilt fixtures/worst.c fixtures/crashes.c STANDALONE)
+target_compile_options(watch_crashes_rebuilt PRIVATE -Os -fno-omit-frame-pointer)
+stackwatch_fixture(watch_crashes_linked fixtures/crashes.c fixtures/worst.c)
+target_compile_definitions(watch_crashes_linked PRIVATE LINKED)
+stackwatch_fixture(watch_stack_use fixtures/stack_use.c)
+stackwatch_test_program(watch_insider fixtures/insider.c)
+target_link_libraries(watch_insider PRIVATE stackwatch_static)
+set_target_properties(watch_insider PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
+
+# They preload the library into plain programs, or crash in ways that a sanitizer takes over.
+foreach(topic crashes hangs redis library commands)
+  stackwatch_script_test(watch_${topic}_test ${topic}_test.py)
+  set_tests_properties(watch_${topic}_test PROPERTIES LABELS nosanitize)
+endforeach()
