@@ -14,6 +14,15 @@ static inline bool swi_is_handler(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
+/* A signal's handler as the kernel has it, whatever stands in for libc's sigaction. The kernel's
+ * struct starts with it on every architecture that we support. */
+static inline uintptr_t swi_handler_of(int number)
+{
+    uintptr_t action[4] = {(uintptr_t)SIG_ERR};
+    swi_sys(SYS_rt_sigaction, number, 0, action, sizeof(uint64_t));
+    return action[0];
+}
+
 /* Calls the action's function, if it has one, in the form that it asked for. */
 static inline void swi_call_handler(const struct sigaction *action, int number, siginfo_t *info,
                                     void *ucontext)

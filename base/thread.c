@@ -67,7 +67,11 @@ int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error)
 
 void swi_thread_join(struct swi_own_thread *thread)
 {
+    /* The caller holds a lock, and may have a cancellation pending. */
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     pthread_join(thread->handle, NULL);
+    pthread_setcancelstate(state, NULL);
 }
 
 bool swi_thread_is_ours(int tid)
