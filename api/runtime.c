@@ -172,7 +172,9 @@ static int start_crew(struct swi_error *error)
 
 bool swi_runtime_is_up(void)
 {
-    return __atomic_load_n(&runtime.up_pid, __ATOMIC_ACQUIRE) == swi_getpid();
+    /* No system call while suspended: the program may have forbidden it since. */
+    int pid = __atomic_load_n(&runtime.up_pid, __ATOMIC_ACQUIRE);
+    return pid && pid == swi_getpid();
 }
 
 static void run_courier_of_child(void *argument)

@@ -16,7 +16,7 @@ enum {
     MASK_READS = 3,
 };
 
-static const char signal_taken[] = "the program handles SIGURG itself, so no CPU timer";
+static const char signal_taken[] = "the program uses SIGURG itself, so no CPU timer";
 
 static bool has_ring(const struct swi_followed *thread)
 {

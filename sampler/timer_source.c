@@ -35,6 +35,7 @@ static struct {
     struct swi_mailbox *collector;
     struct sigaction previous;
     bool installed;
+    bool forbidden;
 } pool;
 
 /* The first free one, so that few slots ever become resident. */
@@ -75,10 +76,15 @@ static void take_sample(struct swi_timer *timer, uint32_t periods, const void *u
     __atomic_store_n(&pool.states[slot - pool.slots], SLOT_FULL, __ATOMIC_RELEASE);
 }
 
-static void handle_signal(int number, siginfo_t *info, void *ucontext)
+bool swi_timer_sent(const siginfo_t *info)
 {
     uintptr_t offset = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)pool.timers;
-    if (info->si_code != SI_TIMER || offset >= sizeof pool.timers) {
+    return info->si_code == SI_TIMER && offset < sizeof pool.timers;
+}
+
+static void handle_signal(int number, siginfo_t *info, void *ucontext)
+{
+    if (!swi_timer_sent(info)) {
         swi_call_handler(&pool.previous, number, info, ucontext);
         return;
     }
@@ -107,11 +113,26 @@ static bool install_over(const struct sigaction *current)
     return pool.installed;
 }
 
+static bool is_in_front(void)
+{
+    return swi_handler_of(SWI_TIMER_SIGNAL) == (uintptr_t)handle_signal;
+}
+
+void swi_timers_forbid(void)
+{
+    __atomic_store_n(&pool.forbidden, true, __ATOMIC_RELAXED);
+}
+
 bool swi_timer_signal_is_ours(void)
 {
+    if (__atomic_load_n(&pool.forbidden, __ATOMIC_RELAXED))
+        return false;
+    if (is_in_front())
+        return true;
     struct sigaction current;
     if (sigaction(SWI_TIMER_SIGNAL, NULL, &current) != 0)
         return false;
+    /* A sanitizer puts a handler of its own in the kernel, and shows ours only here. */
     if (current.sa_sigaction == handle_signal)
         return true;
     /* A handler that came after ours may chain to it; going on top again would make a loop. */
@@ -121,8 +142,8 @@ bool swi_timer_signal_is_ours(void)
 static void uninstall(void)
 {
     struct sigaction current;
-    if (pool.installed && sigaction(SWI_TIMER_SIGNAL, NULL, &current) == 0 &&
-        current.sa_sigaction == handle_signal) {
+    if (pool.installed && (is_in_front() || (sigaction(SWI_TIMER_SIGNAL, NULL, &current) == 0 &&
+                                             current.sa_sigaction == handle_signal))) {
         sigaction(SWI_TIMER_SIGNAL, &pool.previous, NULL);
         pool.installed = false;
     }
@@ -142,14 +163,9 @@ static bool make_pool(struct swi_mailbox *collector)
 
 static int create_timer(struct swi_timer *timer, int tid)
 {
-    /* The kernel's struct sigevent: libcs name its last field differently. */
-    struct {
-        void *value;
-        int signal, notify, tid, padding[11];
-    } event = {.value = timer, .signal = SWI_TIMER_SIGNAL, .notify = 4 /* SIGEV_THREAD_ID */, tid};
-    if (!swi_call_is_safe(SWI_CALL_TIMER_CREATE))
-        return -EPERM;
-    return (int)swi_sys(SYS_timer_create, swi_thread_clock(tid, SWI_CPU_EXACT), &event, &timer->id);
+    timer->id =
+        swi_thread_timer_create(swi_thread_clock(tid, SWI_CPU_EXACT), tid, SWI_TIMER_SIGNAL, timer);
+    return SWI_MIN(timer->id, 0);
 }
 
 /* Goes round, so that a late signal of a stopped timer is unlikely to meet a new owner. */
@@ -192,7 +208,10 @@ void swi_timer_stop(struct swi_timer *timer)
 {
     swi_sys(SYS_timer_delete, timer->id);
     __atomic_store_n(&timer->tid, 0, __ATOMIC_RELAXED);
-    if (--pool.running == 0)
+    /* Putting the default action back would discard a signal that waits for the host. */
+    uint64_t pending = 0;
+    if (--pool.running == 0 && swi_sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
+        !(pending & swi_signal_bit(SWI_TIMER_SIGNAL)))
         uninstall();
 }
 

@@ -31,6 +31,12 @@ uint32_t swi_timer_take_lost(struct swi_timer *timer);
 /* Whether our handler still gets the signal. One that the host has merely reset is put back. */
 bool swi_timer_signal_is_ours(void);
 
+/* For any thread: from now on the signal is never ours. */
+void swi_timers_forbid(void);
+
+/* For any thread: whether one of our timers sent the signal. */
+bool swi_timer_sent(const siginfo_t *info);
+
 struct swi_timer_sample {
     const struct swi_timer *timer;
     uint64_t time_ns;

@@ -33,9 +33,10 @@ const char *sw_last_error(void);
 int sw_prepare(void);
 
 /* Ends the library's threads, for calls that need a process to have only one, such as
- * unshare(CLONE_NEWUSER). Captures are written out; histories are dropped. Returns 1 if they were
- * running, 0 if not. sw_resume() starts them again, and with them the monitor and the samplers of
- * all threads; so does any call that needs them. Both allocate. */
+ * unshare(CLONE_NEWUSER), or that change one thread alone, such as capset(). Captures are written
+ * out; histories are dropped. Returns 1 if they were running, 0 if not. sw_resume() starts them
+ * again, and with them the monitor and the samplers of all threads; so does any call that needs
+ * them. Both allocate. */
 int sw_suspend(void);
 int sw_resume(void);
 
@@ -90,6 +91,12 @@ int sw_sampler_stop(struct sw_sampler *sampler);
 
 /* Stops it too, and a monitor that uses it. No other call may be using it. Takes NULL. */
 void sw_sampler_destroy(struct sw_sampler *sampler);
+
+/* Gives SIGURG back to the program for good, in children too: stops the CPU timers, restores its
+ * action and discards the timers' signals that wait for the calling thread. Call it before handling
+ * SIGURG, or taking it by sigwait() or signalfd(). Threads are then sampled by perf events alone.
+ * -ETIMEDOUT, with no message, after two seconds. Signal-safe. */
+int sw_release_sigurg(void);
 
 /* Counts since the start. A period is 1/freq_hz of one thread's wall time. */
 struct sw_sampler_stats {

@@ -8,18 +8,12 @@
 
 /* What signal() means in a program built as strict C. */
 extern __typeof__(signal) __sysv_signal;
+extern __typeof__(signal) sysv_signal; // NOLINT(readability-redundant-declaration): musl has none
 
 SWI_NEXT(pthread_create)
 SWI_NEXT(sigaction)
 SWI_NEXT(signal)
 SWI_NEXT(__sysv_signal)
-
-static bool protecting;
-
-void swi_preload_protect_threads(void)
-{
-    __atomic_store_n(&protecting, true, __ATOMIC_RELAXED);
-}
 
 struct start {
     void *(*function)(void *);
@@ -60,8 +54,7 @@ static struct start *claim_start(void *(*function)(void *), void *argument)
 SWI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                               void *(*function)(void *), void *argument)
 {
-    struct start *start =
-        __atomic_load_n(&protecting, __ATOMIC_RELAXED) ? claim_start(function, argument) : NULL;
+    struct start *start = swi_preload_is_running() ? claim_start(function, argument) : NULL;
     if (!start)
         return next_pthread_create()(thread, attributes, function, argument);
     int result = next_pthread_create()(thread, attributes, run_protected, start);
@@ -72,6 +65,8 @@ SWI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribute
 
 SWI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
+    if (number == SIGURG)
+        return swi_preload_sigurg_action(action, old, next_sigaction());
     return sw_monitor_sigaction(number, action, old) == 0 ? 0
                                                           : next_sigaction()(number, action, old);
 }
@@ -80,6 +75,9 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
                                 __typeof__(signal) *otherwise)
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
+    if (handler != SIG_ERR && number == SIGURG &&
+        swi_preload_sigurg_action(&action, &action, next_sigaction()) == 0)
+        return action.sa_handler;
     if (handler != SIG_ERR && sw_monitor_sigaction(number, &action, &action) == 0)
         return action.sa_handler;
     return otherwise(number, handler);
@@ -93,4 +91,9 @@ SWI_EXPORT sighandler_t signal(int number, sighandler_t handler)
 SWI_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
     return set_handler(number, handler, SA_RESETHAND | SA_NODEFER, next___sysv_signal());
+}
+
+SWI_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+    return __sysv_signal(number, handler);
 }

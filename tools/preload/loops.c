@@ -69,7 +69,8 @@ static __attribute__((noinline)) void consider_watching(uint32_t deadline)
 /* Marks the thread idle, and returns its watch if it has one. */
 static struct sw_watch *go_idle(void)
 {
-    uint32_t deadline = __atomic_load_n(&deadline_ms, __ATOMIC_ACQUIRE);
+    uint32_t deadline =
+        swi_preload_is_running() ? __atomic_load_n(&deadline_ms, __ATOMIC_ACQUIRE) : 0;
     /* A thread may be named late, so its name is read again, less and less often. */
     if (deadline && !mine.watch && (++mine.calls <= 16 || mine.calls % 256 == 0))
         consider_watching(deadline);
@@ -78,7 +79,9 @@ static struct sw_watch *go_idle(void)
     return mine.watch;
 }
 
-/* Unwatched, the call is a tail call, and adds no frame. */
+#define SHIELDED(mask) swi_preload_wait_mask(mask, &(sigset_t){0})
+
+/* Unwatched, a call that takes no mask is a tail call, and adds no frame. */
 #define IDLE_CALL(name, parameters, arguments)                                                     \
     SWI_EXPORT int name parameters;                                                                \
     SWI_NEXT(name)                                                                                 \
@@ -103,25 +106,25 @@ IDLE_CALL(__poll_chk, (struct pollfd *fds, nfds_t count, int ms, size_t size),
           (fds, count, ms, size))
 IDLE_CALL(ppoll,
           (struct pollfd *fds, nfds_t count, const struct timespec *time, const sigset_t *mask),
-          (fds, count, time, mask))
+          (fds, count, time, SHIELDED(mask)))
 IDLE_CALL(__ppoll_chk,
           (struct pollfd *fds, nfds_t count, const struct timespec *time, const sigset_t *mask,
            size_t size),
-          (fds, count, time, mask, size))
+          (fds, count, time, SHIELDED(mask), size))
 IDLE_CALL(select, (int count, fd_set *in, fd_set *out, fd_set *other, struct timeval *time),
           (count, in, out, other, time))
 IDLE_CALL(pselect,
           (int count, fd_set *in, fd_set *out, fd_set *other, const struct timespec *time,
            const sigset_t *mask),
-          (count, in, out, other, time, mask))
+          (count, in, out, other, time, SHIELDED(mask)))
 IDLE_CALL(epoll_wait, (int fd, struct epoll_event *events, int count, int ms),
           (fd, events, count, ms))
 IDLE_CALL(epoll_pwait,
           (int fd, struct epoll_event *events, int count, int ms, const sigset_t *mask),
-          (fd, events, count, ms, mask))
+          (fd, events, count, ms, SHIELDED(mask)))
 IDLE_CALL(epoll_pwait2,
           (int fd, struct epoll_event *events, int count, const struct timespec *time,
            const sigset_t *mask),
-          (fd, events, count, time, mask))
+          (fd, events, count, time, SHIELDED(mask)))
 // NOLINTEND(readability-redundant-declaration)
 // clang-format on

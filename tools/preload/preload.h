@@ -5,12 +5,26 @@
 #include "base/util.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 
 /* One line on stderr, without touching the host's stdio. `detail` may come from the host. */
 void swi_preload_warn(const char *what, const char *detail);
 
-/* From now on, new threads get a signal stack. */
-void swi_preload_protect_threads(void);
+/* Whether stackwatch has started here, and has not left. */
+bool swi_preload_is_running(void);
+
+/* Ends it for good, and says why. It makes no system call after this. */
+void swi_preload_leave(const char *why);
+
+/* Takes the calling thread's capabilities to be those of our threads. */
+void swi_preload_note_capabilities(void);
+
+/* sigaction() for SIGURG, showing the program only its own actions. `next` is libc's. */
+int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *old,
+                              __typeof__(sigaction) *next);
+
+/* The mask to wait with in place of the program's, so that no timer's signal ends the wait. */
+const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy);
 
 /* From now on, time between two calls of poll and its kin is work with this deadline (0: none), on
  * the main thread and on those whose name fits one of the comma-separated patterns (or NULL). */

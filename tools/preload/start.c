@@ -9,6 +9,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+static struct sw_sampler *running;
+static int loaded_pid; /* of the process that speaks for stackwatch; 0 in the others */
+
 void swi_preload_warn(const char *what, const char *detail)
 {
     char line[640];
@@ -79,11 +82,12 @@ static struct sw_sampler *start_sampler(void)
     };
     if (opts.capture_path)
         opts.flags = capture_flags();
+    /* A child's stderr may be a pipe that its parent parses. */
+    loaded_pid = opts.flags & SW_SAMPLER_AS_CHILD ? 0 : getpid();
     struct sw_sampler *sampler;
     if (sw_sampler_create(&opts, &sampler) == 0)
         return sampler;
-    /* A child's stderr may be a pipe that its parent parses. */
-    if (!(opts.flags & SW_SAMPLER_AS_CHILD))
+    if (loaded_pid)
         swi_preload_warn("cannot start", sw_last_error());
     if (!opts.capture_path)
         return NULL;
@@ -112,8 +116,24 @@ static void start_monitor(struct sw_sampler *sampler)
         swi_preload_warn("no fault logs will be written", sw_last_error());
         return;
     }
-    swi_preload_protect_threads();
     swi_preload_watch_loops(hang_after_ms, setting("STACKWATCH_HANG_THREADS"));
+}
+
+bool swi_preload_is_running(void)
+{
+    return __atomic_load_n(&running, __ATOMIC_RELAXED) != NULL;
+}
+
+void swi_preload_leave(const char *why)
+{
+    int saved_errno = errno;
+    struct sw_sampler *sampler = __atomic_exchange_n(&running, NULL, __ATOMIC_ACQUIRE);
+    sw_monitor_stop();
+    sw_sampler_destroy(sampler);
+    sw_suspend();
+    if (loaded_pid == getpid())
+        swi_preload_warn("the recording ends here", why);
+    errno = saved_errno;
 }
 
 __attribute__((constructor)) static void start(void)
@@ -125,5 +145,7 @@ __attribute__((constructor)) static void start(void)
     struct sw_sampler *sampler = start_sampler();
     if (sampler)
         start_monitor(sampler);
+    swi_preload_note_capabilities();
+    __atomic_store_n(&running, sampler, __ATOMIC_RELEASE);
     errno = saved_errno;
 }

@@ -1,0 +1,60 @@
+/* Stands in for the calls that change user and group. libc makes them on every thread, and aborts
+ * if they work on some only. Capabilities belong to a thread, so where the program has changed its
+ * own, our threads are started anew to inherit them. */
+#include "tools/preload/preload.h"
+
+#include "base/sys.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <stackwatch/stackwatch.h>
+#include <unistd.h>
+
+/* Those of our threads: the low halves of the permitted and effective sets. */
+static uint64_t inherited;
+
+static uint64_t own_capabilities(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {0};
+    swi_sys(SYS_capget, &header, sets);
+    return (uint64_t)sets[0].permitted << 32 | sets[0].effective;
+}
+
+void swi_preload_note_capabilities(void)
+{
+    __atomic_store_n(&inherited, own_capabilities(), __ATOMIC_RELAXED);
+}
+
+static void share_capabilities(void)
+{
+    if (own_capabilities() != __atomic_load_n(&inherited, __ATOMIC_RELAXED) && sw_suspend() == 1)
+        sw_resume();
+}
+
+#define IDENTITY_CALL(name, parameters, arguments)                                                 \
+    SWI_NEXT(name)                                                                                 \
+    SWI_EXPORT int name parameters                                                                 \
+    {                                                                                              \
+        if (!swi_preload_is_running())                                                             \
+            return next_##name() arguments;                                                        \
+        share_capabilities();                                                                      \
+        int result = next_##name() arguments;                                                      \
+        swi_preload_note_capabilities();                                                           \
+        return result;                                                                             \
+    }
+
+// clang-format off
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
+IDENTITY_CALL(setuid, (uid_t user), (user))
+IDENTITY_CALL(seteuid, (uid_t user), (user))
+IDENTITY_CALL(setreuid, (uid_t real, uid_t effective), (real, effective))
+IDENTITY_CALL(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
+IDENTITY_CALL(setgid, (gid_t group), (group))
+IDENTITY_CALL(setegid, (gid_t group), (group))
+IDENTITY_CALL(setregid, (gid_t real, gid_t effective), (real, effective))
+IDENTITY_CALL(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))
+IDENTITY_CALL(setgroups, (size_t count, const gid_t *groups), (count, groups))
+IDENTITY_CALL(initgroups, (const char *user, gid_t group), (user, group))
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// clang-format on

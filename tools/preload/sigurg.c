@@ -1,0 +1,103 @@
+/* Keeps the CPU timers' signal from the program, which may want SIGURG for itself, or take every
+ * signal that is pending. */
+#include "tools/preload/preload.h"
+
+#include "base/signals.h"
+
+#include <stackwatch/stackwatch.h>
+#include <sys/signalfd.h>
+
+SWI_NEXT(signalfd)
+SWI_NEXT(sigpending)
+SWI_NEXT(sigsuspend)
+SWI_NEXT(sigtimedwait)
+SWI_NEXT(sigwait)
+SWI_NEXT(sigwaitinfo)
+
+static bool released;
+static sighandler_t timers_handler;
+static struct sigaction displaced; /* what the program had when that was installed */
+
+/* False for the library's own thread. */
+static bool release(void)
+{
+    if (sw_release_sigurg() == -EDEADLK)
+        return false;
+    __atomic_store_n(&released, true, __ATOMIC_RELAXED);
+    return true;
+}
+
+int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *old,
+                              __typeof__(sigaction) *next)
+{
+    bool for_timers = action && swi_is_handler(action) && !release();
+    if (for_timers)
+        __atomic_store_n(&timers_handler, action->sa_handler, __ATOMIC_RELAXED);
+    struct sigaction before = {0};
+    if (next(SIGURG, action, &before) != 0)
+        return -1;
+    if (for_timers)
+        displaced = before;
+    else if (swi_is_handler(&before) &&
+             before.sa_handler == __atomic_load_n(&timers_handler, __ATOMIC_RELAXED))
+        before = displaced;
+    if (old)
+        *old = before;
+    return 0;
+}
+
+const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy)
+{
+    if (!mask || __atomic_load_n(&released, __ATOMIC_RELAXED))
+        return mask;
+    /* With no handler of the program's, it cannot tell a blocked SIGURG from an ignored one. Only
+     * the kernel's 64 bits are copied, since some callers pass no more. */
+    sigemptyset(copy);
+    memcpy(copy, mask, sizeof(uint64_t));
+    sigaddset(copy, SIGURG);
+    return copy;
+}
+
+static const sigset_t *about_to_take(const sigset_t *set)
+{
+    if (set && !__atomic_load_n(&released, __ATOMIC_RELAXED) && sigismember(set, SIGURG))
+        release();
+    return set;
+}
+
+/* libc's headers give the parameters reserved names. */
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+SWI_EXPORT int signalfd(int fd, const sigset_t *set, int flags)
+{
+    return next_signalfd()(fd, about_to_take(set), flags);
+}
+
+SWI_EXPORT int sigwait(const sigset_t *set, int *number)
+{
+    return next_sigwait()(about_to_take(set), number);
+}
+
+SWI_EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return next_sigwaitinfo()(about_to_take(set), info);
+}
+
+SWI_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *time)
+{
+    return next_sigtimedwait()(about_to_take(set), info, time);
+}
+
+SWI_EXPORT int sigpending(sigset_t *set)
+{
+    int result = next_sigpending()(set);
+    return result == 0 && sigismember(set, SIGURG) && release() ? next_sigpending()(set) : result;
+}
+
+SWI_EXPORT int sigsuspend(const sigset_t *mask)
+{
+    sigset_t copy;
+    return next_sigsuspend()(swi_preload_wait_mask(mask, &copy));
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
