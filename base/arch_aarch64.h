@@ -16,6 +16,10 @@ enum {
     SWI_RED_ZONE_BYTES = 0,
 };
 
+#ifdef __clang__
+#define SWI_LACKS_BUILTIN_JUMP 1 /* __builtin_setjmp and __builtin_longjmp */
+#endif
+
 #define SWI_PERF_REGS_MASK UINT64_C(0x1ffffffff)
 
 static inline long swi_syscall6(long number, long a, long b, long c, long d, long e, long f)

@@ -3,11 +3,13 @@
 
 #ifdef SWI_HAVE_DEMANGLER
 
+#include "base/arch.h"
+
 #include <libiberty/demangle.h>
 #include <string.h>
 
-/* The compiler's own jump cannot be interposed or fortified. clang lacks it on this one target. */
-#if defined(__clang__) && defined(__aarch64__)
+/* The compiler's own jump cannot be interposed or fortified. */
+#ifdef SWI_LACKS_BUILTIN_JUMP
 #include <setjmp.h>
 typedef jmp_buf landing;
 #define MARK(place) _setjmp(place)
