@@ -6,8 +6,8 @@
 #include "base/util.h"
 
 /* Frames that are not code have these numbers as their pc. Stored files hold them, so only
- * append. SWI_MARK_TRUNCATED stands in the root's place; each of the others is a whole stack, for
- * time that no sample covers. */
+ * append. SWI_MARK_TRUNCATED stands in the root's place, and SWI_MARK_GAP between two frames; each
+ * of the others is a whole stack, for time that no sample covers. */
 enum swi_mark {
     SWI_MARK_TRUNCATED = 1,
     SWI_MARK_KERNEL = 2,     /* in the kernel, where user-only perf events do not fire */
@@ -17,6 +17,7 @@ enum swi_mark {
     SWI_MARK_LOST = 6,       /* a sample was taken, then dropped or rejected */
     SWI_MARK_TABLE_FULL = 7, /* the stack gave way to newer ones */
     SWI_MARK_STOPPED = 8,    /* the process was stopped, frozen or in a debugger */
+    SWI_MARK_GAP = 9,        /* one or more frames that left no trace in memory */
     SWI_MARK_END,
     SWI_MARK_LIMIT = 256, /* pcs from 1 up to here are reserved; pc 0 is a null call */
 };

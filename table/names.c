@@ -12,6 +12,7 @@ const char *swi_mark_name(uint64_t pc)
         [SWI_MARK_LOST] = "[sample lost]",
         [SWI_MARK_TABLE_FULL] = "[stack table full]",
         [SWI_MARK_STOPPED] = "[process stopped]",
+        [SWI_MARK_GAP] = "[caller unknown]",
     };
     return pc < SWI_MARK_END && names[pc] ? names[pc] : "[unknown]";
 }

@@ -139,12 +139,14 @@ static bool visit_for_calls(void *context, const struct swi_path *path,
     return calls->count < MAX_CALL_SITES;
 }
 
-/* Tries `outer`, found `depth` bytes above the leaf's frame, as the caller's own return address. */
-static bool try_caller_of(struct search *search, uint64_t outer, int64_t depth)
+/* A leaf's return address is nowhere in memory. But its caller's is, the call before that names the
+ * caller, and the caller's code shows where it calls the leaf. */
+static bool try_named_caller(struct search *search, const struct swi_site *outer, uint64_t sp,
+                             uint64_t slot)
 {
     struct swi_unwinder *unwinder = search->walk->unwinder;
-    struct call_sites calls = {.depth = depth};
-    uint64_t entry = swi_call_target(unwinder, outer);
+    struct call_sites calls = {.depth = (int64_t)(slot - sp)};
+    uint64_t entry = swi_call_target(unwinder, outer->pc);
     if (entry)
         swi_explore(&unwinder->explorer, &unwinder->code.view, entry, SWI_FUNCTION_BUDGET,
                     visit_for_calls, &calls);
@@ -158,8 +160,44 @@ static bool try_caller_of(struct search *search, uint64_t outer, int64_t depth)
     return false;
 }
 
-/* A leaf's return address is nowhere in memory. But its caller's is, the call before that names the
- * caller, and the caller's code shows where it calls the leaf. */
+/* A call through a pointer names nothing. The unknown function's frame record still leads on. */
+static bool try_gap(struct search *search, const struct swi_site *outer, uint64_t sp, uint64_t slot)
+{
+    struct swi_walk guess = *search->walk;
+    uint64_t fp;
+    if (slot == sp || outer->kind > SWI_SITE_FP || !swi_keeps_frame_record(outer) ||
+        swi_link_between(guess.unwinder, outer, search->site->pc) != SWI_LINK_POSSIBLE ||
+        !swi_walk_read(&guess, slot - SWI_WORD, &fp))
+        return false;
+    uint64_t outer_sp = outer->kind == SWI_SITE_FP
+                            ? slot + SWI_WORD
+                            : fp - (uint64_t)((int64_t)outer->cfa_offset + outer->fp_offset);
+    if (outer_sp <= slot || fp - slot > MAX_SEARCH_BYTES)
+        return false;
+    swi_walk_return_to(&guess, outer->pc, outer_sp);
+    swi_regs_set(&guess.regs, SWI_REG_FP, fp);
+    guess.left_gap = true;
+    return try_caller(search, &guess);
+}
+
+/* Tries the return addresses from `sp` upwards, each with the slot that holds it. */
+static bool try_outer_returns(struct search *search, uint64_t sp,
+                              bool (*attempt)(struct search *search, const struct swi_site *outer,
+                                              uint64_t sp, uint64_t slot))
+{
+    uint64_t word;
+    int left = MAX_CALLERS;
+    for (uint64_t slot = sp; left && read_on(search, slot, &word); slot += SWI_WORD) {
+        struct swi_site outer;
+        if (!swi_is_return_address(search->walk, word, &outer))
+            continue;
+        if (attempt(search, &outer, sp, slot))
+            return true;
+        left--;
+    }
+    return false;
+}
+
 static enum swi_step recover_link(struct search *search)
 {
     struct swi_walk *walk = search->walk;
@@ -167,17 +205,9 @@ static enum swi_step recover_link(struct search *search)
     swi_regs_set(&above.regs, SWI_REG_RA, 0);
     if (walk->role != SWI_ROLE_INSTRUCTION || swi_step(&above, search->site) != SWI_STEP_DONE)
         return SWI_STEP_NEEDS_LINK;
-    uint64_t word;
-    int candidates = 0;
-    for (uint64_t slot = swi_walk_sp(&above); read_on(search, slot, &word); slot += SWI_WORD) {
-        struct swi_site outer;
-        if (!swi_is_return_address(walk, word, &outer))
-            continue;
-        if (candidates++ == MAX_CALLERS)
-            break;
-        if (try_caller_of(search, outer.pc, (int64_t)(slot - swi_walk_sp(&above))))
-            return SWI_STEP_DONE;
-    }
+    if (try_outer_returns(search, swi_walk_sp(&above), try_named_caller) ||
+        try_outer_returns(search, swi_walk_sp(&above), try_gap))
+        return SWI_STEP_DONE;
     return swi_walk_stop(walk, search->stop);
 }
 

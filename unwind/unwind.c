@@ -139,7 +139,11 @@ static enum swi_step take_frame(struct swi_walk *walk, struct output *out)
         return swi_walk_stop(walk, SWI_UNWIND_BAD_FRAME);
     if (!emit(walk, out, (struct swi_raw_frame){site.pc, site.module, site.frame_flags}))
         return SWI_STEP_STOPPED;
-    return swi_step_or_recover(walk, &site);
+    walk->left_gap = false;
+    enum swi_step step = swi_step_or_recover(walk, &site);
+    if (walk->left_gap && !emit(walk, out, (struct swi_raw_frame){.pc = SWI_MARK_GAP}))
+        return SWI_STEP_STOPPED;
+    return step;
 }
 
 static enum swi_step walk_from_leaf(struct swi_walk *walk, struct output *out)

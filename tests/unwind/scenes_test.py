@@ -1,9 +1,11 @@
 """Holds the stacks of real blocked and interrupted threads to eu-stack's, pc for pc.
 
 Usage: scenes_test.py VARIANT, where VARIANT names a libscenes_VARIANT.so, or is `static` or `musl`.
-eu-stack cannot get through musl, so there the truth is what each function saw as its own caller.
+eu-stack cannot get through musl, nor on aarch64 through signal frames and signed return addresses.
+There the truth is what each function saw as its own caller.
 """
 
+import platform
 import re
 import shutil
 import subprocess
@@ -16,6 +18,10 @@ import harness
 VARIANT = sys.argv.pop(1)
 FIXTURES = harness.BINARY_DIR / "fixtures"
 WAYS = {"signal", "signal-bare", "blocked", "blocked-warm", "blocked-builtin", "blocked-live"}
+MARK_GAP = 9
+AARCH64 = platform.machine() == "aarch64"
+# The static driver takes the build's flags, which may sign too.
+BEYOND_EU_STACK = VARIANT == "musl" or AARCH64 and VARIANT.endswith(("signed", "static"))
 
 
 @dataclass
@@ -51,18 +57,24 @@ def eu_stack(pid: int) -> dict[int, list[int]]:
     }
 
 
+def hides_a_caller(scene: str, way: str) -> bool:
+    """Whether all that tells the leaf's caller is a link register, which this way goes without."""
+    return AARCH64 and scene == "in_leaf" and way != "signal"
+
+
 class Scenes(unittest.TestCase):
-    def check(self, scene: Scene, way: str, truth: list[int] | None) -> None:
+    def check(self, scene: Scene, way: str, truth: list[int] | None, has_gap: bool) -> None:
         stack = scene.stacks[way]
         self.assertIn(way, scene.rooted)
         own = scene.stacks["own"]
         self.assertEqual([pc for pc in stack if pc in own], own)
         if truth is None:
-            self.assertEqual(stack[1:], scene.stacks["signal"][1:])
-            return
+            truth = scene.stacks["signal"]
+        if has_gap:
+            truth = [truth[0], MARK_GAP, *truth[2:]]
         self.assertEqual([hex(pc) for pc in stack[1:]], [hex(pc) for pc in truth[1:]])
         # A call that is to be restarted has its pc wound back by one instruction.
-        self.assertIn(truth[0] - stack[0], (0, 2, 4) if way.startswith("signal") else (0, -4))
+        self.assertIn(abs(truth[0] - stack[0]), (0, 4 if AARCH64 else 2))
 
     def test_every_way_gives_the_true_stack(self) -> None:
         library = FIXTURES / f"libscenes_{VARIANT}.so"
@@ -74,15 +86,17 @@ class Scenes(unittest.TestCase):
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         ) as driver:
             scenes = read_scenes(driver)
-            truths = None if VARIANT == "musl" else eu_stack(driver.pid)
+            truths = None if BEYOND_EU_STACK else eu_stack(driver.pid)
         self.assertGreater(len(scenes["deep"].stacks["own"]), 200)
         for name, scene in scenes.items():
+            beyond = AARCH64 and name == "in_handler"
+            truth = None if truths is None or beyond else truths[scene.tid]
             for way in WAYS:
                 with self.subTest(scene=name, way=way):
-                    self.check(scene, way, None if truths is None else truths[scene.tid])
+                    self.check(scene, way, truth, hides_a_caller(name, way))
 
 
 if __name__ == "__main__":
-    if VARIANT != "musl" and not shutil.which("eu-stack"):
+    if not BEYOND_EU_STACK and not shutil.which("eu-stack"):
         harness.skip("eu-stack is not installed")
     unittest.main()
