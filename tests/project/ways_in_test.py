@@ -4,6 +4,7 @@ import os
 import platform
 import shlex
 import shutil
+import signal
 import subprocess
 import unittest
 from pathlib import Path
@@ -12,6 +13,7 @@ from harness import BINARY_DIR, SOURCE_DIR, Stage
 
 HERE = Path(__file__).parent
 CONSUMER = HERE / "consumer.c"
+FAULTY = HERE / "faulty.c"
 NO_STAGED_LIBRARIES = {"LD_LIBRARY_PATH": ""}
 
 
@@ -34,6 +36,11 @@ def copy_sources(to: Path) -> Path:
     return shutil.copytree(SOURCE_DIR, to, ignore=unwanted)
 
 
+def stacks_at_the_fault(log: str) -> str:
+    """The frames of a log, less those of its call trees, which start with a count."""
+    return "\n".join(line for line in log.splitlines() if line.startswith("  #"))
+
+
 class WaysIn(unittest.TestCase):
     def setUp(self) -> None:
         os.umask(0o022)
@@ -50,6 +57,18 @@ class WaysIn(unittest.TestCase):
         for program in programs:
             self.assertEqual(self.run_unprivileged(program), "the stack is whole\n")
 
+    def assert_logs_faults(self, program: Path, names_owners: bool) -> None:
+        logs = self.stage.work / "logs"
+        result = self.stage.run([program, logs], env=NO_STAGED_LIBRARIES)
+        self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
+        hang, crash = (next(logs.glob(f"{kind}-*")).read_text() for kind in ["hang", "crash"])
+        shutil.rmtree(logs)
+        self.assertRegex(hang, r"\nsignature: hang: \w+ in want_lock < main\n")
+        self.assertRegex(hang, r"\(hold_lock\+.*\n.*\(holder_main\+")
+        self.assertEqual("held by" in hang, names_owners, hang)
+        self.assertRegex(crash, r"\nsignature: crash: SIGSEGV .* in store_nowhere < main\n")
+        self.assertNotIn("[truncated]", stacks_at_the_fault(hang) + stacks_at_the_fault(crash))
+
     def assert_command_records(self, prefix: Path) -> None:
         """`run` works only if the command finds the preload library, and that finds ours."""
         command = prefix / "bin/stackwatch"
@@ -61,13 +80,15 @@ class WaysIn(unittest.TestCase):
         run("cmake", "--install", build, "--prefix", self.root / "installed")
         return (self.root / "installed").rename(self.root / "moved")
 
-    def build_by_pkg_config(self, prefix: Path, cc: str = "cc", static: bool = False) -> Path:
+    def build_by_pkg_config(
+        self, prefix: Path, cc: str = "cc", static: bool = False, source: Path = CONSUMER
+    ) -> Path:
         folder = next(prefix.rglob("stackwatch.pc")).parent
         query = ["--cflags", "--libs", *["--static"] * static, "stackwatch"]
         flags = shlex.split(run("pkg-config", *query, PKG_CONFIG_PATH=str(folder)))
         flags.append("-static" if static else f"-Wl,-rpath,{folder.parent}")
-        run(cc, "-O2", "-pthread", "-o", self.root / "consumer", CONSUMER, *flags)
-        return self.root / "consumer"
+        run(cc, "-O2", "-pthread", "-o", self.root / source.stem, source, *flags)
+        return self.root / source.stem
 
     def copy_app(self, name: str) -> Path:
         app = shutil.copytree(HERE / name, self.root / "app")
@@ -111,9 +132,12 @@ class WaysIn(unittest.TestCase):
         self.assert_samples(app / "out/with_shared", app / "out/with_static")
 
     def test_static(self) -> None:
-        program = self.build_by_pkg_config(self.install_and_move(), static=True)
+        prefix = self.install_and_move()
+        program = self.build_by_pkg_config(prefix, static=True)
         self.assertNotIn("INTERP", run("readelf", "--segments", program))
         self.assert_samples(program)
+        faulty = self.build_by_pkg_config(prefix, static=True, source=FAULTY)
+        self.assert_logs_faults(faulty, names_owners=True)
 
     def test_musl(self) -> None:
         # Debian's musl-gcc has no kernel headers. Lend it those, and none of glibc's.
@@ -126,6 +150,8 @@ class WaysIn(unittest.TestCase):
         prefix = self.install_and_move(self.cmake(SOURCE_DIR, "-DCMAKE_BUILD_TYPE=Debug", *options))
         for static in [False, True]:
             self.assert_samples(self.build_by_pkg_config(prefix, "musl-gcc", static))
+            faulty = self.build_by_pkg_config(prefix, "musl-gcc", static, FAULTY)
+            self.assert_logs_faults(faulty, names_owners=False)
 
     def test_deb(self) -> None:
         run("cpack", "--config", BINARY_DIR / "CPackConfig.cmake", "-B", self.root)
