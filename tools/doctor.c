@@ -111,11 +111,11 @@ static void check_limit(const struct visit *visit, uint8_t resource, const char 
 }
 
 static void check_optional_part(const struct visit *visit, bool built, const char *topic,
-                                const char *gain, const char *package)
+                                const char *gain, const char *cost, const char *package)
 {
     char remedy[96];
     swi_format(remedy, sizeof remedy, "Build stackwatch with %s installed.", package);
-    row(visit, built, topic, built ? gain : "left out of this build", remedy);
+    row(visit, built, topic, built ? gain : cost, remedy);
 }
 
 #ifndef SWI_HAVE_LZ4
@@ -139,11 +139,13 @@ static void check_installation(struct visit *visit)
         trial_row(visit, swi_try_libunwind, "libunwind", "it interprets unwind tables",
                   "The built-in interpreter is used. To get it: install libunwind8, and build with "
                   "libunwind-dev.");
-    check_optional_part(visit, SWI_HAVE_LZ4, "lz4", "captures are compressed", "liblz4-dev");
+    check_optional_part(visit, SWI_HAVE_LZ4, "lz4", "captures are compressed",
+                        "missing: captures are larger, and compressed ones do not open",
+                        "liblz4-dev");
     check_optional_part(visit, SWI_HAVE_LZMA, "liblzma", "names come from .gnu_debugdata too",
-                        "liblzma-dev");
+                        "missing: no names from .gnu_debugdata", "liblzma-dev");
     check_optional_part(visit, SWI_HAVE_DEMANGLER, "demangler", "C++ and Rust names are readable",
-                        "libiberty-dev");
+                        "missing: C++ and Rust names stay mangled", "libiberty-dev");
 }
 
 static void conclude(const struct visit *visit, bool tracepoints)
