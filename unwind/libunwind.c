@@ -167,7 +167,10 @@ static bool read_rule(const struct lesson *lesson, unw_cursor_t *cursor, struct 
     for (unsigned reg = 0; reg < SWI_REG_COUNT; reg++)
         if (reg != SWI_REG_SP)
             rule->saved[reg] = explain_register(lesson, cursor, reg, cfa);
-    return rule->cfa.place.kind >= SWI_PLACE_VALUE &&
+    /* On aarch64 it reports success with a leaf's rule for any table that it cannot read, such as
+     * that of a function which signs its return address. */
+    bool may_be_guess = cfa == tag(SWI_REG_SP);
+    return !may_be_guess && rule->cfa.place.kind >= SWI_PLACE_VALUE &&
            rule->saved[SWI_REG_PC].kind >= SWI_PLACE_VALUE;
 }
 

@@ -85,6 +85,7 @@ static void compare_interpreters(const char *library, const char *symbol)
     uint64_t seed = 1;
     int covered = 0;
     int answered = 0;
+    int frameless = 0; /* for which libunwind's answer is not taken */
     int compared = 0;
     for (int i = 0; i < SAMPLES; i++) {
         uint64_t pc;
@@ -96,6 +97,8 @@ static void compare_interpreters(const char *library, const char *symbol)
         bool has_ours = swi_cfi_rule(&swi_own_memory, &fde, pc, &ours);
         covered++;
         answered += has_ours;
+        frameless +=
+            has_ours && same_place(ours.cfa.place, swi_place(SWI_PLACE_VALUE, SWI_REG_SP, 0));
         if (!swi_libunwind_rule(&swi_own_memory, &fde, pc, &theirs))
             continue;
         /* Where the table moves sp apart from the CFA, libunwind tells only the result. */
@@ -108,7 +111,7 @@ static void compare_interpreters(const char *library, const char *symbol)
     print_message("%s: %d covered, %d answered, %d equal\n", library, covered, answered, compared);
     assert_true(covered > SAMPLES / 2);
     assert_true(answered >= covered - covered / 1000);
-    assert_true(compared > covered * 9 / 10);
+    assert_true(compared > (covered - frameless) * 9 / 10);
 }
 
 TEST(interpreters_agree_on_libc)
