@@ -58,11 +58,12 @@ class WaysIn(unittest.TestCase):
             self.assertEqual(self.run_unprivileged(program), "the stack is whole\n")
 
     def assert_logs_faults(self, program: Path, names_owners: bool) -> None:
-        logs = self.stage.work / "logs"
+        logs = self.stage.work
         result = self.stage.run([program, logs], env=NO_STAGED_LIBRARIES)
         self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
         hang, crash = (next(logs.glob(f"{kind}-*")).read_text() for kind in ["hang", "crash"])
-        shutil.rmtree(logs)
+        for log in logs.glob("*.log"):
+            log.unlink()
         self.assertRegex(hang, r"\nsignature: hang: \w+ in want_lock < main\n")
         self.assertRegex(hang, r"\(hold_lock\+.*\n.*\(holder_main\+")
         self.assertEqual("held by" in hang, names_owners, hang)
