@@ -16,6 +16,10 @@ static void put_stack(struct swi_writer *out, const struct swi_evidence *evidenc
         swi_put_folded_stack(out, &evidence->profile, actor->stack, "  ");
     else
         swi_put_string(out, "  (stack unknown)\n");
+    if (!actor->origin)
+        return;
+    swi_print(out, "  The outermost of its %zu frames:\n", actor->depth);
+    swi_put_folded_stack(out, &evidence->profile, actor->origin, "  ");
 }
 
 static size_t involved(const struct swi_evidence *evidence, struct swi_actor *chain[SWI_CHAIN_MAX])

@@ -6,6 +6,7 @@
 #include "report/words.h"
 
 #define BEFORE_STALL (2 * SWI_SECOND)
+#define SHORTEST_SLICE (80 * SWI_MS) /* a few samples decide nothing */
 
 enum { SLICES = 25, CANDIDATES = 6 };
 
@@ -133,7 +134,7 @@ void swi_write_lead_up(struct swi_writer *out, const struct swi_evidence *eviden
         window.from_ns = swi_minus(window.from_ns, BEFORE_STALL);
     if (!fit_window(profile, &window))
         return;
-    uint64_t width = (window.to_ns - window.from_ns) / SLICES + 1;
+    uint64_t width = SWI_MAX((window.to_ns - window.from_ns) / SLICES + 1, SHORTEST_SLICE);
     struct slice slices[SLICES] = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct swi_sample sample;

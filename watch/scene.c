@@ -31,6 +31,24 @@ static uint32_t keep_stack(struct camera *camera, struct swi_unwind_result resul
     return swi_export_frames(camera->profile, camera->modules, camera->frames, count, swi_getpid());
 }
 
+/* After an overflow, the innermost frames do not tell who began the recursion. */
+static void take_origin(struct camera *camera, const struct swi_snapshot *snapshot,
+                        struct swi_actor *actor)
+{
+    enum { DEPTH_MAX = 1 << 19, KEPT = 48 };
+    struct swi_raw_frame *frames = swi_map(DEPTH_MAX * sizeof *frames, NULL);
+    if (!frames)
+        return;
+    struct swi_unwind_result result = swi_unwind(
+        camera->unwinder, swi_modules_view(camera->modules), snapshot, frames, DEPTH_MAX);
+    if (result.stop == SWI_UNWIND_ROOT && result.count > KEPT) {
+        actor->depth = result.count;
+        actor->origin = swi_export_frames(camera->profile, camera->modules,
+                                          frames + result.count - KEPT, KEPT, swi_getpid());
+    }
+    swi_unmap(frames, DEPTH_MAX * sizeof *frames);
+}
+
 /* The thread waits in its signal handler, so its stack stands still. */
 static void take_context(struct camera *camera, struct swi_actor *actor)
 {
@@ -38,9 +56,12 @@ static void take_context(struct camera *camera, struct swi_actor *actor)
                                           .stack = camera->copy,
                                           .stack_start = camera->fault->regs.value[SWI_REG_SP],
                                           .live_stack = &swi_own_memory};
-    actor->stack =
-        keep_stack(camera, swi_unwind(camera->unwinder, swi_modules_view(camera->modules),
-                                      &snapshot, camera->frames, SWI_DEPTH_DEFAULT));
+    struct swi_unwind_result result =
+        swi_unwind(camera->unwinder, swi_modules_view(camera->modules), &snapshot, camera->frames,
+                   SWI_DEPTH_DEFAULT);
+    actor->stack = keep_stack(camera, result);
+    if (result.stop == SWI_UNWIND_TOO_DEEP)
+        take_origin(camera, &snapshot, actor);
 }
 
 static void take_blocked(struct camera *camera, const struct swi_task *task,

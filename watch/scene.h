@@ -21,6 +21,9 @@ struct swi_actor {
     uint32_t doing; /* "in read() on pipe:[4711] (fd 3)", for a wait that is not for a lock */
     struct swi_proc_syscall call; /* number -1 if unknown */
     struct swi_lock_wait lock;
+    /* Where a crashed thread's stack was cut: its outermost frames as a stack, and its depth. */
+    uint32_t origin;
+    size_t depth;
 };
 
 struct swi_scene {

@@ -46,9 +46,10 @@ static const char *text_of(void (*write)(struct swi_writer *, const struct swi_e
 static struct swi_actor *add_actor(int tid, const char *stack, int waits_for)
 {
     struct swi_actor *actor = swi_vec_push(&evidence.scene.actors);
-    *actor = (struct swi_actor){tid, .blocked = true, .call.number = -1,
-                                .stack = add_samples(profile, thread, stack, 1, 1, NULL),
-                                .lock = {waits_for ? SWI_LOCK_MUTEX : SWI_LOCK_NONE, waits_for}};
+    *actor = (struct swi_actor){
+        tid, .blocked = true, .call.number = -1,
+        .stack = add_samples(profile, thread, stack, 1, 1, NULL),
+        .lock = {waits_for ? SWI_LOCK_MUTEX : SWI_LOCK_NONE, .owner = waits_for}};
     return actor;
 }
 
