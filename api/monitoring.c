@@ -176,13 +176,13 @@ static int start_locked(struct starting *starting)
     return result;
 }
 
-SWI_EXPORT int sw_monitor_start(const struct sw_monitor_opts *given)
+SWI_EXPORT int sw_monitor_start(const struct sw_monitor_opts *opts)
 {
-    struct sw_monitor_opts opts;
-    struct starting starting = {.opts = &opts};
-    int result = swi_read_sized(&opts, sizeof opts, given, "sw_monitor_opts");
+    struct sw_monitor_opts ours;
+    struct starting starting = {.opts = &ours};
+    int result = swi_read_sized(&ours, sizeof ours, opts, "sw_monitor_opts");
     if (result == 0)
-        result = check_opts(&opts, &starting.dir);
+        result = check_opts(&ours, &starting.dir);
     if (result == 0)
         result = sw_prepare();
     if (result < 0)

@@ -117,14 +117,14 @@ static void make_report(struct swi_urgent_log *log, void *argument)
     writing->result = log->error;
 }
 
-SWI_EXPORT int sw_report_write(int fd, const struct sw_report_opts *given)
+SWI_EXPORT int sw_report_write(int fd, const struct sw_report_opts *opts)
 {
-    struct sw_report_opts opts;
-    if (swi_read_sized(&opts, sizeof opts, given, "sw_report_opts") < 0)
+    struct sw_report_opts ours;
+    if (swi_read_sized(&ours, sizeof ours, opts, "sw_report_opts") < 0)
         return -EINVAL;
-    if (opts.tid < 0 || (opts.stalled_ms && !opts.tid))
-        return swi_refuse(-EINVAL, "tid is %d; a stall needs the tid of its thread", opts.tid);
-    struct writing writing = {.opts = &opts, .result = -ENOMEM};
+    if (ours.tid < 0 || (ours.stalled_ms && !ours.tid))
+        return swi_refuse(-EINVAL, "tid is %d; a stall needs the tid of its thread", ours.tid);
+    struct writing writing = {.opts = &ours, .result = -ENOMEM};
     uint64_t mask = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
     swi_with_urgent_log(make_report, &writing);
     swi_mask_signals(SIG_SETMASK, mask);

@@ -100,7 +100,7 @@ static void log_crash(const siginfo_t *info, const void *context, bool fatal)
 {
     int tid = swi_gettid();
     /* A handler that has given up may have raised the signal, which must wait for the log. */
-    siginfo_t raised;
+    siginfo_t raised = {0};
     uint64_t bit = swi_signal_bit(info->si_signo);
     bool was_raised =
         swi_sys(SYS_rt_sigtimedwait, &bit, &raised, &(struct timespec){0}, sizeof bit) > 0;

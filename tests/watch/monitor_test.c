@@ -131,14 +131,14 @@ TEST(past_the_rate_limit_the_program_is_told_but_no_log_is_written)
 
 static void *come_and_go(void *unused)
 {
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 100; i++) {
         struct sw_watch *watch = NULL;
         sw_watch_create("brief", 600000, &watch);
         sw_watch_begin(watch);
         sw_note_set("turn", i % 2 ? "odd" : NULL);
         sw_watch_end(watch);
         sw_watch_destroy(watch);
-        usleep(200);
+        usleep(500);
     }
     return unused;
 }

@@ -7,8 +7,8 @@
 #include <stackwatch/stackwatch.h>
 
 /* What signal() means in a program built as strict C. */
-extern __typeof__(signal) __sysv_signal;
-extern __typeof__(signal) sysv_signal; // NOLINT(readability-redundant-declaration): musl has none
+extern __typeof__(signal) __sysv_signal; // NOLINT(readability-redundant-declaration): not in musl
+extern __typeof__(signal) sysv_signal;   // NOLINT(readability-redundant-declaration): musl has none
 
 SWI_NEXT(pthread_create)
 SWI_NEXT(sigaction)
@@ -50,6 +50,9 @@ static struct start *claim_start(void *(*function)(void *), void *argument)
     }
     return NULL;
 }
+
+/* libc's headers give the parameters reserved names. */
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 SWI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                               void *(*function)(void *), void *argument)
@@ -97,3 +100,5 @@ SWI_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
 {
     return __sysv_signal(number, handler);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -16,8 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static uint32_t deadline_ms; /* 0 until the rest is set */
-static char patterns[512];   /* each ends with a NUL, and so does the list */
+static uint32_t loop_deadline_ms; /* 0 until the rest is set */
+static char wanted[512];          /* each ends with a NUL, and so does the list */
 static pthread_key_t watch_key;
 
 /* A preloaded library's variables can have fixed places, so using them never allocates. */
@@ -32,26 +32,26 @@ static void end_watch(void *watch)
     sw_watch_destroy(watch);
 }
 
-void swi_preload_watch_loops(uint32_t deadline, const char *list)
+void swi_preload_watch_loops(uint32_t deadline_ms, const char *patterns)
 {
-    if (!deadline || pthread_key_create(&watch_key, end_watch) != 0)
+    if (!deadline_ms || pthread_key_create(&watch_key, end_watch) != 0)
         return;
-    if (list && strlen(list) + 2 > sizeof patterns)
-        swi_preload_warn("STACKWATCH_HANG_THREADS is ignored, since it is too long", list);
+    if (patterns && strlen(patterns) + 2 > sizeof wanted)
+        swi_preload_warn("STACKWATCH_HANG_THREADS is ignored, since it is too long", patterns);
     else
-        for (size_t from = 0, to = 0; list && list[from]; from++)
-            if (list[from] != ',' || (to && patterns[to - 1]))
-                patterns[to++] = (char)(list[from] == ',' ? 0 : list[from]);
-    __atomic_store_n(&deadline_ms, deadline, __ATOMIC_RELEASE);
+        for (size_t from = 0, to = 0; patterns && patterns[from]; from++)
+            if (patterns[from] != ',' || (to && wanted[to - 1]))
+                wanted[to++] = (char)(patterns[from] == ',' ? 0 : patterns[from]);
+    __atomic_store_n(&loop_deadline_ms, deadline_ms, __ATOMIC_RELEASE);
 }
 
 static bool is_wanted(char name[16])
 {
     if (syscall(SYS_gettid) == getpid())
         return true;
-    if (!patterns[0] || prctl(PR_GET_NAME, name) != 0)
+    if (!wanted[0] || prctl(PR_GET_NAME, name) != 0)
         return false;
-    for (const char *pattern = patterns; *pattern; pattern += strlen(pattern) + 1)
+    for (const char *pattern = wanted; *pattern; pattern += strlen(pattern) + 1)
         if (fnmatch(pattern, name, 0) == 0)
             return true;
     return false;
@@ -70,7 +70,7 @@ static __attribute__((noinline)) void consider_watching(uint32_t deadline)
 static struct sw_watch *go_idle(void)
 {
     uint32_t deadline =
-        swi_preload_is_running() ? __atomic_load_n(&deadline_ms, __ATOMIC_ACQUIRE) : 0;
+        swi_preload_is_running() ? __atomic_load_n(&loop_deadline_ms, __ATOMIC_ACQUIRE) : 0;
     /* A thread may be named late, so its name is read again, less and less often. */
     if (deadline && !mine.watch && (++mine.calls <= 16 || mine.calls % 256 == 0))
         consider_watching(deadline);
@@ -82,6 +82,7 @@ static struct sw_watch *go_idle(void)
 #define SHIELDED(mask) swi_preload_wait_mask(mask, &(sigset_t){0})
 
 /* Unwatched, a call that takes no mask is a tail call, and adds no frame. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own
 #define IDLE_CALL(name, parameters, arguments)                                                     \
     SWI_EXPORT int name parameters;                                                                \
     SWI_NEXT(name)                                                                                 \
@@ -98,9 +99,11 @@ static struct sw_watch *go_idle(void)
         sw_watch_begin(watch);                                                                     \
         return result;                                                                             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
-// NOLINTBEGIN(readability-redundant-declaration): not every libc declares them all
+/* Not every libc declares them all, and those that do use reserved names. */
+// NOLINTBEGIN(readability-*-declaration*)
 IDLE_CALL(poll, (struct pollfd *fds, nfds_t count, int ms), (fds, count, ms))
 IDLE_CALL(__poll_chk, (struct pollfd *fds, nfds_t count, int ms, size_t size),
           (fds, count, ms, size))
@@ -126,5 +129,5 @@ IDLE_CALL(epoll_pwait2,
           (int fd, struct epoll_event *events, int count, const struct timespec *time,
            const sigset_t *mask),
           (fd, events, count, time, SHIELDED(mask)))
-// NOLINTEND(readability-redundant-declaration)
+// NOLINTEND(readability-*-declaration*)
 // clang-format on
