@@ -266,7 +266,8 @@ static void put_to_rest(void *unused)
 
 SWI_EXPORT int sw_suspend(void)
 {
-    if (__atomic_load_n(&runtime.pid, __ATOMIC_RELAXED) != swi_getpid())
+    int pid = __atomic_load_n(&runtime.pid, __ATOMIC_RELAXED);
+    if (!pid || pid != swi_getpid())
         return 0;
     if (swi_thread_is_ours(swi_gettid()))
         return swi_refuse(-EDEADLK, "sw_suspend() cannot be called from a stackwatch callback");

@@ -54,6 +54,8 @@ static bool make_way(long filter)
 
 static bool make_way_for(long number, const long *arguments)
 {
+    if (swi_preload_needs_one_thread(number, arguments[0], arguments[1]))
+        return sw_suspend() == 1;
     if (number == SYS_prctl && (int)arguments[0] == PR_SET_SECCOMP) {
         if (arguments[1] == SECCOMP_MODE_STRICT)
             return make_way(0);
@@ -104,7 +106,7 @@ __attribute__((always_inline)) static inline long call(long number, const long *
 
 __attribute__((always_inline)) static inline long stand_in(long number, const long *arguments)
 {
-    bool resume = (number == SYS_prctl || number == SYS_seccomp) && make_way_for(number, arguments);
+    bool resume = make_way_for(number, arguments);
     long result = call(number, arguments);
     if (resume)
         sw_resume();

@@ -13,8 +13,11 @@ void swi_preload_warn(const char *what, const char *detail);
 /* Whether stackwatch has started here, and has not left. */
 bool swi_preload_is_running(void);
 
-/* Ends it for good, and says why. It makes no system call after this. */
+/* Ends it for good, here and in the programs that this one runs, and says why. */
 void swi_preload_leave(const char *why);
+
+/* Whether the kernel refuses this system call to a process with several threads. */
+bool swi_preload_needs_one_thread(long number, long first, long second);
 
 /* Takes the calling thread's capabilities to be those of our threads. */
 void swi_preload_note_capabilities(void);

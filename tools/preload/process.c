@@ -1,10 +1,11 @@
 /* Stands in for the calls that end a program without exit(), or need it to have one thread. */
 #include "tools/preload/preload.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <stackwatch/stackwatch.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 SWI_NEXT(_exit)
@@ -12,6 +13,7 @@ SWI_NEXT(execve)
 SWI_NEXT(execv)
 SWI_NEXT(execvp)
 SWI_NEXT(execvpe)
+SWI_NEXT(fexecve)
 SWI_NEXT(unshare)
 SWI_NEXT(setns)
 
@@ -55,27 +57,61 @@ SWI_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
     return next_execvpe()(file, argv, envp);
 }
 
+SWI_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    sw_flush();
+    return next_fexecve()(fd, argv, envp);
+}
+
+/* libc's own calls of execve() do not come here, and a list of arguments cannot be passed on. */
+#define EXEC_LIST(name, call)                                                                      \
+    SWI_EXPORT int name(const char *path, const char *first, ...)                                  \
+    {                                                                                              \
+        va_list list;                                                                              \
+        size_t count = 1;                                                                          \
+        va_start(list, first);                                                                     \
+        for (const char *next = first; next; next = va_arg(list, const char *))                    \
+            count++;                                                                               \
+        va_end(list);                                                                              \
+        char **argv = __builtin_alloca(count * sizeof *argv);                                      \
+        argv[0] = (char *)first;                                                                   \
+        va_start(list, first);                                                                     \
+        for (size_t i = 1; i < count; i++)                                                         \
+            argv[i] = va_arg(list, char *);                                                        \
+        int result = call;                                                                         \
+        va_end(list);                                                                              \
+        return result;                                                                             \
+    }
+
+EXEC_LIST(execl, execv(path, argv))
+EXEC_LIST(execlp, execvp(path, argv))
+EXEC_LIST(execle, execve(path, argv, va_arg(list, char *const *)))
+
+bool swi_preload_needs_one_thread(long number, long first, long second)
+{
+    const int unshared_alone = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+    const int any_thread_may_join = CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP;
+    if (number == SYS_unshare)
+        return first & unshared_alone;
+    return number == SYS_setns && (!(int)second || (int)second & ~any_thread_may_join);
+}
+
 static int resume(int result)
 {
-    int saved_errno = errno;
     sw_resume();
-    errno = saved_errno;
     return result;
 }
 
-/* The kernel refuses these to a process with several threads. */
 SWI_EXPORT int unshare(int flags)
 {
-    const int needs_one_thread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-    if (!(flags & needs_one_thread) || sw_suspend() != 1)
+    if (!swi_preload_needs_one_thread(SYS_unshare, flags, 0) || sw_suspend() != 1)
         return next_unshare()(flags);
     return resume(next_unshare()(flags));
 }
 
 SWI_EXPORT int setns(int fd, int type)
 {
-    const int any_thread_may = CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP;
-    if ((type && !(type & ~any_thread_may)) || sw_suspend() != 1)
+    if (!swi_preload_needs_one_thread(SYS_setns, fd, type) || sw_suspend() != 1)
         return next_setns()(fd, type);
     return resume(next_setns()(fd, type));
 }

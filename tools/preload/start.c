@@ -9,6 +9,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+/* At the start of STACKWATCH_PID: this program has inherited a filter that we had to leave. */
+#define KEEP_OUT '-'
+
 static struct sw_sampler *running;
 static int loaded_pid; /* of the process that speaks for stackwatch; 0 in the others */
 
@@ -131,17 +134,28 @@ void swi_preload_leave(const char *why)
     sw_monitor_stop();
     sw_sampler_destroy(sampler);
     sw_suspend();
+    /* In place, since setenv() is not thread-safe. */
+    char *owner = getenv("STACKWATCH_PID");
+    if (owner && *owner)
+        *owner = KEEP_OUT;
     if (loaded_pid == getpid())
         swi_preload_warn("the recording ends here", why);
     errno = saved_errno;
 }
 
+static void flush(void)
+{
+    sw_flush();
+}
+
 __attribute__((constructor)) static void start(void)
 {
     /* Whoever set the environment of a setuid program is not the one that it runs as. */
-    if (getauxval(AT_SECURE))
+    const char *owner = setting("STACKWATCH_PID");
+    if (getauxval(AT_SECURE) || (owner && *owner == KEEP_OUT))
         return;
     int saved_errno = errno;
+    (void)at_quick_exit(flush);
     struct sw_sampler *sampler = start_sampler();
     if (sampler)
         start_monitor(sampler);
