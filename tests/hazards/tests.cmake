@@ -1,0 +1,28 @@
+# All of these preload the library into plain programs, or count its mappings.
+if(STACKWATCH_SANITIZE)
+  return()
+endif()
+
+stackwatch_fixture(hazard_host scenes/main.c scenes/allocator.c scenes/files.c scenes/privileges.c
+  scenes/processes.c scenes/signals.c scenes/stacks.c scenes/support.c STANDALONE)
+stackwatch_fixture(hazard_linked linked.c scenes/main.c scenes/support.c)
+stackwatch_fixture(hazard_failures failures.c scenes/support.c)
+stackwatch_fixture(hazard_secretive programs/secretive.c STANDALONE)
+
+stackwatch_fixture(hazard_asan scenes/main.c scenes/allocator.c scenes/processes.c scenes/signals.c
+  scenes/support.c STANDALONE)
+target_compile_options(hazard_asan PRIVATE -fsanitize=address)
+target_link_options(hazard_asan PRIVATE -fsanitize=address)
+
+foreach(how plain static_libgcc ours_first ours_last)
+  stackwatch_fixture(hazard_exceptions_${how} programs/exceptions.cc STANDALONE)
+endforeach()
+target_link_options(hazard_exceptions_static_libgcc PRIVATE -static-libgcc -static-libstdc++)
+target_link_libraries(hazard_exceptions_ours_first PRIVATE stackwatch_shared stdc++ gcc_s)
+target_link_libraries(hazard_exceptions_ours_last PRIVATE stdc++ gcc_s stackwatch_shared)
+target_compile_definitions(hazard_exceptions_ours_first PRIVATE LINKED)
+target_compile_definitions(hazard_exceptions_ours_last PRIVATE LINKED)
+
+foreach(topic scenes linked hosts)
+  stackwatch_script_test(hazards_${topic} ${topic}_test.py)
+endforeach()
