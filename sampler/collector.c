@@ -28,7 +28,7 @@ static size_t ring_budget(void)
 int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mailbox, bool own_fds,
                        enum swi_interpreter_kind interpreter, struct swi_error *error)
 {
-    *collector = (struct swi_collector){.mailbox = mailbox, .self = {0, 0, -1, -1}};
+    *collector = (struct swi_collector){.mailbox = mailbox, .self = {0, 0, -1, -1, -1, -1}};
     int result = swi_tasks_init(&collector->tasks, own_fds, error);
     if (result == 0)
         result = swi_modules_create(0, &collector->modules, error);
@@ -54,6 +54,7 @@ void swi_collector_deinit(struct swi_collector *collector)
     if (collector->modules)
         swi_modules_destroy(collector->modules);
     swi_unmap(collector->copy, SCRATCH_BYTES);
+    swi_task_deinit(&collector->self, &collector->tasks);
     swi_tasks_deinit(&collector->tasks);
 }
 
@@ -102,8 +103,16 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
     collector->host_has_ended = swi_tasks_host_has_ended(&collector->tasks);
     if (!collector->samplers)
         return;
+    if (collector->tasks.spare_fds) {
+        swi_task_keep_open(&collector->self, &collector->tasks);
+        swi_task_keep_more(&collector->self, &collector->tasks);
+    }
     take_own_wait(collector);
-    swi_probe_calls(); /* the host may have put all its threads under a filter since */
+    /* The host may have put all its threads under a filter since. */
+    struct swi_proc_status status;
+    if (swi_task_kept_status(&collector->tasks, &collector->self, &status) < 0 ||
+        !swi_probe_covers(&status))
+        swi_probe_calls();
 }
 
 void swi_collector_step(struct swi_collector *collector)

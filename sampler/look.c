@@ -24,7 +24,9 @@ static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, ch
     uint64_t now = thread->ledger.seen_ns;
     thread->recheck_ns =
         now + swi_recheck_interval(now - thread->followed_ns, sampler->threads.count);
-    int result = swi_task_stat(&sampler->collector->tasks, thread->task.proc_tid, &stat);
+    if (now - thread->followed_ns > SWI_SECOND / 4)
+        swi_task_keep_more(&thread->task, &sampler->collector->tasks);
+    int result = swi_task_kept_stat(&sampler->collector->tasks, &thread->task, &stat);
     if (result < 0)
         return result != -ENOENT && result != -ESRCH;
     if (stat.start_ticks != record->birth || stat.state == 'Z' || stat.state == 'X')
@@ -94,7 +96,7 @@ static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thr
 static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     struct swi_proc_status status;
-    if (swi_task_status(&sampler->collector->tasks, thread->task.proc_tid, &status) == 0) {
+    if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) == 0) {
         if (status.times_blocked == thread->times_blocked)
             swi_ledger_not_blocked(&thread->ledger, UINT64_MAX);
         thread->times_blocked = status.times_blocked;

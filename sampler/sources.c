@@ -147,7 +147,7 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
     /* One read can fall inside a call that swaps the mask. */
     while (reads-- > 0) {
         struct swi_proc_status status;
-        if (swi_task_status(&sampler->collector->tasks, thread->task.proc_tid, &status) < 0)
+        if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) < 0)
             return "its signal mask cannot be read, so no CPU timer";
         if (status.blocked_signals & swi_signal_bit(SWI_TIMER_SIGNAL))
             return "it blocks SIGURG, so no CPU timer";

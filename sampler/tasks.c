@@ -5,15 +5,29 @@
 #include "base/thread.h"
 #include "base/writer.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define TASK_DIR "/proc/self/task"
 
-enum { KEPT_FDS_MAX = 96, PATH_BYTES = 64 };
+enum { KEPT_FDS_MAX = 96, SPARE_FDS = 48, AMPLE_FD_LIMIT = 256, PATH_BYTES = 64 };
+
+/* Opening a file of /proc costs more than reading it, but rings need descriptors more. */
+static void allow_spare_fds(struct swi_tasks *tasks)
+{
+    struct rlimit limit = {0};
+    swi_sys(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
+    if (tasks->dir_fd < 0 || limit.rlim_cur < AMPLE_FD_LIMIT)
+        return;
+    char path[PATH_BYTES];
+    tasks->spare_fds = SPARE_FDS;
+    tasks->leader_stat_fd =
+        swi_open(tasks->dir_fd, swi_format(path, sizeof path, "%d/stat", tasks->leader), O_RDONLY);
+}
 
 int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *error)
 {
-    *tasks = (struct swi_tasks){.dir_fd = -1};
+    *tasks = (struct swi_tasks){.dir_fd = -1, .leader_stat_fd = -1};
     char link[PATH_BYTES] = {0};
     long length = swi_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link);
     if (length < 0)
@@ -29,6 +43,7 @@ int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *er
     if (keep_open) {
         int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
         tasks->dir_fd = SWI_MAX(fd, -1);
+        allow_spare_fds(tasks);
     }
     return 0;
 }
@@ -36,6 +51,7 @@ int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *er
 void swi_tasks_deinit(struct swi_tasks *tasks)
 {
     swi_close(&tasks->dir_fd);
+    swi_close(&tasks->leader_stat_fd);
 }
 
 size_t swi_tasks_count(const struct swi_tasks *tasks)
@@ -91,7 +107,7 @@ long swi_task_read(const struct swi_tasks *tasks, int proc_tid, const char *file
 
 bool swi_task_init(struct swi_task *task, const struct swi_tasks *tasks, int proc_tid)
 {
-    *task = (struct swi_task){proc_tid, proc_tid, -1, -1};
+    *task = (struct swi_task){proc_tid, proc_tid, -1, -1, -1, -1};
     if (!tasks->foreign_namespace)
         return true;
     struct swi_proc_status status;
@@ -114,8 +130,26 @@ void swi_task_keep_open(struct swi_task *task, struct swi_tasks *tasks)
     keep(tasks, &task->schedstat_fd, task->proc_tid, "schedstat");
 }
 
+static void keep_spare(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
+{
+    char path[PATH_BYTES];
+    if (*fd >= 0 || !tasks->spare_fds)
+        return;
+    *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
+    tasks->spare_fds -= *fd >= 0;
+}
+
+void swi_task_keep_more(struct swi_task *task, struct swi_tasks *tasks)
+{
+    keep_spare(tasks, &task->stat_fd, task->proc_tid, "stat");
+    keep_spare(tasks, &task->status_fd, task->proc_tid, "status");
+}
+
 void swi_task_deinit(struct swi_task *task, struct swi_tasks *tasks)
 {
+    tasks->spare_fds += (unsigned)(task->stat_fd >= 0) + (unsigned)(task->status_fd >= 0);
+    swi_close(&task->stat_fd);
+    swi_close(&task->status_fd);
     tasks->kept_fds -= (unsigned)(task->syscall_fd >= 0) + (unsigned)(task->schedstat_fd >= 0);
     swi_close(&task->syscall_fd);
     swi_close(&task->schedstat_fd);
@@ -150,13 +184,26 @@ int swi_task_schedstat(const struct swi_tasks *tasks, const struct swi_task *tas
                                                                                             : -EIO;
 }
 
-int swi_task_stat(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_stat *stat)
+int swi_task_kept_stat(const struct swi_tasks *tasks, const struct swi_task *task,
+                       struct swi_proc_stat *stat)
 {
     char text[512];
-    long length = swi_task_read(tasks, proc_tid, "stat", text, sizeof text);
+    long length = read_kept(tasks, task, task->stat_fd, "stat", text, sizeof text);
     if (length < 0)
         return (int)length;
     return swi_proc_parse_stat(swi_cursor(text, (size_t)length), stat) ? 0 : -EIO;
+}
+
+int swi_task_stat(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_stat *stat)
+{
+    return swi_task_kept_stat(tasks, &(struct swi_task){.proc_tid = proc_tid, .stat_fd = -1}, stat);
+}
+
+int swi_task_kept_status(const struct swi_tasks *tasks, const struct swi_task *task,
+                         struct swi_proc_status *status)
+{
+    return task->status_fd >= 0 ? swi_proc_reread_status(task->status_fd, status)
+                                : swi_task_status(tasks, task->proc_tid, status);
 }
 
 int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_status *status)
@@ -197,8 +244,9 @@ static void count_thread(void *context, int proc_tid)
 bool swi_tasks_host_has_ended(const struct swi_tasks *tasks)
 {
     struct swi_proc_stat leader;
+    const struct swi_task task = {.proc_tid = tasks->leader, .stat_fd = tasks->leader_stat_fd};
     size_t count = swi_tasks_count(tasks);
-    if (count > SWI_OWN_THREADS_MAX || swi_task_stat(tasks, tasks->leader, &leader) < 0 ||
+    if (count > SWI_OWN_THREADS_MAX || swi_task_kept_stat(tasks, &task, &leader) < 0 ||
         leader.state != 'Z')
         return false;
     struct census census = {.tasks = tasks};

@@ -11,6 +11,8 @@ struct swi_tasks {
     int creator;            /* and that of the thread that made this */
     bool foreign_namespace; /* /proc numbers threads otherwise than gettid() does */
     unsigned kept_fds;
+    unsigned spare_fds; /* how many more swi_task_keep_more() may take */
+    int leader_stat_fd;
 };
 
 /* A thread, and the files of it that are kept open. */
@@ -19,6 +21,8 @@ struct swi_task {
     int proc_tid;
     int syscall_fd;
     int schedstat_fd;
+    int stat_fd;
+    int status_fd;
 };
 
 /* `keep_open` only on a thread with detached descriptors. Returns 0 or a negative errno. */
@@ -38,6 +42,9 @@ bool swi_task_init(struct swi_task *task, const struct swi_tasks *tasks, int pro
 /* Keeps the files that every look reads open, while the budget lasts. That is faster, and they
  * stay readable after the process has dropped its privileges. */
 void swi_task_keep_open(struct swi_task *task, struct swi_tasks *tasks);
+
+/* Keeps stat and status open too, for a few threads that have lasted. */
+void swi_task_keep_more(struct swi_task *task, struct swi_tasks *tasks);
 void swi_task_deinit(struct swi_task *task, struct swi_tasks *tasks);
 
 /* These return 0 or a negative errno. */
@@ -47,6 +54,12 @@ int swi_task_schedstat(const struct swi_tasks *tasks, const struct swi_task *tas
                        struct swi_proc_schedstat *stat);
 int swi_task_stat(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_stat *stat);
 int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_status *status);
+
+/* The last two, through the kept files if there are any. */
+int swi_task_kept_stat(const struct swi_tasks *tasks, const struct swi_task *task,
+                       struct swi_proc_stat *stat);
+int swi_task_kept_status(const struct swi_tasks *tasks, const struct swi_task *task,
+                         struct swi_proc_status *status);
 
 /* Any other file, as swi_read_file() reads it. */
 long swi_task_read(const struct swi_tasks *tasks, int proc_tid, const char *file, char *buffer,
