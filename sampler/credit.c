@@ -26,6 +26,11 @@ uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thre
     if (!result.count)
         return SWI_MARK_LOST;
     learn_extent(thread, sp, result);
+    /* Only a look gives the thread a larger copy. */
+    if (result.stop == SWI_UNWIND_COPY_ENDED && thread->perf.ring.control &&
+        thread->perf.shape.copy_bytes < SWI_PERF_COPY_MAX)
+        sampler->next_look_ns =
+            SWI_MIN(sampler->next_look_ns, thread->ledger.seen_ns + 10 * SWI_MS);
     struct swi_raw_frame *frames = sampler->collector->frames;
     bool rooted = result.stop == SWI_UNWIND_ROOT;
     sampler->counts.truncated += !rooted;

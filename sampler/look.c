@@ -16,6 +16,12 @@
 /* CPU time waits this long for a timer's signal, which comes only when a system call ends. */
 #define TIMER_PATIENCE (500 * SWI_MS)
 
+/* The name and state of a thread that has not run for this long are read this much later. */
+#define IDLE_RECHECK_DELAY (1500 * SWI_MS)
+
+/* Less blocked time than this in one look does not make looks more frequent. */
+#define NOTABLE_WAIT (2 * SWI_MS)
+
 /* Reads the thread's name. False if it has ended, or its tid now belongs to another. */
 static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, char *state)
 {
@@ -143,7 +149,11 @@ static void look_closely(struct swi_sampler *sampler, struct swi_followed *threa
     } else {
         swi_ledger_not_blocked(&thread->ledger, off_ns);
     }
+    uint64_t blocked = sampler->counts.periods[SWI_STATE_BLOCKED];
     credit_rest(sampler, thread, earlier, settle);
+    blocked = sampler->counts.periods[SWI_STATE_BLOCKED] - blocked;
+    if (blocked * sampler->config.period_ns >= NOTABLE_WAIT)
+        sampler->stirred_ns = thread->ledger.seen_ns;
     swi_stack_table_release(&sampler->history.stacks, earlier.stack);
 }
 
@@ -155,6 +165,13 @@ static void credit_pause(struct swi_sampler *sampler, struct swi_followed *threa
         swi_credit_blocked(sampler, thread,
                            (uint32_t)SWI_MIN(paused / sampler->config.period_ns, UINT32_MAX),
                            (struct swi_wait){SWI_MARK_STOPPED, -1});
+}
+
+static bool recheck_is_due(const struct swi_followed *thread, bool moved)
+{
+    uint64_t now = thread->ledger.seen_ns;
+    bool long_idle = !moved && now - thread->moved_ns > IDLE_RECHECK_DELAY;
+    return now >= thread->recheck_ns + (long_idle ? IDLE_RECHECK_DELAY : 0);
 }
 
 void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool settle)
@@ -177,7 +194,7 @@ void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool set
     bool doubtful = moved && !sampled && swi_ledger_due(ledger, SWI_DUE_CPU, ledger->period_ns);
     /* A thread that has been woken but not yet run has a still clock too. */
     char state = 'S';
-    if ((settle || doubtful || now >= thread->recheck_ns) && !recheck(sampler, thread, &state))
+    if ((settle || doubtful || recheck_is_due(thread, moved)) && !recheck(sampler, thread, &state))
         thread->ended = true;
     else if (moved || !thread->wait.stack || state == 'R' || sampled)
         look_closely(sampler, thread, off_ns, moved, settle);

@@ -8,9 +8,6 @@
 
 enum { RING_BYTES_MAX = 2 << 20, RECORDS_MIN = 4 };
 
-/* How long the collector may be kept from a ring before samples are lost. */
-#define RING_TIME (40 * SWI_MS)
-
 static const struct perf_event_attr sample_layout = {
     .size = PERF_ATTR_SIZE_VER5,
     .type = PERF_TYPE_SOFTWARE,
@@ -37,7 +34,7 @@ struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns)
     size_t least = period_ns >= 5 * SWI_MS ? 16 << 10 : period_ns >= SWI_MS ? 8 << 10 : 4 << 10;
     size_t wanted = deepest ? deepest + deepest / 2 + SWI_PERF_RECORD_OVERHEAD : 1 << 16;
     size_t record = round_up_to_power_of_two(SWI_MAX(least, SWI_MIN(wanted, (size_t)1 << 16)));
-    size_t records = SWI_MAX(RING_TIME / period_ns, (size_t)RECORDS_MIN);
+    size_t records = SWI_MAX(SWI_PERF_RING_TIME / period_ns, (size_t)RECORDS_MIN);
     size_t ring = round_up_to_power_of_two(SWI_MAX(record * records, (size_t)128 << 10));
     return (struct swi_perf_shape){(uint32_t)(record - SWI_PERF_RECORD_OVERHEAD - 8),
                                    (uint32_t)SWI_MIN(ring, (size_t)RING_BYTES_MAX)};

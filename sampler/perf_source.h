@@ -11,6 +11,9 @@ enum {
     SWI_PERF_COPY_MAX = 65536 - SWI_PERF_RECORD_OVERHEAD - 8,
 };
 
+/* How long the collector may be kept from a ring before samples are lost. */
+#define SWI_PERF_RING_TIME (40 * SWI_MS)
+
 struct swi_perf_shape {
     uint32_t copy_bytes;
     uint32_t ring_bytes;

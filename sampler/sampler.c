@@ -11,8 +11,10 @@
 #include "sampler/sources.h"
 #include "table/export.h"
 
-/* How soon a thread that wakes is noticed while all are idle. */
-#define IDLE_INTERVAL (40 * SWI_MS)
+/* How soon a change is noticed while every thread is idle, or has run for CALM_AFTER without
+ * blocking. Nearly all that the collector costs is its wake-ups, each with cold caches. */
+#define CALM_INTERVAL (40 * SWI_MS)
+#define CALM_AFTER (2 * SWI_SECOND)
 
 /* How far a capture may fall behind, however short the history. */
 #define STREAM_LAG (10 * SWI_SECOND)
@@ -110,7 +112,7 @@ void swi_sampler_destroy(struct swi_sampler *sampler)
     swi_unmap(sampler, sizeof *sampler);
 }
 
-/* Looks at the threads that are due. Returns whether any is active. */
+/* Looks at the threads that are due. Returns whether the next look should come soon. */
 static bool look_round(struct swi_sampler *sampler, uint64_t now)
 {
     bool active = false;
@@ -132,7 +134,9 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
     swi_roster_find_new(sampler, now);
     uint64_t kept = SWI_MAX(sampler->config.history_ns, sampler->config.streamed ? STREAM_LAG : 0);
     swi_history_expire(&sampler->history, swi_minus(now, kept));
-    return active || sampler->threads.count > known;
+    if (sampler->threads.count > known)
+        sampler->stirred_ns = now;
+    return sampler->threads.count > known || (active && now < sampler->stirred_ns + CALM_AFTER);
 }
 
 /* Within a quarter either way, so that looks do not fall in step with a periodic workload. */
@@ -148,19 +152,21 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
         return SWI_NEVER;
     uint64_t period = sampler->config.period_ns;
     /* A round that is nearly due rides on this wake-up. */
-    if (now_ns + 2 * SWI_MS >= sampler->next_look_ns) {
+    if (now_ns + sampler->look_slack_ns >= sampler->next_look_ns) {
         sampler->costly_looks = 0;
-        bool active = look_round(sampler, now_ns);
+        bool soon = look_round(sampler, now_ns);
         uint64_t interval = swi_look_interval(period, sampler->costly_looks);
         sampler->next_look_ns =
-            now_ns + jittered(sampler, active ? interval : SWI_MAX(interval, IDLE_INTERVAL));
+            now_ns + jittered(sampler, soon ? interval : SWI_MAX(interval, CALM_INTERVAL));
+        sampler->look_slack_ns = soon ? 2 * SWI_MS : CALM_INTERVAL / 2;
     }
-    uint64_t wake = sampler->next_look_ns;
+    uint64_t wake = SWI_NEVER;
     for (size_t i = 0; i < sampler->threads.count; i++) {
         struct swi_followed *thread = &sampler->threads.at[i];
         if (thread->perf.ring.control) {
             uint64_t fill = swi_perf_fill_time(thread->perf.shape, period);
-            wake = SWI_MIN(wake, now_ns + (thread->wait.stack ? fill - period : fill / 3));
+            uint64_t busy = SWI_MAX(fill / 3, swi_minus(fill, SWI_PERF_RING_TIME));
+            wake = SWI_MIN(wake, now_ns + (thread->wait.stack ? fill - period : busy));
         }
         if (thread->ended || !swi_has_samples(sampler, thread))
             continue;
@@ -169,8 +175,9 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
         swi_look(sampler, thread, false);
         if (woke) {
             sampler->next_look_ns = SWI_MIN(sampler->next_look_ns, now_ns + 10 * SWI_MS);
+            sampler->look_slack_ns = 2 * SWI_MS;
             wake = SWI_MIN(wake, now_ns + SWI_MAX(period, SWI_MS));
         }
     }
-    return wake;
+    return SWI_MIN(wake, sampler->next_look_ns);
 }
