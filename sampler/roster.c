@@ -101,7 +101,11 @@ static int list_threads(struct swi_sampler *sampler, bool at_start)
     int result = swi_tasks_each(tasks, consider, &listing);
     for (size_t i = listing.known; i < sampler->threads.count; i++) {
         struct swi_followed *thread = &sampler->threads.at[i];
-        swi_look(sampler, thread, false);
+        /* A new program's only thread is waiting for this. To unwind it would hold it up. */
+        bool is_starter = at_start && sampler->threads.count == 1 && !sampler->config.tid_count &&
+                          thread->ledger.cpu_clock < 50 * SWI_MS;
+        if (!is_starter)
+            swi_look(sampler, thread, false);
         if (!thread->ended)
             swi_sources_begin(sampler, thread);
     }
