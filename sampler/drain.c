@@ -36,7 +36,7 @@ static void take_record(struct drain *drain, const struct swi_perf_record *recor
 {
     struct swi_followed *thread = drain->thread;
     struct swi_perf_item item;
-    switch (swi_perf_source_decode(record, thread->task.tid, &item)) {
+    switch (swi_perf_source_decode(record, thread->perf.shape, thread->task.tid, &item)) {
     case SWI_PERF_SAMPLE:
         drain->sampler->counts.perf_samples++;
         thread->ring_samples++;

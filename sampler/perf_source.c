@@ -8,19 +8,18 @@
 
 enum { RING_BYTES_MAX = 2 << 20, RECORDS_MIN = 4 };
 
-static const struct perf_event_attr sample_layout = {
-    .size = PERF_ATTR_SIZE_VER5,
-    .type = PERF_TYPE_SOFTWARE,
-    .config = PERF_COUNT_SW_TASK_CLOCK,
-    .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
-                   PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-    .sample_regs_user = SWI_PERF_REGS_MASK,
-    .exclude_hv = 1,
-    .exclude_callchain_kernel = 1,
-    .use_clockid = 1,
-    .clockid = CLOCK_MONOTONIC,
-    .watermark = 1,
-};
+#define LAYOUT(more)                                                                               \
+    {                                                                                              \
+        .size = PERF_ATTR_SIZE_VER5, .type = PERF_TYPE_SOFTWARE,                                   \
+        .config = PERF_COUNT_SW_TASK_CLOCK,                                                        \
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |                \
+                       PERF_SAMPLE_STACK_USER | (more),                                            \
+        .sample_regs_user = SWI_PERF_REGS_MASK, .exclude_hv = 1, .exclude_callchain_kernel = 1,    \
+        .use_clockid = 1, .clockid = CLOCK_MONOTONIC, .watermark = 1,                              \
+    }
+
+/* By whether there is a callchain. */
+static const struct perf_event_attr layouts[] = {LAYOUT(0), LAYOUT(PERF_SAMPLE_CALLCHAIN)};
 
 static size_t round_up_to_power_of_two(size_t size)
 {
@@ -36,8 +35,12 @@ struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns)
     size_t record = round_up_to_power_of_two(SWI_MAX(least, SWI_MIN(wanted, (size_t)1 << 16)));
     size_t records = SWI_MAX(SWI_PERF_RING_TIME / period_ns, (size_t)RECORDS_MIN);
     size_t ring = round_up_to_power_of_two(SWI_MAX(record * records, (size_t)128 << 10));
+    /* The callchain continues a stack that outgrows the copy. It costs the thread a microsecond,
+     * in a page fault where there is no frame pointer, so high rates do without while a larger
+     * copy can be had. */
+    bool callchain = period_ns >= SWI_MS || record == 1 << 16;
     return (struct swi_perf_shape){(uint32_t)(record - SWI_PERF_RECORD_OVERHEAD - 8),
-                                   (uint32_t)SWI_MIN(ring, (size_t)RING_BYTES_MAX)};
+                                   (uint32_t)SWI_MIN(ring, (size_t)RING_BYTES_MAX), callchain};
 }
 
 uint64_t swi_perf_fill_time(struct swi_perf_shape shape, uint64_t period_ns)
@@ -48,7 +51,7 @@ uint64_t swi_perf_fill_time(struct swi_perf_shape shape, uint64_t period_ns)
 int swi_perf_source_open(struct swi_perf_source *source, int tid, uint64_t period_ns,
                          struct swi_perf_shape shape, bool with_kernel)
 {
-    struct perf_event_attr attr = sample_layout;
+    struct perf_event_attr attr = layouts[shape.callchain];
     attr.sample_period = period_ns;
     attr.sample_stack_user = shape.copy_bytes;
     attr.exclude_kernel = !with_kernel;
@@ -71,7 +74,8 @@ void swi_perf_source_close(struct swi_perf_source *source)
     source->shape = (struct swi_perf_shape){0};
 }
 
-enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record, int tid,
+enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record,
+                                          struct swi_perf_shape shape, int tid,
                                           struct swi_perf_item *item)
 {
     if (record->type == PERF_RECORD_THROTTLE)
@@ -81,7 +85,7 @@ enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record, 
         return item->lost ? SWI_PERF_LOST : record->type ? SWI_PERF_OTHER : SWI_PERF_INVALID;
     }
     struct swi_perf_sample sample;
-    if (!swi_perf_decode_sample(&sample_layout, record, &sample) || sample.tid != tid ||
+    if (!swi_perf_decode_sample(&layouts[shape.callchain], record, &sample) || sample.tid != tid ||
         sample.regs_abi != PERF_SAMPLE_REGS_ABI_64)
         return SWI_PERF_INVALID;
     struct swi_snapshot *snapshot = &item->snapshot;

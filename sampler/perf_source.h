@@ -17,6 +17,7 @@ enum {
 struct swi_perf_shape {
     uint32_t copy_bytes;
     uint32_t ring_bytes;
+    bool callchain;
 };
 
 /* The shape for a thread whose deepest stack so far took `deepest` bytes (0: not known). Pure. */
@@ -51,7 +52,8 @@ struct swi_perf_item {
 };
 
 /* Says what a record of such a ring is, and checks a sample's thread and registers. Pure. */
-enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record, int tid,
+enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record,
+                                          struct swi_perf_shape shape, int tid,
                                           struct swi_perf_item *item);
 
 #endif

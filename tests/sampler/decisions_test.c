@@ -127,6 +127,7 @@ TEST(every_shape_is_one_that_the_kernel_takes)
     for (uint64_t period = 100 * SWI_US; period <= SWI_SECOND; period *= 10) {
         assert_int_equal(swi_perf_shape_for(0, period).copy_bytes, SWI_PERF_COPY_MAX);
         assert_true(swi_perf_shape_for(500, period).copy_bytes < 16 << 10);
+        assert_true(swi_perf_shape_for(SWI_PERF_COPY_MAX, period).callchain);
         for (size_t deepest = 1; deepest < 1 << 20; deepest += deepest / 4 + 1) {
             struct swi_perf_shape shape = swi_perf_shape_for(deepest, period);
             assert_in_range(shape.copy_bytes, SWI_MIN(deepest, SWI_PERF_COPY_MAX),
@@ -158,7 +159,7 @@ static enum swi_perf_news decode(uint32_t type, const uint64_t *words, size_t co
                                  struct swi_perf_item *item)
 {
     const struct swi_perf_record record = {type, 0, swi_cursor(words, count * sizeof *words)};
-    return swi_perf_source_decode(&record, tid, item);
+    return swi_perf_source_decode(&record, swi_perf_shape_for(0, PERIOD), tid, item);
 }
 
 TEST(a_sample_becomes_a_snapshot_of_the_bytes_filled_in)
