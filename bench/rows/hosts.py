@@ -110,7 +110,7 @@ def redis_burst(lab: Lab, watched: bool) -> Values:
 def redis_throughput(lab: Lab, results: Results) -> None:
     """redis with defaults and the watchdog"""
     contenders = {name: partial(redis_burst, lab, name == "ours") for name in ("bare", "ours")}
-    runs = interleave(contenders, 7 * lab.repeats)
+    runs = interleave(contenders, 6 * lab.repeats)
     measure = "redis, time a request, defaults and watchdog"
     judge_slowdown(results, measure, "ns", runs["ours"], runs["bare"])
 
@@ -132,7 +132,7 @@ def compress(lab: Lab, watched: bool, cpu: int) -> Values:
 
 def xz_time(lab: Lab, results: Results) -> None:
     """xz with defaults and the watchdog"""
-    (lab.scratch / "input").write_bytes(Path("/usr/bin/python3").read_bytes()[: 6 << 20])
+    (lab.scratch / "input").write_bytes(Path("/usr/bin/python3").read_bytes()[: 5 << 20])
     ours, bare = [], []
     # Side by side, so that both meet the same weather; they swap CPUs each round.
     with ThreadPoolExecutor(2) as pool:

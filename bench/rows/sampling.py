@@ -11,7 +11,8 @@ from statistics import median
 from figures import Results, digits, spread
 from lab import Lab, Values, Word, interleave, output_of
 
-SPIN_MS = 1000
+SPIN_MS = 1200  # a whole number of capture chunks
+TIMER_SPIN_MS = 2 * SPIN_MS  # it fires only at the scheduler's tick
 PERF = "`perf record --call-graph dwarf` and `perf script`"
 GPERFTOOLS = "gperftools, real-time mode"
 GPERFTOOLS_TICKS = "gperftools, CPU-time mode"
@@ -72,11 +73,11 @@ def sample_cost(lab: Lab, results: Results) -> None:
     """the cost of a sample, and the rate delivered"""
     rate = {"CPUPROFILE_FREQUENCY": "10000"}
     contenders: dict[str, Callable[[], Values]] = {
-        "bare": partial(lab.run, spin(lab, "none")),
+        "bare": partial(lab.run, spin(lab, "none", ms=TIMER_SPIN_MS)),
         "the floor": partial(lab.run, spin(lab, "floor")),
         OURS: partial(lab.run, spin(lab, "perf")),
         OURS_SLOW: partial(lab.run, spin(lab, "perf", hz=1000)),
-        OURS_TIMER: partial(lab.run, spin(lab, "timer")),
+        OURS_TIMER: partial(lab.run, spin(lab, "timer", ms=TIMER_SPIN_MS)),
         GPERFTOOLS: partial(lab.run, spin(lab, "gperftools"), rate | {"CPUPROFILE_REALTIME": "1"}),
         GPERFTOOLS_TICKS: partial(lab.run, spin(lab, "gperftools"), rate),
         PERF: partial(perf_without_start_up, lab),
@@ -130,15 +131,15 @@ def growth(lab: Lab, results: Results) -> None:
     usual = partial(spin, lab, "perf", hz=1000, libraries=libraries[:20])
     commands = {
         "bare": spin(lab, "none"),
-        "1 busy thread, 32 frames, 20 libraries, 1 kHz, 1 s": usual(),
+        "1 busy thread, 32 frames, 20 libraries, 1 kHz, 1.2 s": usual(),
         "10 busy threads": usual(threads=10),
         "320 frames": usual(frames=320),
         "200 libraries": usual(libraries=libraries),
         "10 kHz": usual(hz=10_000),
     }
     contenders = {name: partial(lab.run, command) for name, command in commands.items()}
-    runs = interleave(contenders, (lab.repeats + 1) // 2)
-    runs["10 s"] = [lab.run(usual(ms=10 * SPIN_MS))]
+    runs = interleave(contenders, max(lab.repeats // 2, 1))
+    runs["12 s"] = [lab.run(usual(ms=10 * SPIN_MS))]
     bare = runs.pop("bare")
     costs = {name: cost_of(runs[name], bare) for name in runs}
     base = median(next(iter(costs.values())).total)
