@@ -103,6 +103,11 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
 
 void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *status)
 {
+    /* Few of the sixty lines matter, and the collector reads them often. */
+    struct swi_cursor ahead = line;
+    uint8_t first = swi_take_u8(&ahead);
+    if (first != 'S' && first != 'T' && first != 'N' && first != 'v')
+        return;
     if (swi_take_literal(&line, "State:\t"))
         status->state = (char)swi_take_u8(&line);
     else if (swi_take_literal(&line, "TracerPid:"))

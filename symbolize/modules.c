@@ -155,13 +155,13 @@ static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_
     return swi_memory_read(&modules->view.memory, pc, &byte, 1);
 }
 
-/* The program, its loader, libc and the vDSO stay as long as we do. Most stacks hold nothing else,
+/* The program, its loader, libc, the vDSO and we ourselves stay. Most stacks hold nothing else,
  * and then a batch needs no system call. */
 static bool is_permanent(const struct swi_modules *modules, const struct swi_image *image)
 {
     const struct swi_loaded_module *module = &image->module;
     const uint64_t anchors[] = {getauxval(AT_ENTRY), getauxval(AT_SYSINFO_EHDR),
-                                (uintptr_t)getauxval};
+                                (uintptr_t)getauxval, (uintptr_t)is_permanent};
     bool anchored = module->bias && module->bias == getauxval(AT_BASE);
     for (size_t i = 0; i < SWI_COUNT_OF(anchors); i++)
         anchored |= anchors[i] >= module->code.start && anchors[i] < module->code.end;
