@@ -78,7 +78,6 @@ void swi_monitoring_forget(void)
 
 void swi_monitoring_finish(uint64_t deadline_ns)
 {
-    swi_crash_before_exit();
     if (!swi_mailbox_is_mine(&swi_crew.courier_box))
         swi_incidents_await(deadline_ns);
 }

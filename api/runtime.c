@@ -9,6 +9,7 @@
 #include "base/probe.h"
 #include "base/sys.h"
 #include "base/thread.h"
+#include "watch/crash.h"
 #include "watch/doorbell.h"
 
 #include <stackwatch/stackwatch.h>
@@ -299,7 +300,10 @@ SWI_EXPORT int sw_resume(void)
 
 SWI_EXPORT int sw_flush(void)
 {
-    if (!swi_runtime_is_up() || !swi_recorders_have_captures())
+    if (!swi_runtime_is_up())
+        return 0;
+    swi_crash_before_exit();
+    if (!swi_recorders_have_captures())
         return 0;
     int result = swi_mailbox_call(&swi_crew.reporter_box, swi_recorders_flush, NULL,
                                   swi_now() + FLUSH_PATIENCE);
@@ -308,9 +312,9 @@ SWI_EXPORT int sw_flush(void)
 
 __attribute__((destructor)) static void at_exit(void)
 {
+    sw_flush();
     if (swi_runtime_is_up())
         swi_monitoring_finish(swi_now() + FLUSH_PATIENCE);
-    sw_flush();
 }
 
 int swi_on_reporter(swi_job *job, void *argument)

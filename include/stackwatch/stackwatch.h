@@ -41,7 +41,8 @@ int sw_suspend(void);
 int sw_resume(void);
 
 /* Writes out every capture, so that it is complete should the process exec or _exit next; exit()
- * does this by itself. Waits for two seconds at most. Signal-safe. */
+ * does this by itself. Waits for two seconds at most. In a crash handler that the monitor has
+ * passed a fault to, it first logs that crash. Signal-safe. */
 int sw_flush(void);
 
 /* The clock of all times here: CLOCK_MONOTONIC, in nanoseconds. Signal-safe. */

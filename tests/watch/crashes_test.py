@@ -163,7 +163,7 @@ def recovered_fault_is_not_blamed_later(c: Case, way: str) -> None:
 
 @case(*[(way, *row) for way in WAYS for row in [
     ("raise", -SIGSEGV), ("return", -SIGSEGV), ("abort", -SIGABRT), ("exit", 3)]],
-      ("run", "kill", -SIGSEGV))
+      ("run", "kill", -SIGSEGV), ("run", "_exit", 3))
 def handler_that_gives_up(c: Case, way: str, handler: str, status: int) -> None:
     log = crash(c, way, "store", handler, status=status)
     expect(r"SIGSEGV \(SEGV_MAPERR\): null pointer dereference at 0x8, in store$", log.verdict)
