@@ -32,6 +32,7 @@ static void share_capabilities(void)
         sw_resume();
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own
 #define IDENTITY_CALL(name, parameters, arguments)                                                 \
     SWI_NEXT(name)                                                                                 \
     SWI_EXPORT int name parameters                                                                 \
@@ -43,6 +44,7 @@ static void share_capabilities(void)
         swi_preload_note_capabilities();                                                           \
         return result;                                                                             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
