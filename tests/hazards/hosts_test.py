@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -57,8 +58,8 @@ class Case(unittest.TestCase):
         """Returns the output, which must not depend on stackwatch or its engine."""
 
         def run(engine: str | None) -> tuple[int, str, str]:
-            prefix: harness.Command = [self.stage.command, "run", "--freq", "1000", "-o", f"{engine}"]
-            prefix = [*prefix, "--engine", engine, "--"] if engine else []
+            prefix = [str(self.stage.command), "run", "--freq", "1000"]
+            prefix = [*prefix, "-o", engine, "--engine", engine, "--"] if engine else []
             done = self.stage.run([*prefix, *command], **options)
             return done.returncode, done.stdout, done.stderr
 
@@ -94,6 +95,21 @@ class Programs(Case):
         command = [self.need("rustc"), "--edition=2021", "-o", str(program), f"{PROGRAMS}/work.rs"]
         subprocess.run(command, check=True)
         self.assertIn("true Some(3)", self.same([program]))
+
+    def test_a_debugger_is_no_hang(self) -> None:
+        gdb = self.need("gdb")
+        run: harness.Command = [self.stage.command, "run", "--hang-after", "1500"]
+        scene = [str(self.stage.fixture("hazard_host")), "_loops_until_the_end_of_input"]
+        host = self.stage.start([*run, *scene], stdin=subprocess.PIPE)
+        assert host.stdout
+        host.stdout.readline()
+        hold = [gdb, "-batch", "-nx", "-readnever", "-p", str(host.pid), "-ex", "shell sleep 2"]
+        said = subprocess.run(hold, capture_output=True, text=True, check=False)
+        if "detached" not in said.stdout:
+            self.skipTest(said.stderr)
+        time.sleep(0.2)
+        self.assertEqual((host.communicate(timeout=60), host.returncode), (("", ""), 0))
+        self.assertEqual(list(self.stage.work.glob("*.log")), [])
 
     def test_unshare(self) -> None:
         command = [self.need("unshare"), "-Urpf", "sh", "-c", "echo $$; id -u"]
@@ -166,7 +182,8 @@ class Privacy(Case):
         program = self.stage.root / "program"
         source = "#include <sys/auxv.h>\nint main(void) { return !!getauxval(AT_SECURE); }"
         link = ["-Wl,--no-as-needed", preload, self.stage.libraries / "libstackwatch.so"]
-        command = ["gcc", "-o", program, "-xc", "-", "-xnone", *link, f"-Wl,-rpath,{preload.parent}"]
+        command = ["gcc", "-o", program, "-xc", "-", "-xnone", *link]
+        command += [f"-Wl,-rpath,{preload.parent}"]
         subprocess.run(command, input=source, text=True, check=True)
         self.stage.work.chmod(0o777)
         os.chown(program, harness.NOBODY - 1, -1)

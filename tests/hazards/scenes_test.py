@@ -23,8 +23,8 @@ UNRECORDED = {
 }
 LEFT = {"allows_itself_few_system_calls", "allows_all_threads_few_system_calls"}
 FAREWELL = (
-    "stackwatch: warning: the recording ends here: the program's seccomp filter allows only its own "
-    "system calls\n"
+    "stackwatch: warning: the recording ends here: the program's seccomp filter allows only its "
+    "own system calls\n"
 )
 
 

@@ -15,7 +15,7 @@ def outcomes(test: str, engine: str | None) -> dict[str, str]:
     """What became of each case, without privilege."""
     with harness.Stage() as stage:
         results = stage.work / "results.xml"
-        run: harness.Command = [stage.command, "run", "--freq", "1000", "--engine", f"{engine}", "--"]
+        run = [str(stage.command), "run", "--freq", "1000", "--engine", f"{engine}", "--"]
         python: harness.Command = ["/usr/bin/python3", "-m", "test", "-v", "--junit-xml", results]
         done = stage.run(
             [*(run if engine else []), *python, test],

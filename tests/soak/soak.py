@@ -55,8 +55,8 @@ def main(seconds: float) -> None:
     with harness.Stage("soak_load", *PLUGINS) as stage:
         command = [stage.fixture(name) for name in ("soak_load", *PLUGINS)]
         # glibc's own caches would fill at their own pace.
-        tunables = "glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0"
-        load = stage.start(command, {"GLIBC_TUNABLES": tunables}, stdin=subprocess.PIPE, stderr=None)
+        env = {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0"}
+        load = stage.start(command, env, stdin=subprocess.PIPE, stderr=None)
         rounds = []
         print(*(f"{name:>13}" for name in SLACK))
         for _ in range(ROUNDS):

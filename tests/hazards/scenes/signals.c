@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 
 static const struct timespec moment = {0, 1000000};
@@ -170,6 +171,37 @@ SCENE(profiles_itself)
     CHECK(signal(SIGPROF, count) == SIG_DFL && setitimer(ITIMER_PROF, &often, NULL) == 0);
     for (int i = 0; i == 0 || !handled; i++, sampled_work())
         CHECK(i < 100);
+}
+
+/* A signal that was raised on the way into one of these would end it with EINTR. */
+SCENE(waits_between_bursts_of_work)
+{
+    int pair[2];
+    char byte;
+    struct epoll_event event;
+    const struct timeval patience = {0, 100};
+    const struct timespec instant = {0, 1000};
+    int epoll = epoll_create1(0);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    CHECK(setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
+    for (int i = 0; i < 40; i++) {
+        burn(MS);
+        CHECK(poll(NULL, 0, 1) == 0 && nanosleep(&instant, NULL) == 0);
+        burn(MS);
+        CHECK(epoll_wait(epoll, &event, 1, 1) == 0);
+        CHECK(read(pair[0], &byte, 1) == -1 && errno == EAGAIN);
+    }
+    sampled_work();
+}
+
+/* For a debugger to stop in the middle of its work. */
+SCENE(_loops_until_the_end_of_input)
+{
+    CHECK(poll(NULL, 0, 0) == 0 && write(STDOUT_FILENO, "\n", 1) == 1);
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0) {
+        burn(MS / 10);
+        sleep_ms(20);
+    }
 }
 
 SCENE(keeps_errno)
