@@ -10,7 +10,11 @@ bool swi_decode_at(const struct swi_memory *memory, uint64_t pc,
 {
     uint8_t bytes[SWI_INSTRUCTION_MAX_BYTES];
     size_t size = memory->read(memory->context, pc, bytes, sizeof bytes);
-    return swi_decode(swi_cursor(bytes, size), pc, instruction);
+    if (!swi_decode(swi_cursor(bytes, size), pc, instruction))
+        return false;
+    if (instruction->flow == SWI_FLOW_CALL && !instruction->target && !instruction->slot)
+        instruction->slot = swi_machine_call_slot(memory, pc);
+    return true;
 }
 
 static struct swi_place plus(struct swi_place value, enum swi_place_kind kind, int64_t offset)

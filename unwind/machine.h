@@ -58,6 +58,10 @@ bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *ins
 /* If pc is the start of a PLT stub, the address of the pointer that it jumps through; else 0. */
 uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc);
 
+/* For a call through a register at pc: the fixed address that the instructions before it load the
+ * register from, as under -fno-plt; else 0. */
+uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc);
+
 /* For the indirect jump at pc: -1 unless it is known to leave its function. Else the bytes that
  * lie on the stack beyond those at a function's entry, as on the way to the loader's resolver. */
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,

@@ -21,6 +21,14 @@ static uint32_t word_at(const struct swi_memory *memory, uint64_t pc, int64_t in
                                                                                            : 0;
 }
 
+/* The address that an adrp at pc and an ldr from its result read. */
+static uint64_t slot_of(uint64_t pc, uint32_t page, uint32_t load)
+{
+    uint64_t sign = UINT64_C(1) << 20;
+    uint64_t pages = (((page >> 3 & 0x1ffffc) | (page >> 29 & 3)) ^ sign) - sign;
+    return (((pc >> 12) + pages) << 12) + (uint64_t)(load >> 10 & 0xfff) * SWI_WORD;
+}
+
 uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
 {
     if (word_at(memory, pc, 0) == BTI_C)
@@ -30,9 +38,33 @@ uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
     /* adrp x16, page; ldr x17, [x16, offset] */
     if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
         return 0;
-    uint64_t sign = UINT64_C(1) << 20;
-    uint64_t pages = (((page >> 3 & 0x1ffffc) | (page >> 29 & 3)) ^ sign) - sign;
-    return (((pc >> 12) + pages) << 12) + (uint64_t)(load >> 10 & 0xfff) * SWI_WORD;
+    return slot_of(pc, page, load);
+}
+
+/* Moves pc back to the instruction that last set `reg`, and returns that. 0 if a branch comes
+ * first, or none is near. */
+static uint32_t last_write(const struct swi_memory *memory, uint64_t *pc, uint32_t reg)
+{
+    enum { MAX_DISTANCE = 12 };
+    for (int distance = 0; distance < MAX_DISTANCE; distance++) {
+        *pc -= sizeof(uint32_t);
+        uint32_t word = word_at(memory, *pc, 0);
+        if (!word || (word & 0x1c000000) == 0x14000000)
+            break;
+        if ((word & 31) == reg)
+            return word;
+    }
+    return 0;
+}
+
+uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc)
+{
+    /* adrp xA, page; ldr xB, [xA, offset]; blr xB */
+    uint32_t load = last_write(memory, &pc, word_at(memory, pc, 0) >> 5 & 31);
+    if ((load & 0xffc00000) != 0xf9400000)
+        return 0;
+    uint32_t page = last_write(memory, &pc, load >> 5 & 31);
+    return (page & 0x9f000000) == 0x90000000 ? slot_of(pc, page, load) : 0;
 }
 
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,

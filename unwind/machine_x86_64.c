@@ -39,6 +39,12 @@ uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
     return jumps ? jump.slot : 0;
 }
 
+uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc)
+{
+    (void)memory, (void)pc;
+    return 0; /* here such a call names its slot itself */
+}
+
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,
                           const struct swi_instruction *jump)
 {

@@ -132,8 +132,8 @@ static bool visit_for_calls(void *context, const struct swi_path *path,
                             const struct swi_instruction *instruction)
 {
     struct call_sites *calls = context;
-    if (instruction->flow == SWI_FLOW_CALL && instruction->target && !path->sp_may_be_lower &&
-        path->link.home.kind == SWI_PLACE_MEMORY &&
+    if (instruction->flow == SWI_FLOW_CALL && (instruction->target || instruction->slot) &&
+        !path->sp_may_be_lower && path->link.home.kind == SWI_PLACE_MEMORY &&
         (int64_t)path->link.home.offset - path->sp.offset == calls->depth)
         calls->returns[calls->count++] = path->pc + instruction->size;
     return calls->count < MAX_CALL_SITES;
@@ -160,24 +160,37 @@ static bool try_named_caller(struct search *search, const struct swi_site *outer
     return false;
 }
 
-/* A call through a pointer names nothing. The unknown function's frame record still leads on. */
-static bool try_gap(struct search *search, const struct swi_site *outer, uint64_t sp, uint64_t slot)
+static bool try_after_gap(struct search *search, uint64_t pc, uint64_t sp, uint64_t fp)
 {
     struct swi_walk guess = *search->walk;
-    uint64_t fp;
-    if (slot == sp || outer->kind > SWI_SITE_FP || !swi_keeps_frame_record(outer) ||
-        swi_link_between(guess.unwinder, outer, search->site->pc) != SWI_LINK_POSSIBLE ||
-        !swi_walk_read(&guess, slot - SWI_WORD, &fp))
-        return false;
-    uint64_t outer_sp = outer->kind == SWI_SITE_FP
-                            ? slot + SWI_WORD
-                            : fp - (uint64_t)((int64_t)outer->cfa_offset + outer->fp_offset);
-    if (outer_sp <= slot || fp - slot > MAX_SEARCH_BYTES)
-        return false;
-    swi_walk_return_to(&guess, outer->pc, outer_sp);
-    swi_regs_set(&guess.regs, SWI_REG_FP, fp);
+    swi_walk_return_to(&guess, pc, sp);
+    if (fp)
+        swi_regs_set(&guess.regs, SWI_REG_FP, fp);
     guess.left_gap = true;
     return try_caller(search, &guess);
+}
+
+/* A call through a pointer names nothing, so the size of the frame that it made is unknown. The
+ * frame pointer saved in it tells where it ends; without one, each size is tried. */
+static bool try_gap(struct search *search, const struct swi_site *outer, uint64_t sp, uint64_t slot)
+{
+    if (outer->kind > SWI_SITE_FP ||
+        swi_link_between(search->walk->unwinder, outer, search->site->pc) != SWI_LINK_POSSIBLE)
+        return false;
+    if (!swi_keeps_frame_record(outer)) {
+        for (uint64_t end = (slot | (SWI_STACK_ALIGNMENT - 1)) + 1; end - slot < MAX_LOCALS_BYTES;
+             end += SWI_STACK_ALIGNMENT)
+            if (try_after_gap(search, outer->pc, end, 0))
+                return true;
+        return false;
+    }
+    uint64_t fp;
+    if (slot == sp || !read_on(search, slot - SWI_WORD, &fp) || fp - slot > MAX_SEARCH_BYTES)
+        return false;
+    uint64_t end = outer->kind == SWI_SITE_FP
+                       ? slot + SWI_WORD
+                       : fp - (uint64_t)((int64_t)outer->cfa_offset + outer->fp_offset);
+    return end > slot && try_after_gap(search, outer->pc, end, fp);
 }
 
 /* Tries the return addresses from `sp` upwards, each with the slot that holds it. */
