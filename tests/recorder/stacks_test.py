@@ -1,6 +1,7 @@
 """The stacks that StartProcessSampling gives, against eu-stack's and under held locks."""
 
 import itertools
+import platform
 import re
 import shutil
 import subprocess
@@ -12,6 +13,9 @@ from recording import Case, total
 
 FLAGS = {"O2": ["-O2"], "O2_fp": ["-O2", "-fno-omit-frame-pointer"], "O0": ["-O0"]}
 BUILDS = [(compiler, flags) for compiler in ["gcc", "clang"] for flags in FLAGS]
+# On aarch64 eu-stack cannot pass a signal frame, and we lack the link register that it reads.
+# tests/unwind checks these two scenes.
+NOT_COMPARABLE = {"in_handler", "in_leaf"} if platform.machine() == "aarch64" else set()
 MARK_LIMIT = 256
 
 
@@ -55,12 +59,15 @@ class Stacks(Case):
         command = [*confine, self.stage.fixture("recorder_scenes"), library, str(ms), "out"]
         child, pid = self.start(command, stdin=subprocess.PIPE)
         truths = self.eu_stack(pid)
+        names = {tid: Path(f"/proc/{pid}/task/{tid}/comm").read_text().strip() for tid in truths}
         child.communicate()
         stacks = heaviest_stacks((self.stage.work / "out").read_text())
         if not all(stacks.values()) and ms < 3000:  # a busy machine gave a thread too little CPU
             return self.compare(library, 3 * ms, confine)
         self.assertGreater(max(map(len, stacks.values())), 200)
         for tid, stack in stacks.items():
+            if names[tid] in NOT_COMPARABLE:
+                continue
             self.assertEqual(list(map(hex, stack[1:])), list(map(hex, truths[tid][1:])))
         return [stack[0] - truths[tid][0] for tid, stack in stacks.items()]
 
@@ -78,6 +85,8 @@ class Stacks(Case):
         common = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{harness.SOURCE_DIR}", source]
         for compiler, flags in BUILDS:
             with self.subTest(compiler=compiler, flags=flags):
+                if not shutil.which(compiler):
+                    self.skipTest(f"{compiler} is not installed")
                 far = self.add_library(f"libscenes_far_{compiler}_{flags}.so")
                 library = far.with_name("libbusy.so")
                 link = [far, "-Wl,-rpath,$ORIGIN", "-o", library]

@@ -5,12 +5,12 @@
 
 #include <stdlib.h>
 
-enum { MAX_ADDRESSES = 2048 };
+enum { MAX_ADDRESSES = 1024 };
 
 static uint64_t addresses[MAX_ADDRESSES];
 static struct answer answers[MAX_ADDRESSES];
 
-/* Names each byte at the start of the code segment, where on aarch64 the headers come first. */
+/* Names each byte at the start of the code. */
 static int name_code(const uint8_t *bytes, size_t size)
 {
     struct swi_cursor file = swi_cursor(bytes, size);
