@@ -56,8 +56,8 @@ uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks)
 
 uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads)
 {
-    /* At most about 3,000 clock reads a second. */
-    uint64_t most = SWI_MIN(threads * 330 * SWI_US, 400 * SWI_MS);
+    /* At most about 2,500 clock reads a second. */
+    uint64_t most = SWI_MIN(threads * 400 * SWI_US, 400 * SWI_MS);
     return SWI_MIN(idle_ns / 2, most);
 }
 

@@ -13,6 +13,10 @@ enum {
     IDLE_RINGS_MAX = 8,
     IDLE_TIMERS_MAX = 32,
     SAMPLES_BEFORE_SHRINKING = 64,
+    SAMPLES_BEFORE_SHRINKING_IN_NEED = 8, /* while other threads may be waiting for the memory */
+    /* The first thread often idles for good with the largest copy. A ring that it could fill
+     * between two looks would set the pace of the collector's wake-ups. */
+    FIRST_RING_BYTES = 512 << 10,
     MASK_READS = 3,
 };
 
@@ -114,6 +118,8 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
     struct swi_collector *collector = sampler->collector;
     uint64_t now = thread->ledger.seen_ns;
     struct swi_perf_shape shape = swi_perf_shape_for(deepest, sampler->config.period_ns);
+    if (!deepest && thread == sampler->threads.at)
+        shape.ring_bytes = SWI_MAX(shape.ring_bytes, (uint32_t)FIRST_RING_BYTES);
     struct swi_perf_source source = {0};
     bool worth_trying = !collector->perf_denied[0] && now >= collector->no_rings_until_ns;
     int result = worth_trying && fit_budget(sampler, thread, &shape)
@@ -245,7 +251,9 @@ static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread
         open_window(thread);
     uint32_t wanted = swi_perf_shape_for(thread->deepest, period).copy_bytes;
     uint32_t copy = thread->perf.shape.copy_bytes;
-    if (wanted > copy || (wanted < copy && thread->ring_samples >= SAMPLES_BEFORE_SHRINKING))
+    bool in_need = sampler->collector->ring_bytes > sampler->collector->ring_budget / 4 * 3;
+    uint32_t enough = in_need ? SAMPLES_BEFORE_SHRINKING_IN_NEED : SAMPLES_BEFORE_SHRINKING;
+    if (wanted > copy || (wanted < copy && thread->ring_samples >= enough))
         start_ring(sampler, thread, thread->deepest);
 }
 
