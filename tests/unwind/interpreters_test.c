@@ -109,7 +109,7 @@ static void compare_interpreters(const char *library, const char *symbol)
         compared++;
     }
     print_message("%s: %d covered, %d answered, %d equal\n", library, covered, answered, compared);
-    assert_true(covered > SAMPLES / 2);
+    assert_true(covered > SAMPLES / 3); /* on aarch64 the code segment holds the constants too */
     assert_true(answered >= covered - covered / 1000);
     assert_true(compared > (covered - frameless) * 9 / 10);
 }

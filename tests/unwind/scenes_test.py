@@ -80,7 +80,7 @@ class Scenes(unittest.TestCase):
         library = FIXTURES / f"libscenes_{VARIANT}.so"
         linked = FIXTURES / f"unwind_driver_{VARIANT}"
         if not library.exists() and not linked.exists():
-            harness.skip(f"the compiler for {VARIANT} is not installed")
+            self.skipTest(f"the compiler for {VARIANT} is not installed")
         command = [linked] if linked.exists() else [FIXTURES / "unwind_driver", library]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
