@@ -93,25 +93,26 @@ static void add(void *argument)
     call->result = swi_recorder_add(call->sampler, &call->error);
 }
 
-SWI_EXPORT int sw_sampler_create(const struct sw_sampler_opts *given, struct sw_sampler **out)
+SWI_EXPORT int sw_sampler_create(const struct sw_sampler_opts *opts, struct sw_sampler **out)
 {
-    struct sw_sampler_opts opts;
+    struct sw_sampler_opts wanted;
     if (!out)
         return swi_refuse(-EINVAL, "out is NULL");
     *out = NULL;
-    if (swi_read_sized(&opts, sizeof opts, given, "sw_sampler_opts") < 0 || check_opts(&opts) < 0)
+    if (swi_read_sized(&wanted, sizeof wanted, opts, "sw_sampler_opts") < 0 ||
+        check_opts(&wanted) < 0)
         return -EINVAL;
     struct sw_sampler *sampler = swi_map(sizeof *sampler, NULL);
     if (!sampler)
         return swi_refuse(-ENOMEM, "cannot map memory for a sampler; check ulimit -v");
-    sampler->config = config_from(&opts);
-    sampler->flags = opts.flags;
-    sampler->stream.as_child = opts.flags & SW_SAMPLER_AS_CHILD;
-    sampler->stream.append = opts.flags & SW_SAMPLER_APPEND && !sampler->stream.as_child;
+    sampler->config = config_from(&wanted);
+    sampler->flags = wanted.flags;
+    sampler->stream.as_child = wanted.flags & SW_SAMPLER_AS_CHILD;
+    sampler->stream.append = wanted.flags & SW_SAMPLER_APPEND && !sampler->stream.as_child;
     swi_stream_reset(&sampler->stream);
-    int result = opts.capture_path
+    int result = wanted.capture_path
                      ? swi_absolute_path(sampler->stream.path, sizeof sampler->stream.path,
-                                         opts.capture_path)
+                                         wanted.capture_path)
                      : 0;
     if (result == 0)
         result = make_call(add, &(struct call){.sampler = sampler});

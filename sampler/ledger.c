@@ -9,7 +9,8 @@ static uint64_t off_cpu_due(const struct swi_ledger *ledger)
 
 static uint32_t whole_periods(const struct swi_ledger *ledger, uint64_t ns)
 {
-    return ns < ledger->period_ns ? 0 : (uint32_t)SWI_MIN(ns / ledger->period_ns, UINT32_MAX);
+    uint64_t period = SWI_MAX(ledger->period_ns, 1);
+    return ns < period ? 0 : (uint32_t)SWI_MIN(ns / period, UINT32_MAX);
 }
 
 void swi_ledger_see(struct swi_ledger *ledger, uint64_t now_ns, uint64_t cpu_clock)

@@ -39,6 +39,7 @@ static bool reserve(struct swi_space *space, uint32_t count)
     struct swi_mapping *moved = realloc(space->at, capacity * sizeof *moved);
     if (!moved)
         return false;
+    memset(moved + space->count, 0, (capacity - space->count) * sizeof *moved);
     space->at = moved;
     space->capacity = capacity;
     return true;
