@@ -31,7 +31,9 @@ struct swi_followed {
     uint64_t recheck_ns;
     uint64_t paused_ns; /* the collector's, at the last look */
     struct swi_proc_schedstat schedstat;
+    uint64_t schedstat_ns; /* when that was read */
     uint64_t times_blocked;
+    bool flickers; /* see swi_is_flickering() */
 
     struct swi_wait wait;
     struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */

@@ -93,7 +93,10 @@ static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thr
     if (moved && swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
         swi_ledger_waited(&thread->ledger, swi_minus(stat.wait_ns, thread->schedstat.wait_ns));
         same_slice = stat.slices == thread->schedstat.slices;
+        thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices,
+                                             thread->ledger.seen_ns - thread->schedstat_ns);
         thread->schedstat = stat;
+        thread->schedstat_ns = thread->ledger.seen_ns;
     }
     if (same_slice && !thread->wait.stack)
         swi_ledger_not_blocked(&thread->ledger, off_ns);
@@ -152,8 +155,12 @@ static void look_closely(struct swi_sampler *sampler, struct swi_followed *threa
     uint64_t blocked = sampler->counts.periods[SWI_STATE_BLOCKED];
     credit_rest(sampler, thread, earlier, settle);
     blocked = sampler->counts.periods[SWI_STATE_BLOCKED] - blocked;
-    if (blocked * sampler->config.period_ns >= NOTABLE_WAIT)
-        sampler->stirred_ns = thread->ledger.seen_ns;
+    uint64_t now = thread->ledger.seen_ns;
+    if (!thread->flickers && blocked * sampler->config.period_ns >= NOTABLE_WAIT)
+        sampler->alert_until_ns = now + SWI_ALERT_TIME;
+    /* Blocked time that is running out of patience needs a look that catches the thread soon. */
+    else if (swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, BLOCKED_PATIENCE / 4))
+        sampler->alert_until_ns = SWI_MAX(sampler->alert_until_ns, now + SWI_MS);
     swi_stack_table_release(&sampler->history.stacks, earlier.stack);
 }
 

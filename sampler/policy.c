@@ -47,6 +47,11 @@ bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct sw
     }
 }
 
+bool swi_is_flickering(uint64_t slices, uint64_t elapsed_ns)
+{
+    return slices >= 4 && slices * SWI_MS >= elapsed_ns;
+}
+
 uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks)
 {
     /* Such a look takes about 15 us, so this holds them to 3% of a core. */

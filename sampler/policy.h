@@ -16,6 +16,13 @@ bool swi_has_left_kernel(uint64_t kernel_ns, uint64_t cpu_ns, uint64_t period_ns
  * mask says nothing about the rest of its life. */
 bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct swi_memory *memory);
 
+/* For how long a change in what threads do keeps looks at their full rate. */
+#define SWI_ALERT_TIME (2 * SWI_SECOND)
+
+/* Whether a thread that was given a CPU this often waits too briefly for looks to follow, as a
+ * server under load does. They only sample its waits then, and a few a second do for that. */
+bool swi_is_flickering(uint64_t slices, uint64_t elapsed_ns);
+
 /* The time between two looks at active threads, given how many needed /proc last time. */
 uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks);
 

@@ -11,10 +11,9 @@
 #include "sampler/sources.h"
 #include "table/export.h"
 
-/* How soon a change is noticed while every thread is idle, or has run for CALM_AFTER without
- * blocking. Nearly all that the collector costs is its wake-ups, each with cold caches. */
+/* How soon a change is noticed while no thread has appeared or had a notable wait for
+ * SWI_ALERT_TIME. Nearly all that the collector costs is its wake-ups, each with cold caches. */
 #define CALM_INTERVAL (40 * SWI_MS)
-#define CALM_AFTER (2 * SWI_SECOND)
 
 /* How far a capture may fall behind, however short the history. */
 #define STREAM_LAG (10 * SWI_SECOND)
@@ -135,8 +134,8 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
     uint64_t kept = SWI_MAX(sampler->config.history_ns, sampler->config.streamed ? STREAM_LAG : 0);
     swi_history_expire(&sampler->history, swi_minus(now, kept));
     if (sampler->threads.count > known)
-        sampler->stirred_ns = now;
-    return sampler->threads.count > known || (active && now < sampler->stirred_ns + CALM_AFTER);
+        sampler->alert_until_ns = now + SWI_ALERT_TIME;
+    return sampler->threads.count > known || (active && now < sampler->alert_until_ns);
 }
 
 /* Within a quarter either way, so that looks do not fall in step with a periodic workload. */
@@ -171,7 +170,7 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
         if (thread->ended || !swi_has_samples(sampler, thread))
             continue;
         /* Time off the CPU must be known first, or the samples would be dated too early. */
-        bool woke = thread->wait.stack != 0;
+        bool woke = thread->wait.stack && !thread->flickers;
         swi_look(sampler, thread, false);
         if (woke) {
             sampler->next_look_ns = SWI_MIN(sampler->next_look_ns, now_ns + 10 * SWI_MS);

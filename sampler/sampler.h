@@ -41,8 +41,8 @@ struct swi_sampler {
     uint64_t stopped_ns; /* 0 while it runs */
 
     uint64_t next_look_ns;
-    uint64_t look_slack_ns; /* a wake-up this much earlier serves for that look */
-    uint64_t stirred_ns;    /* when a thread last appeared, or went between running and blocked */
+    uint64_t look_slack_ns;  /* a wake-up this much earlier serves for that look */
+    uint64_t alert_until_ns; /* looks come at the full rate until then */
     uint64_t jitter;
     size_t costly_looks;
     size_t timers;

@@ -107,12 +107,31 @@ def redis_burst(lab: Lab, watched: bool) -> Values:
     return {"time": elapsed / requests, "own_percent": 100 * used / elapsed}
 
 
+def redis_settled(lab: Lab) -> list[float]:
+    """Our threads' share of a core in each second, once the first stacks and names are known."""
+    server = start_redis(lab, lab.under_run(*WATCHED), cpu=0)
+    client = lab.start(redis_client("-P", 32, "-l", "-t", "set"), cpu=1)
+    time.sleep(10)
+    own, shares = list(own_threads(server.pid)), []
+    for _ in range(lab.repeats):
+        start, used = time.monotonic_ns(), cpu_ns(own)
+        time.sleep(1)
+        shares.append(100 * (cpu_ns(own) - used) / (time.monotonic_ns() - start))
+    client.kill()
+    client.communicate()
+    stop(server)
+    return shares
+
+
 def redis_throughput(lab: Lab, results: Results) -> None:
     """redis with defaults and the watchdog"""
     contenders = {name: partial(redis_burst, lab, name == "ours") for name in ("bare", "ours")}
     runs = interleave(contenders, 6 * lab.repeats)
     measure = "redis, time a request, defaults and watchdog"
     judge_slowdown(results, measure, "ns", runs["ours"], runs["bare"])
+    shares = redis_settled(lab)
+    measure = "our CPU under the same load after 10 s, of a core"
+    results.target(measure, spread(shares, "%"), "", "≤ 1%", median(shares) <= 1)
 
 
 def compress(lab: Lab, watched: bool, cpu: int) -> Values:

@@ -115,6 +115,13 @@ TEST(looks_thin_out_with_many_threads_but_stay_under_half_a_second)
     assert_true(swi_recheck_interval(0, 1) < swi_recheck_interval(SWI_SECOND, 1));
 }
 
+TEST(only_waits_under_a_millisecond_are_flicker)
+{
+    assert_true(swi_is_flickering(200, 40 * SWI_MS));
+    assert_false(swi_is_flickering(10, 40 * SWI_MS)); /* preempted at each tick */
+    assert_false(swi_is_flickering(1, 100 * SWI_US));
+}
+
 TEST(starvation_is_no_pause)
 {
     assert_int_equal(swi_pause_length(50 * SWI_MS, 0), 0);
@@ -203,6 +210,7 @@ int main(void)
         cmocka_unit_test(the_kernels_share_moves_a_thread_without_flapping),
         cmocka_unit_test(only_calls_with_a_signal_mask_take_signals),
         cmocka_unit_test(looks_thin_out_with_many_threads_but_stay_under_half_a_second),
+        cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),
         cmocka_unit_test(starvation_is_no_pause),
         cmocka_unit_test(every_shape_is_one_that_the_kernel_takes),
         cmocka_unit_test(a_sample_becomes_a_snapshot_of_the_bytes_filled_in),

@@ -76,24 +76,7 @@ __attribute__((noinline)) static int wait_in_here(void)
     return usleep((useconds_t)count * 1000) != 0;
 }
 
-static double now_ns(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
-}
-
 /* Prints the wall time and the thread's CPU time of a call. */
-static void time_calls(void)
-{
-    double wall = now_ns(CLOCK_MONOTONIC);
-    double cpu = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (long i = 0; i < count; i++)
-        getppid();
-    printf("%.1f %.1f\n", (now_ns(CLOCK_MONOTONIC) - wall) / (double)count,
-           (now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu) / (double)count);
-}
-
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
@@ -108,8 +91,6 @@ int main(int argc, char **argv)
         return restart_a_read();
     } else if (strcmp(name, "sleep") == 0) {
         return wait_in_here() ? 3 : 0;
-    } else if (strcmp(name, "timed") == 0) {
-        time_calls();
     } else {
         for (long i = 0; i < count; i++)
             getppid();
