@@ -10,7 +10,8 @@
 
 #define TASK_DIR "/proc/self/task"
 
-enum { KEPT_FDS_MAX = 96, SPARE_FDS = 48, AMPLE_FD_LIMIT = 256, PATH_BYTES = 64 };
+/* With those that our threads hold anyway, the first two keep us within 128 descriptors. */
+enum { KEPT_FDS_MAX = 72, SPARE_FDS = 32, AMPLE_FD_LIMIT = 256, PATH_BYTES = 64 };
 
 /* Opening a file of /proc costs more than reading it, but rings need descriptors more. */
 static void allow_spare_fds(struct swi_tasks *tasks)
