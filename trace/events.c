@@ -297,6 +297,21 @@ void swi_events_switch(const struct swi_trace_events *events, enum swi_event_rol
                     on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
 }
 
+/* Opening an event on a thread takes the lock that it holds while a child copies its events. */
+static void await_birth(void *context, int pid, int tid)
+{
+    (void)context;
+    (void)pid;
+    struct perf_event_attr attr = common_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    int fd = swi_perf_open(&attr, tid, -1);
+    swi_close(&fd);
+}
+
+void swi_events_await_births(int pid)
+{
+    swi_each_thread(pid, await_birth, NULL);
+}
+
 uint64_t swi_events_count_entries(const struct swi_trace_events *events)
 {
     uint64_t total = 0;

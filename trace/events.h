@@ -39,6 +39,12 @@ void swi_events_close(struct swi_trace_events *events);
 
 void swi_events_switch(const struct swi_trace_events *events, enum swi_event_role role, bool on);
 
+/* A thread that is being created copies the events' state before it joins them, so it can miss a
+ * switch; and the kernel may then swap its events with its parent's, which passes the stale state
+ * on to every later thread. This waits until the creations under way in a process have joined.
+ * Switch again after it. */
+void swi_events_await_births(int pid);
+
 /* How many calls have begun, whether or not their records found room. */
 uint64_t swi_events_count_entries(const struct swi_trace_events *events);
 

@@ -160,6 +160,21 @@ static void meet(void *follower, int pid, int tid)
 }
 
 /* Exits are on for as long as any entry is, so no entry can meet a later call's exit. */
+static void switch_all(const struct swi_tracer *tracer, bool on)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; pass && i < tracer->pids.count; i++)
+            swi_events_await_births(tracer->pids.at[i]);
+        if (on)
+            swi_events_switch(&tracer->follower.events, SWI_EVENT_EXIT, true);
+        /* Likewise for stacks: on before entries, and off after them. */
+        for (enum swi_event_role role = SWI_EVENT_ENTER; role < SWI_EVENT_ROLES; role++)
+            swi_events_switch(&tracer->follower.events, on ? SWI_EVENT_ROLES - role : role, on);
+    }
+    if (!on)
+        swi_events_switch(&tracer->follower.events, SWI_EVENT_EXIT, false);
+}
+
 static int enable_job(void *argument, struct swi_error *error)
 {
     (void)error;
@@ -172,8 +187,7 @@ static int enable_job(void *argument, struct swi_error *error)
     for (size_t i = 0; i < tracer->pids.count; i++)
         swi_each_thread(tracer->pids.at[i], meet, &tracer->follower);
     swi_tracer_release(tracer);
-    for (enum swi_event_role role = SWI_EVENT_ROLES - 1; role > SWI_EVENT_EXIT; role--)
-        swi_events_switch(&tracer->follower.events, role, true);
+    switch_all(tracer, true);
     return 0;
 }
 
@@ -182,9 +196,7 @@ static int disable_job(void *argument, struct swi_error *error)
     (void)error;
     struct swi_tracer *tracer = argument;
     tracer->enabled = false;
-    for (enum swi_event_role role = SWI_EVENT_ENTER; role < SWI_EVENT_ROLES; role++)
-        swi_events_switch(&tracer->follower.events, role, false);
-    swi_events_switch(&tracer->follower.events, SWI_EVENT_EXIT, false);
+    switch_all(tracer, false);
     /* No record will tell of changes from here on, so forget what they would change. */
     swi_pairer_remove_all(swi_tracer_hold(tracer, SWI_NEVER));
     swi_spaces_deinit(&tracer->follower.taker.spaces);
