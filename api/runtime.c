@@ -222,8 +222,11 @@ static void after_fork_in_child(void)
 {
     int saved_errno = errno;
     forget_parent();
+    /* Until it is marked as started, the courier would take itself for missing. */
+    swi_lock(&runtime.lock);
     if (swi_recorders_want_reviving() && !__tsan_init)
         start_worker(&runtime.courier, SWI_COURIER_NAME, run_courier_of_child, NULL);
+    swi_unlock(&runtime.lock);
     errno = saved_errno;
 }
 
