@@ -137,6 +137,7 @@ static void stop_worker(struct worker *worker, struct swi_mailbox *box)
     await_worker(worker, NULL);
     swi_mailbox_call(box, tell_to_leave, worker, SWI_NEVER);
     swi_thread_join(&worker->thread);
+    swi_thread_await_removal(&worker->thread);
     worker->started = false;
 }
 
@@ -276,21 +277,13 @@ SWI_EXPORT int sw_suspend(void)
     if (swi_thread_is_ours(swi_gettid()))
         return swi_refuse(-EDEADLK, "sw_suspend() cannot be called from a stackwatch callback");
     int saved_errno = errno;
-    int own[SWI_OWN_THREADS_MAX];
     swi_lock(&runtime.lock);
     bool was_running = runtime.courier.started;
-    size_t own_count = swi_own_tids(own);
     stop_worker(&runtime.courier, &swi_crew.courier_box); /* first: a callback may need the rest */
     __atomic_store_n(&runtime.up_pid, 0, __ATOMIC_RELEASE);
     swi_mailbox_call(&swi_crew.reporter_box, put_to_rest, NULL, SWI_NEVER);
     stop_worker(&runtime.reporter, &swi_crew.reporter_box);
     stop_worker(&runtime.collector, &swi_crew.collector_box);
-    /* A joined thread is still the process's for a moment. */
-    uint64_t deadline = swi_now() + SWI_SECOND;
-    for (size_t i = 0; i < own_count; i++)
-        while (!swi_thread_is_ours(own[i]) && swi_sys(SYS_tgkill, runtime.pid, own[i], 0) == 0 &&
-               swi_now() < deadline)
-            swi_sleep_until(swi_now() + 50 * SWI_US);
     swi_unlock(&runtime.lock);
     errno = saved_errno;
     return was_running;

@@ -27,8 +27,8 @@ static void replace_tid(int from, int to)
 
 static void *thread_main(void *argument)
 {
-    const struct swi_own_thread *thread = argument;
-    int tid = swi_gettid();
+    struct swi_own_thread *thread = argument;
+    int tid = thread->tid = swi_gettid();
     replace_tid(0, tid);
     __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
     swi_sys(SYS_prctl, PRCTL_SET_NAME, thread->name);
@@ -74,6 +74,16 @@ void swi_thread_join(struct swi_own_thread *thread)
     pthread_setcancelstate(state, NULL);
 }
 
+void swi_thread_await_removal(const struct swi_own_thread *thread)
+{
+    uint64_t deadline = swi_now() + SWI_SECOND;
+    while (swi_sys(SYS_tgkill, swi_getpid(), thread->tid, 0) == 0 && swi_now() < deadline)
+        swi_sleep_until(swi_now() + 50 * SWI_US);
+    /* The kernel drops the tid just before the thread, both under the lock that this call takes. */
+    uint64_t pending;
+    swi_sys(SYS_rt_sigpending, &pending, sizeof pending);
+}
+
 bool swi_thread_is_ours(int tid)
 {
     for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++)
@@ -82,24 +92,14 @@ bool swi_thread_is_ours(int tid)
     return false;
 }
 
-size_t swi_own_tids(int tids[SWI_OWN_THREADS_MAX])
-{
-    size_t count = 0;
-    for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++) {
-        int tid = __atomic_load_n(&own_tids[i], __ATOMIC_SEQ_CST);
-        if (tid)
-            tids[count++] = tid;
-    }
-    return count;
-}
-
 uint64_t swi_own_cpu(void)
 {
     uint64_t total = 0;
-    int tids[SWI_OWN_THREADS_MAX];
-    for (size_t i = swi_own_tids(tids); i-- > 0;) {
+    for (size_t i = 0; i < SWI_OWN_THREADS_MAX; i++) {
+        int tid = __atomic_load_n(&own_tids[i], __ATOMIC_SEQ_CST);
         uint64_t clock = 0;
-        swi_clock_read(swi_thread_clock(tids[i], SWI_CPU_EXACT), &clock);
+        if (tid)
+            swi_clock_read(swi_thread_clock(tid, SWI_CPU_EXACT), &clock);
         total += clock;
     }
     return total;

@@ -14,12 +14,16 @@ struct swi_own_thread {
     const char *name; /* starts with "sw-" */
     void (*run)(void *argument);
     void *argument;
+    int tid; /* set by the thread itself; certain only after the join */
 };
 
 /* Starts thread->run with all signals blocked. *thread must outlive it. Not signal-safe: it
  * allocates. Returns 0 or a negative errno. */
 int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error);
 void swi_thread_join(struct swi_own_thread *thread);
+
+/* A joined thread is still the process's for a moment. Waits that out, for a second at most. */
+void swi_thread_await_removal(const struct swi_own_thread *thread);
 
 /* The rest is signal-safe. */
 
@@ -28,10 +32,7 @@ enum { SWI_OWN_THREADS_MAX = 128 };
 /* A thread counts from its first instruction in our code until its function returns. */
 bool swi_thread_is_ours(int tid);
 
-/* Lists our threads' tids and returns how many there are. */
-size_t swi_own_tids(int tids[SWI_OWN_THREADS_MAX]);
-
-/* The CPU time that they have used. */
+/* The CPU time that our threads have used. */
 uint64_t swi_own_cpu(void);
 
 /* True while a thread has been created that swi_thread_is_ours() does not know yet. */

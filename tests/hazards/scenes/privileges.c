@@ -36,9 +36,17 @@ SCENE(enters_a_user_namespace_by_number)
     sampled_work();
 }
 
+static void enter_at_once(void)
+{
+    enter_user_namespace(0);
+}
+
 SCENE(enters_a_user_namespace_in_a_child)
 {
     in_child(enters_a_user_namespace);
+    /* In only some children has our thread not run yet. */
+    for (int i = 0; i < 20; i++)
+        in_child(enter_at_once);
 }
 
 static void be_init(void)
