@@ -107,6 +107,8 @@ void swi_sampler_destroy(struct swi_sampler *sampler)
     while (*link != sampler)
         link = &(*link)->next;
     *link = sampler->next;
+    if (!sampler->collector->samplers)
+        swi_task_deinit(&sampler->collector->self, &sampler->collector->tasks);
     swi_history_deinit(&sampler->history);
     swi_unmap(sampler, sizeof *sampler);
 }
