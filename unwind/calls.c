@@ -143,9 +143,12 @@ bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct sw
     if (!swi_cache_find(&unwinder->cache, pc, SWI_ROLE_RETURN)) {
         struct swi_instruction call;
         struct swi_rule rule;
+        struct swi_code_region region;
         uint8_t byte;
-        /* Lying within the stack copy proves nothing: a copy may run on into a library. */
-        if (pc < LOWEST_CODE || pc >= HIGHEST_CODE || !swi_memory_read(memory, pc, &byte, 1))
+        /* Most words of a search are no code, and the maps tell that with no system call. */
+        if (pc < LOWEST_CODE || pc >= HIGHEST_CODE ||
+            !unwinder->view->find(unwinder->view->context, pc, &region) ||
+            !swi_memory_read(memory, pc, &byte, 1))
             return false;
         if (!swi_code_call_before(unwinder, pc, &call) &&
             !swi_machine_signal_rule(memory, pc, &rule) && !swi_machine_is_root(memory, pc))
