@@ -13,26 +13,13 @@ void swi_cache_clear(struct swi_cache *cache)
             cache->rules[i].role = 0;
     cache->set_mask = SWI_CACHE_MIN_SETS - 1;
     cache->insertions = 0;
-}
-
-static size_t set_of(const struct swi_cache *cache, uint64_t pc, unsigned role)
-{
-    return swi_cache_hash(role == SWI_ROLE_RANGE ? pc / SWI_RANGE_BYTES : pc) & cache->set_mask;
-}
-
-const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc)
-{
-    const struct swi_site *set = cache->sets[set_of(cache, pc, SWI_ROLE_RANGE)];
-    for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
-        if (set[way].role == SWI_ROLE_RANGE && pc - set[way].pc <= set[way].range_last)
-            return &set[way];
-    return NULL;
+    cache->range_count = 0;
 }
 
 /* A free way, or else one of a leaf: return addresses are fewer, and each serves many samples. */
 static struct swi_site *choose_way(struct swi_cache *cache, const struct swi_site *newcomer)
 {
-    struct swi_site *set = cache->sets[set_of(cache, newcomer->pc, newcomer->role)];
+    struct swi_site *set = cache->sets[swi_cache_hash(newcomer->pc) & cache->set_mask];
     for (size_t way = 0; way < SWI_CACHE_WAYS; way++)
         if (!set[way].role)
             return &set[way];
@@ -64,4 +51,42 @@ void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site)
     if (++cache->insertions > sets && sets < SWI_CACHE_MAX_SETS)
         double_sets(cache);
     *choose_way(cache, site) = *site;
+}
+
+/* The first range that ends after pc, or the count. */
+static size_t search_ranges(const struct swi_cache *cache, uint64_t pc)
+{
+    size_t low = 0;
+    for (size_t high = cache->range_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (cache->ranges[middle].end <= pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc)
+{
+    size_t i = search_ranges(cache, pc);
+    return i < cache->range_count && cache->ranges[i].site.pc <= pc ? &cache->ranges[i].site : NULL;
+}
+
+static void drop_every_other_range(struct swi_cache *cache)
+{
+    cache->range_count /= 2;
+    for (size_t i = 0; i < cache->range_count; i++)
+        cache->ranges[i] = cache->ranges[2 * i + cache->insertions % 2];
+}
+
+void swi_cache_insert_range(struct swi_cache *cache, const struct swi_site_range *range)
+{
+    if (cache->range_count == SWI_CACHE_RANGES)
+        drop_every_other_range(cache);
+    size_t i = search_ranges(cache, range->site.pc);
+    if (i < cache->range_count && cache->ranges[i].site.pc < range->end)
+        return;
+    memmove(cache->ranges + i + 1, cache->ranges + i, (cache->range_count++ - i) * sizeof *range);
+    cache->ranges[i] = *range;
 }

@@ -1,4 +1,5 @@
-/* What is known of each code address met so far, in a bounded set-associative cache. */
+/* What is known of each code address met so far, in bounded memory: single addresses in a
+ * set-associative cache, and the rest of their functions as sorted ranges. */
 #ifndef SWI_UNWIND_CACHE_H
 #define SWI_UNWIND_CACHE_H
 
@@ -14,12 +15,8 @@ enum swi_site_kind {
     SWI_SITE_NOT_CALL, /* given as a return address, but no call comes before it */
 };
 
-/* An address has different rules as an instruction and as a return address. Samples land on very
- * many instructions, so inside the cache one entry may stand for a range of them. */
-enum swi_role { SWI_ROLE_INSTRUCTION = 1, SWI_ROLE_RETURN, SWI_ROLE_RANGE };
-
-/* No range crosses a multiple of this. */
-enum { SWI_RANGE_BYTES = 256 };
+/* An address has different rules as an instruction and as a return address. */
+enum swi_role { SWI_ROLE_INSTRUCTION = 1, SWI_ROLE_RETURN };
 
 struct swi_site {
     uint64_t pc;
@@ -29,7 +26,6 @@ struct swi_site {
     int16_t fp_offset;     /* from the CFA; 0 if the frame pointer has not changed */
     uint8_t role;          /* 0 in a free entry */
     uint8_t kind;
-    uint8_t range_last; /* the last address of a range, less its first */
     uint8_t frame_flags : 2;
     bool tabled : 1; /* an unwind table covers it */
     bool follows_clone : 1;
@@ -40,8 +36,15 @@ enum {
     SWI_CACHE_WAYS = 4,
     SWI_CACHE_MIN_SETS = 128,
     SWI_CACHE_MAX_SETS = 2048,
+    SWI_CACHE_RANGES = 8192,
     SWI_CACHE_RULES = 64,
     SWI_CACHE_FACTS = 512,
+};
+
+/* The instructions from site.pc up to `end`, which all have that site's plain rule. */
+struct swi_site_range {
+    struct swi_site site;
+    uint64_t end;
 };
 
 struct swi_cached_rule {
@@ -61,6 +64,7 @@ struct swi_fact {
 struct swi_cache {
     size_t set_mask;
     size_t insertions;
+    size_t range_count;
     union {
         struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
         struct swi_site entries[SWI_CACHE_MAX_SETS * SWI_CACHE_WAYS];
@@ -69,6 +73,7 @@ struct swi_cache {
     uint16_t callers[SWI_CACHE_MAX_SETS * SWI_CACHE_WAYS];
     struct swi_cached_rule rules[SWI_CACHE_RULES];
     struct swi_fact facts[SWI_CACHE_FACTS];
+    struct swi_site_range ranges[SWI_CACHE_RANGES];
 };
 
 /* Also makes a zeroed cache ready. */
@@ -112,6 +117,9 @@ static inline const struct swi_site *swi_cache_find_caller(struct swi_cache *cac
 const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc);
 
 void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site);
+
+/* Does nothing if the range overlaps a known one. */
+void swi_cache_insert_range(struct swi_cache *cache, const struct swi_site_range *range);
 
 /* The one entry that may hold the whole rule of pc. */
 static inline struct swi_cached_rule *swi_cache_rule(struct swi_cache *cache, uint64_t pc)

@@ -54,7 +54,6 @@ struct interpreter {
     const struct swi_cie *cie;
     uint64_t pc;
     uint64_t location;
-    uint64_t row_start;
     bool has_expression; /* which may depend on pc */
     struct swi_cursor code;
     uint64_t code_address;
@@ -199,12 +198,11 @@ static void run_extended(struct interpreter *in, unsigned op)
     }
 }
 
-static bool run(struct interpreter *in, struct swi_ehframe_window *window, struct swi_span program)
+static bool run(struct interpreter *in, struct swi_ehframe_window *window, struct swi_span *program)
 {
-    while (program.start < program.end && in->location <= in->pc) {
-        in->row_start = in->location;
-        in->code = swi_ehframe_look(window, program);
-        in->code_address = program.start;
+    while (program->start < program->end && in->location <= in->pc) {
+        in->code = swi_ehframe_look(window, *program);
+        in->code_address = program->start;
         unsigned op = swi_take_u8(&in->code);
         unsigned operand = op & CFA_OPERAND_MASK;
         if (op >= CFA_RESTORE)
@@ -217,46 +215,57 @@ static bool run(struct interpreter *in, struct swi_ehframe_window *window, struc
             run_extended(in, op);
         if (in->code.failed)
             return false;
-        program.start += in->code.offset;
+        program->start += in->code.offset;
     }
     return true;
 }
 
-static bool run_to(struct interpreter *in, const struct swi_memory *memory,
-                   const struct swi_fde *fde, uint64_t pc)
+static bool begin(struct interpreter *in, struct swi_ehframe_window *window,
+                  const struct swi_fde *fde, uint64_t pc)
 {
-    struct swi_ehframe_window window = {.memory = memory};
+    struct swi_span program = fde->cie.program;
     *in = (struct interpreter){.cie = &fde->cie, .pc = pc, .location = fde->code.start};
-    if (!run(in, &window, fde->cie.program))
+    if (fde->cie.return_column >= SWI_REG_COUNT || !run(in, window, &program))
         return false;
     in->initial = in->row.rule;
-    return run(in, &window, fde->program);
+    return true;
 }
 
-struct swi_span swi_cfi_range(const struct swi_memory *memory, const struct swi_fde *fde,
-                              uint64_t pc)
+static bool present_rule(const struct interpreter *in, struct swi_rule *rule)
 {
-    struct interpreter in;
-    if (!run_to(&in, memory, fde, pc) || in.has_expression)
-        return (struct swi_span){pc, pc + 1};
-    if (in.location <= pc)
-        return (struct swi_span){in.location, fde->code.end};
-    return (struct swi_span){in.row_start, SWI_MIN(in.location, fde->code.end)};
-}
-
-bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
-                  struct swi_rule *rule)
-{
-    struct interpreter in;
-    uint64_t column = fde->cie.return_column;
-    if (column >= SWI_REG_COUNT || !run_to(&in, memory, fde, pc))
-        return false;
-    *rule = in.row.rule;
-    rule->signal_frame = fde->cie.signal_frame;
+    uint64_t column = in->cie->return_column;
+    *rule = in->row.rule;
+    rule->signal_frame = in->cie->signal_frame;
     rule->saved[SWI_REG_PC] = rule->saved[column];
     if (rule->saved[column].kind == SWI_PLACE_SAME)
         rule->saved[SWI_REG_PC] = column == SWI_REG_PC ? unknown : register_plus(column, 0);
     enum swi_place_kind return_kind = rule->saved[SWI_REG_PC].kind;
     return return_kind == SWI_PLACE_UNDEFINED ||
            (return_kind != SWI_PLACE_UNKNOWN && rule->cfa.place.kind >= SWI_PLACE_VALUE);
+}
+
+bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
+                  struct swi_rule *rule)
+{
+    struct interpreter in;
+    struct swi_ehframe_window window = {.memory = memory};
+    struct swi_span program = fde->program;
+    return begin(&in, &window, fde, pc) && run(&in, &window, &program) && present_rule(&in, rule);
+}
+
+void swi_cfi_each_row(const struct swi_memory *memory, const struct swi_fde *fde,
+                      swi_row_visitor *visit, void *context)
+{
+    struct interpreter in;
+    struct swi_ehframe_window window = {.memory = memory};
+    struct swi_span program = fde->program;
+    if (!begin(&in, &window, fde, fde->code.start) || in.location != fde->code.start)
+        return;
+    while (in.pc < fde->code.end && run(&in, &window, &program) && !in.has_expression) {
+        uint64_t end = in.location > in.pc ? SWI_MIN(in.location, fde->code.end) : fde->code.end;
+        struct swi_rule rule;
+        if (present_rule(&in, &rule) && !visit(context, (struct swi_span){in.pc, end}, &rule))
+            return;
+        in.pc = end;
+    }
 }

@@ -59,9 +59,11 @@ bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, ui
 bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
                         struct swi_rule *rule);
 
-/* The addresses around pc that share its rule. */
-struct swi_span swi_cfi_range(const struct swi_memory *memory, const struct swi_fde *fde,
-                              uint64_t pc);
+/* Gives each stretch of the function with its rule, in order, until `visit` returns false. It stops
+ * before the first expression, which may mean something else at each address. */
+typedef bool swi_row_visitor(void *context, struct swi_span code, const struct swi_rule *rule);
+void swi_cfi_each_row(const struct swi_memory *memory, const struct swi_fde *fde,
+                      swi_row_visitor *visit, void *context);
 
 bool swi_libunwind_loaded(void);
 

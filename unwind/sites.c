@@ -1,6 +1,16 @@
 /* Learns what kind of frame stands at a code address, and keeps that in the cache. */
 #include "unwind/sites.h"
 
+/* The most ranges that one miss adds, and the most rows that it reads for them. */
+enum { RANGES_A_MISS = 32, ROWS_A_MISS = 4096 };
+
+/* What was read to learn of a site. */
+struct lesson {
+    struct swi_code_region region;
+    struct swi_fde fde; /* if the site is tabled */
+    struct swi_rule rule;
+};
+
 static bool find_region(struct swi_unwinder *unwinder, uint64_t pc, struct swi_code_region *region)
 {
     return pc >= SWI_MARK_LIMIT && unwinder->view->find(unwinder->view->context, pc, region);
@@ -64,15 +74,15 @@ static void summarize(const struct swi_rule *rule, struct swi_site *site)
     site->fp_offset = (int16_t)(fp.kind == SWI_PLACE_SAME ? 0 : fp.offset);
 }
 
-static bool table_rule(struct swi_unwinder *unwinder, const struct swi_code_region *region,
-                       uint64_t pc, struct swi_site *site, struct swi_rule *rule)
+static bool table_rule(struct swi_unwinder *unwinder, uint64_t pc, struct swi_site *site,
+                       struct lesson *lesson)
 {
     const struct swi_memory *memory = &unwinder->code.view;
-    struct swi_fde fde;
-    site->tabled = find_fde(unwinder, region, pc, &fde);
+    const struct swi_fde *fde = &lesson->fde;
+    site->tabled = find_fde(unwinder, &lesson->region, pc, &lesson->fde);
     return site->tabled &&
-           ((unwinder->uses_libunwind && swi_libunwind_rule(memory, &fde, pc, rule)) ||
-            swi_cfi_rule(memory, &fde, pc, rule));
+           ((unwinder->uses_libunwind && swi_libunwind_rule(memory, fde, pc, &lesson->rule)) ||
+            swi_cfi_rule(memory, fde, pc, &lesson->rule));
 }
 
 /* Code that cannot be read gets the benefit of the doubt. */
@@ -85,22 +95,20 @@ static bool follows_call(struct swi_unwinder *unwinder, uint64_t pc)
 }
 
 /* makecontext and its like plant a return address that is the start of an outermost function. */
-static void classify_planted(struct swi_unwinder *unwinder, const struct swi_code_region *region,
-                             struct swi_site *site, struct swi_rule *rule)
+static void classify_planted(struct swi_unwinder *unwinder, struct swi_site *site,
+                             struct lesson *lesson)
 {
-    struct swi_span function;
     bool is_root = swi_machine_is_root(&unwinder->code.view, site->pc) ||
-                   (table_rule(unwinder, region, site->pc, site, rule) &&
-                    rule->saved[SWI_REG_PC].kind == SWI_PLACE_UNDEFINED &&
-                    swi_code_function(unwinder, site->pc, &function) &&
-                    site->pc - function.start < SWI_INSTRUCTION_MAX_BYTES);
+                   (table_rule(unwinder, site->pc, site, lesson) &&
+                    lesson->rule.saved[SWI_REG_PC].kind == SWI_PLACE_UNDEFINED &&
+                    site->pc - lesson->fde.code.start < SWI_INSTRUCTION_MAX_BYTES);
     site->kind = is_root ? SWI_SITE_ROOT : SWI_SITE_NOT_CALL;
     site->frame_flags = 0;
 }
 
-static void classify(struct swi_unwinder *unwinder, const struct swi_code_region *region,
-                     struct swi_site *site, struct swi_rule *rule)
+static void classify(struct swi_unwinder *unwinder, struct swi_site *site, struct lesson *lesson)
 {
+    struct swi_rule *rule = &lesson->rule;
     const struct swi_memory *memory = &unwinder->code.view;
     bool is_return = site->role == SWI_ROLE_RETURN;
     site->follows_clone = !is_return && swi_machine_follows_clone(memory, site->pc);
@@ -108,10 +116,9 @@ static void classify(struct swi_unwinder *unwinder, const struct swi_code_region
         summarize(rule, site);
         return;
     }
-    bool has_rule =
-        table_rule(unwinder, region, swi_site_instruction(site->pc, site->role), site, rule);
+    bool has_rule = table_rule(unwinder, swi_site_instruction(site->pc, site->role), site, lesson);
     if (is_return && !(has_rule && rule->signal_frame) && !follows_call(unwinder, site->pc))
-        classify_planted(unwinder, region, site, rule);
+        classify_planted(unwinder, site, lesson);
     else if (is_return && swi_machine_is_root(memory, site->pc))
         site->kind = SWI_SITE_ROOT;
     else if (has_rule ||
@@ -120,22 +127,22 @@ static void classify(struct swi_unwinder *unwinder, const struct swi_code_region
 }
 
 static bool learn(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
-                  struct swi_site *site, struct swi_rule *rule)
+                  struct swi_site *site, struct lesson *lesson)
 {
-    struct swi_code_region region;
+    struct swi_code_region *region = &lesson->region;
     /* A signal trampoline may be the first thing in its mapping. */
-    if (!find_region(unwinder, swi_site_instruction(pc, role), &region) &&
-        (role != SWI_ROLE_RETURN || pc % SWI_BLOCK_BYTES || !find_region(unwinder, pc, &region)))
+    if (!find_region(unwinder, swi_site_instruction(pc, role), region) &&
+        (role != SWI_ROLE_RETURN || pc % SWI_BLOCK_BYTES || !find_region(unwinder, pc, region)))
         return false;
     *site = (struct swi_site){.pc = pc,
-                              .module = region.module,
+                              .module = region->module,
                               .role = (uint8_t)role,
                               .kind = SWI_SITE_NO_RULE,
                               .frame_flags = role == SWI_ROLE_RETURN ? SWI_FRAME_RETURN : 0};
-    classify(unwinder, &region, site, rule);
+    classify(unwinder, site, lesson);
     /* JIT code is rewritten without notice. A return address that is met again is very likely the
      * same call; of any other address that cannot be said. */
-    site->lasting = region.eh_frame_hdr || region.eh_frame ||
+    site->lasting = region->eh_frame_hdr || region->eh_frame ||
                     (role == SWI_ROLE_RETURN && site->kind != SWI_SITE_NOT_CALL);
     return true;
 }
@@ -147,47 +154,95 @@ static void keep_rule(struct swi_unwinder *unwinder, const struct swi_site *site
         (struct swi_cached_rule){site->pc, site->role, *rule};
 }
 
-/* The rows of a prologue are short and many, and would crowd out each other's ranges. */
-static void keep_site(struct swi_unwinder *unwinder, struct swi_site site)
+struct likeness {
+    struct swi_cache *cache;
+    const struct swi_code_region *region;
+    struct swi_site_range range; /* the one being put together */
+    size_t rows;
+    size_t ranges;
+};
+
+static void end_range(struct likeness *likeness)
 {
-    enum { MIN_RANGE_BYTES = 8 };
-    struct swi_code_region region;
-    struct swi_fde fde;
-    if (site.role == SWI_ROLE_INSTRUCTION && site.kind <= SWI_SITE_FP && site.tabled &&
-        !site.follows_clone && find_region(unwinder, site.pc, &region) &&
-        find_fde(unwinder, &region, site.pc, &fde)) {
-        struct swi_span range = swi_cfi_range(&unwinder->code.view, &fde, site.pc);
-        uint64_t block = site.pc - site.pc % SWI_RANGE_BYTES;
-        if (range.end - range.start >= MIN_RANGE_BYTES) {
-            site.role = SWI_ROLE_RANGE;
-            site.pc = SWI_MAX(range.start, block);
-            site.range_last = (uint8_t)(SWI_MIN(range.end, block + SWI_RANGE_BYTES) - 1 - site.pc);
+    if (likeness->range.end > likeness->range.site.pc && likeness->ranges++ < RANGES_A_MISS)
+        swi_cache_insert_range(likeness->cache, &likeness->range);
+}
+
+static bool visit_row(void *context, struct swi_span code, const struct swi_rule *rule)
+{
+    struct likeness *likeness = context;
+    struct swi_site *site = &likeness->range.site;
+    struct swi_site row = {0};
+    summarize(rule, &row);
+    if (row.kind == site->kind && row.cfa_offset == site->cfa_offset &&
+        row.return_offset == site->return_offset && row.fp_offset == site->fp_offset &&
+        code.start >= likeness->region->start && code.end <= likeness->region->end) {
+        if (code.start != likeness->range.end) {
+            end_range(likeness);
+            site->pc = code.start;
         }
+        likeness->range.end = code.end;
     }
-    swi_cache_insert(&unwinder->cache, &site);
+    return likeness->ranges < RANGES_A_MISS && ++likeness->rows < ROWS_A_MISS;
+}
+
+/* One rule serves nearly all of a function's body, where the next samples and calls will be. */
+static void keep_like_rows(struct swi_unwinder *unwinder, const struct swi_site *site,
+                           const struct lesson *lesson)
+{
+    struct likeness likeness = {&unwinder->cache, &lesson->region, .range.site = *site};
+    swi_cfi_each_row(&unwinder->code.view, &lesson->fde, visit_row, &likeness);
+    end_range(&likeness);
+}
+
+static void keep_site(struct swi_unwinder *unwinder, const struct swi_site *site,
+                      const struct lesson *lesson)
+{
+    if (site->kind <= SWI_SITE_FP && site->tabled && !site->follows_clone)
+        keep_like_rows(unwinder, site, lesson);
+    if (site->role == SWI_ROLE_RETURN || !swi_cache_find_range(&unwinder->cache, site->pc))
+        swi_cache_insert(&unwinder->cache, site);
+}
+
+/* A range gives the rule. That a return address follows a call still has to be read. */
+static bool find_in_ranges(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
+                           struct swi_site *site)
+{
+    const struct swi_memory *memory = &unwinder->code.view;
+    const struct swi_site *range =
+        swi_cache_find_range(&unwinder->cache, swi_site_instruction(pc, role));
+    bool is_return = role == SWI_ROLE_RETURN;
+    struct swi_rule rule;
+    if (!range || (is_return && (!follows_call(unwinder, pc) || swi_machine_is_root(memory, pc) ||
+                                 swi_machine_signal_rule(memory, pc, &rule))))
+        return false;
+    *site = *range;
+    site->pc = pc;
+    site->role = (uint8_t)role;
+    site->frame_flags = is_return ? SWI_FRAME_RETURN : 0;
+    if (is_return)
+        swi_cache_insert(&unwinder->cache, site);
+    return true;
 }
 
 bool swi_site_find(struct swi_unwinder *unwinder, uint64_t pc, enum swi_role role,
                    struct swi_site *site)
 {
     const struct swi_site *cached = swi_cache_find(&unwinder->cache, pc, role);
-    if (!cached && role == SWI_ROLE_INSTRUCTION)
-        cached = swi_cache_find_range(&unwinder->cache, pc);
-    if (cached) {
-        unwinder->counters.cache_hits++;
+    if (cached)
         *site = *cached;
-        site->pc = pc;
-        site->role = (uint8_t)role;
+    if (cached || find_in_ranges(unwinder, pc, role, site)) {
+        unwinder->counters.cache_hits++;
         return true;
     }
-    struct swi_rule rule;
-    if (!learn(unwinder, pc, role, site, &rule))
+    struct lesson lesson;
+    if (!learn(unwinder, pc, role, site, &lesson))
         return false;
     unwinder->counters.cache_misses++;
     if (site->lasting)
-        keep_site(unwinder, *site);
+        keep_site(unwinder, site, &lesson);
     if (site->kind == SWI_SITE_COMPLEX)
-        keep_rule(unwinder, site, &rule);
+        keep_rule(unwinder, site, &lesson.rule);
     return true;
 }
 
@@ -202,8 +257,10 @@ bool swi_site_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
         return true;
     }
     struct swi_site fresh;
-    if (!learn(unwinder, site->pc, site->role, &fresh, rule) || fresh.kind > SWI_SITE_COMPLEX)
+    struct lesson lesson;
+    if (!learn(unwinder, site->pc, site->role, &fresh, &lesson) || fresh.kind > SWI_SITE_COMPLEX)
         return false;
+    *rule = lesson.rule;
     keep_rule(unwinder, site, rule);
     return true;
 }

@@ -3,8 +3,7 @@
 #include "tests/unit.h"
 
 #include "symbolize/modules.h"
-#include "unwind/explore.h"
-#include "unwind/unwind.h"
+#include "unwind/sites.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -129,6 +128,39 @@ TEST(interpreters_agree_on_openssl_assembly)
     compare_interpreters("libcrypto.so.3", "OpenSSL_version");
 }
 
+static bool find_the_region(void *context, uint64_t pc, struct swi_code_region *region)
+{
+    *region = *(const struct swi_code_region *)context;
+    return pc >= region->start && pc < region->end;
+}
+
+TEST(cached_ranges_say_what_the_table_says)
+{
+    struct swi_code_region region = region_of("libcrypto.so.3", "OpenSSL_version");
+    const struct swi_code_view view = {find_the_region, &region, swi_own_memory};
+    struct swi_unwinder *unwinder;
+    assert_int_equal(swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &unwinder), 0);
+    unwinder->view = &view;
+    swi_blocks_init(&unwinder->code, view.memory);
+    uint64_t seed = 4;
+    for (int i = 0; i < 2 * SAMPLES; i++) {
+        uint64_t pc;
+        struct swi_fde fde;
+        struct swi_site site;
+        struct swi_rule rule;
+        if (!random_pc(&region, &seed, &pc, &fde) ||
+            !swi_site_find(unwinder, pc, SWI_ROLE_INSTRUCTION, &site) || site.kind > SWI_SITE_FP ||
+            !swi_cfi_rule(&swi_own_memory, &fde, pc, &rule))
+            continue;
+        unsigned base = site.kind == SWI_SITE_SP ? SWI_REG_SP : SWI_REG_FP;
+        assert_true(same_place(rule.cfa.place, swi_place(SWI_PLACE_VALUE, base, site.cfa_offset)));
+        assert_int_equal(site.return_offset, rule.saved[SWI_REG_PC].offset);
+        assert_int_equal(site.fp_offset, rule.saved[SWI_REG_FP].offset);
+    }
+    assert_true(swi_unwinder_counters(unwinder).cache_hits > SAMPLES / 6);
+    swi_unwinder_destroy(unwinder);
+}
+
 /* Code without a table is unwound by its epilogues. Here the table is there to judge them. */
 TEST(epilogues_agree_with_tables)
 {
@@ -165,6 +197,23 @@ TEST(epilogues_agree_with_tables)
     assert_true(wrong * 100 < compared);
 }
 
+TEST(a_full_list_of_ranges_keeps_half)
+{
+    static struct swi_cache cache;
+    swi_cache_clear(&cache);
+    for (uint32_t i = SWI_CACHE_RANGES + 1; i > 0; i--)
+        swi_cache_insert_range(&cache,
+                               &(struct swi_site_range){{.pc = i << 4, .module = i}, (i << 4) + 8});
+    size_t kept = 0;
+    for (uint32_t i = 1; i <= SWI_CACHE_RANGES + 1; i++) {
+        const struct swi_site *site = swi_cache_find_range(&cache, (i << 4) + 7);
+        assert_true(!site || site->module == i);
+        assert_null(swi_cache_find_range(&cache, (i << 4) + 8));
+        kept += site != NULL;
+    }
+    assert_int_equal(kept, SWI_CACHE_RANGES / 2 + 1);
+}
+
 TEST(the_index_finds_what_the_search_table_finds)
 {
     struct swi_code_region region = region_of("libc.so.6", "gnu_get_libc_version");
@@ -192,7 +241,9 @@ int main(void)
         cmocka_unit_test(interpreters_agree_on_libc),
         cmocka_unit_test(interpreters_agree_on_libstdcxx),
         cmocka_unit_test(interpreters_agree_on_openssl_assembly),
+        cmocka_unit_test(cached_ranges_say_what_the_table_says),
         cmocka_unit_test(epilogues_agree_with_tables),
+        cmocka_unit_test(a_full_list_of_ranges_keeps_half),
         cmocka_unit_test(the_index_finds_what_the_search_table_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,6 +148,18 @@ TEST(a_warm_walk_asks_the_view_nothing)
     assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 6);
 }
 
+TEST(one_miss_serves_the_body_of_a_function)
+{
+    expect(snap(PLAIN + 3, 0, WORDS(0, PLAIN + CALL, 0, ROOT + CALL)), SWI_UNWIND_ROOT,
+           WORDS(PLAIN + 3, PLAIN + CALL, ROOT + CALL));
+    expect(snap(PLAIN + 40, 0, WORDS(0, ROOT + CALL)), SWI_UNWIND_ROOT,
+           WORDS(PLAIN + 40, ROOT + CALL));
+    assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 2);
+    /* Not its prologue, and not an address in it that follows no call. */
+    expect(snap(PLAIN, 0, WORDS(ROOT + CALL)), SWI_UNWIND_ROOT, WORDS(PLAIN, ROOT + CALL));
+    expect(snap(PLAIN, 0, WORDS(PLAIN + 8, 0, ROOT + CALL)), SWI_UNWIND_BAD_FRAME, WORDS(PLAIN));
+}
+
 TEST(a_deep_stack_is_cut)
 {
     struct swi_snapshot snapshot = snap(PLAIN, 0, WORDS(PLAIN + CALL, 0, ROOT + CALL));
@@ -304,6 +316,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_IMAGE(a_warm_walk_asks_the_view_nothing),
+        WITH_IMAGE(one_miss_serves_the_body_of_a_function),
         WITH_IMAGE(a_deep_stack_is_cut),
         WITH_IMAGE(bad_frames_are_not_shown),
         WITH_IMAGE(a_null_call_names_its_caller),
