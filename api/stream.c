@@ -3,7 +3,6 @@
 
 #include "api/runtime.h"
 #include "base/sys.h"
-#include "report/naming.h"
 
 /* Chunks refer to the names and stacks of earlier ones, which therefore stay in memory. Past this
  * many bytes the stream starts afresh. */
@@ -71,8 +70,8 @@ static int gather(struct swi_stream *stream, struct swi_sampler *sampler)
         stream->named_frames = 1;
     }
     swi_on_collector(collect_news, &(struct news){stream, sampler});
-    int result = swi_name_frames(profile, (uint32_t)stream->named_frames, swi_crew.symbolizer,
-                                 &swi_own_memory);
+    int result = swi_name_new_frames(profile, (uint32_t)stream->named_frames, swi_crew.symbolizer,
+                                     &swi_own_memory, &stream->known);
     stream->named_frames = profile->frames.count;
     return profile->out_of_memory ? -ENOMEM : result;
 }
@@ -103,6 +102,7 @@ static void drop_dictionary(struct swi_stream *stream)
 {
     swi_profile_deinit(&stream->profile);
     stream->named_frames = 0;
+    stream->known.added = 0;
 }
 
 void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bool complete)

@@ -3,6 +3,7 @@
 #define SWI_API_STREAM_H
 
 #include "report/capture.h"
+#include "report/naming.h"
 #include "sampler/sampler.h"
 #include "table/export.h"
 
@@ -21,6 +22,7 @@ struct swi_stream {
     struct swi_capture_stream capture;
     struct swi_stream_position position;
     size_t named_frames;
+    struct swi_known_functions known;
 };
 
 /* Makes it ready for a new sampler, without releasing anything. */

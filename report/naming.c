@@ -14,10 +14,11 @@ struct wanted {
 
 struct namer {
     struct swi_profile *profile;
-    SWI_VEC(struct wanted) wanted; /* by module, then address */
-    SWI_VEC(uint64_t) addresses;   /* of the present module */
-    const struct wanted *batch;    /* the same */
-    struct swi_bytes strings;      /* its path and build id: adding a name may move the profile's */
+    struct swi_known_functions *known; /* may be NULL */
+    SWI_VEC(struct wanted) wanted;     /* by module, then address */
+    SWI_VEC(uint64_t) addresses;       /* of the present module */
+    const struct wanted *batch;        /* the same */
+    struct swi_bytes strings; /* its path and build id: adding a name may move the profile's */
 };
 
 static int compare_wanted(const void *left, const void *right, void *context)
@@ -29,18 +30,36 @@ static int compare_wanted(const void *left, const void *right, void *context)
                                   : SWI_ORDER(a->address, b->address);
 }
 
+static const struct swi_known_function *find_known(const struct swi_known_functions *known,
+                                                   struct wanted wanted)
+{
+    for (size_t i = known ? SWI_MIN(known->added, SWI_COUNT_OF(known->latest)) : 0; i-- > 0;) {
+        const struct swi_known_function *function = &known->latest[i];
+        if (function->module == wanted.module && wanted.address - function->start < function->size)
+            return function;
+    }
+    return NULL;
+}
+
 static int find_unnamed(struct namer *namer, uint32_t first_frame)
 {
     const struct swi_profile *profile = namer->profile;
     for (uint32_t id = first_frame; id < profile->frames.count; id++) {
-        const struct swi_frame *frame = &profile->frames.at[id];
+        struct swi_frame *frame = &profile->frames.at[id];
         if (frame->name || !frame->module || frame->inline_depth || frame->flags & SWI_FRAME_KERNEL)
             continue;
+        uint64_t back = frame->flags & SWI_FRAME_RETURN ? 1 : 0;
+        struct wanted wanted = {swi_frame_address(profile, frame) - back, frame->module, id};
+        const struct swi_known_function *function = find_known(namer->known, wanted);
+        if (function) {
+            frame->name = function->name;
+            frame->function = function->start;
+            continue;
+        }
         struct wanted *room = swi_vec_push(&namer->wanted);
         if (!room)
             return -ENOMEM;
-        uint64_t back = frame->flags & SWI_FRAME_RETURN ? 1 : 0;
-        *room = (struct wanted){swi_frame_address(profile, frame) - back, frame->module, id};
+        *room = wanted;
     }
     swi_sort(namer->wanted.at, namer->wanted.count, sizeof(struct wanted), compare_wanted, NULL);
     return 0;
@@ -53,6 +72,10 @@ static void take_symbol(void *context, size_t index, const struct swi_symbol *sy
     frame->name = swi_profile_add_string(namer->profile, symbol->name);
     if (symbol->function)
         frame->function = symbol->function;
+    struct swi_known_functions *known = namer->known;
+    if (known && symbol->size && !find_known(known, namer->batch[index]))
+        known->latest[known->added++ % SWI_COUNT_OF(known->latest)] =
+            (struct swi_known_function){symbol->function, symbol->size, frame->module, frame->name};
 }
 
 static int describe_module(struct namer *namer, const struct swi_module *module,
@@ -111,7 +134,14 @@ static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *
 int swi_name_frames(struct swi_profile *profile, uint32_t first_frame,
                     struct swi_symbolizer *symbolizer, const struct swi_memory *memory)
 {
-    struct namer namer = {.profile = profile};
+    return swi_name_new_frames(profile, first_frame, symbolizer, memory, NULL);
+}
+
+int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
+                        struct swi_symbolizer *symbolizer, const struct swi_memory *memory,
+                        struct swi_known_functions *known)
+{
+    struct namer namer = {.profile = profile, .known = known};
     int result = find_unnamed(&namer, first_frame);
     for (size_t at = 0, end = 0; !result && at < namer.wanted.count; at = end) {
         namer.batch = &namer.wanted.at[at];

@@ -11,4 +11,20 @@
 int swi_name_frames(struct swi_profile *profile, uint32_t first_frame,
                     struct swi_symbolizer *symbolizer, const struct swi_memory *memory);
 
+/* The functions that were last found for one profile. Zeroed at first. */
+struct swi_known_functions {
+    size_t added;
+    struct swi_known_function {
+        uint64_t start;
+        uint32_t size;
+        uint32_t module;
+        uint32_t name;
+    } latest[512];
+};
+
+/* The same for a profile that grows. Most new frames lie in known functions, and need no file. */
+int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
+                        struct swi_symbolizer *symbolizer, const struct swi_memory *memory,
+                        struct swi_known_functions *known);
+
 #endif

@@ -31,9 +31,9 @@ struct swi_followed {
     uint64_t recheck_ns;
     uint64_t paused_ns; /* the collector's, at the last look */
     struct swi_proc_schedstat schedstat;
-    uint64_t schedstat_ns; /* when that was read */
     uint64_t times_blocked;
-    bool flickers; /* see swi_is_flickering() */
+    uint64_t waits_seen_ns; /* the last look that left no blocked time unexplained */
+    bool flickers;          /* see swi_is_flickering() */
 
     struct swi_wait wait;
     struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */
@@ -51,6 +51,7 @@ struct swi_followed {
     uint8_t timer_refusals;
     uint64_t no_timer_until_ns;
     uint64_t mask_checked_ns;
+    uint64_t signalled_ns;  /* the time of the timer's last sample */
     uint64_t window_cpu_ns; /* its clocks when the kernel's share was last judged */
     uint64_t window_kernel_ns;
 };

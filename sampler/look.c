@@ -19,9 +19,6 @@
 /* The name and state of a thread that has not run for this long are read this much later. */
 #define IDLE_RECHECK_DELAY (1500 * SWI_MS)
 
-/* Less blocked time than this in one look does not make looks more frequent. */
-#define NOTABLE_WAIT (2 * SWI_MS)
-
 /* Reads the thread's name. False if it has ended, or its tid now belongs to another. */
 static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, char *state)
 {
@@ -93,10 +90,8 @@ static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thr
     if (moved && swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
         swi_ledger_waited(&thread->ledger, swi_minus(stat.wait_ns, thread->schedstat.wait_ns));
         same_slice = stat.slices == thread->schedstat.slices;
-        thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices,
-                                             thread->ledger.seen_ns - thread->schedstat_ns);
+        thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices, off_ns);
         thread->schedstat = stat;
-        thread->schedstat_ns = thread->ledger.seen_ns;
     }
     if (same_slice && !thread->wait.stack)
         swi_ledger_not_blocked(&thread->ledger, off_ns);
@@ -141,6 +136,22 @@ static void credit_rest(struct swi_sampler *sampler, struct swi_followed *thread
     swi_credit_blocked(sampler, thread, UINT32_MAX, thread->wait);
 }
 
+/* Keeps looks at their full rate for as long as this thread's waits call for it. */
+static void set_pace(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t credited_ns,
+                     uint64_t off_ns)
+{
+    uint64_t now = thread->ledger.seen_ns;
+    uint64_t missed_ns =
+        swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, 0) * sampler->config.period_ns;
+    if (credited_ns || !missed_ns)
+        thread->waits_seen_ns = now;
+    uint64_t alert = thread->flickers ? 0 : swi_alert_time(SWI_MIN(credited_ns, off_ns));
+    if (swi_waits_are_elusive(missed_ns, now - thread->waits_seen_ns))
+        alert = SWI_MAX(alert, SWI_MS);
+    if (alert)
+        sampler->alert_until_ns = SWI_MAX(sampler->alert_until_ns, now + alert);
+}
+
 static void look_closely(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t off_ns,
                          bool moved, bool settle)
 {
@@ -155,12 +166,7 @@ static void look_closely(struct swi_sampler *sampler, struct swi_followed *threa
     uint64_t blocked = sampler->counts.periods[SWI_STATE_BLOCKED];
     credit_rest(sampler, thread, earlier, settle);
     blocked = sampler->counts.periods[SWI_STATE_BLOCKED] - blocked;
-    uint64_t now = thread->ledger.seen_ns;
-    if (!thread->flickers && blocked * sampler->config.period_ns >= NOTABLE_WAIT)
-        sampler->alert_until_ns = now + SWI_ALERT_TIME;
-    /* Blocked time that is running out of patience needs a look that catches the thread soon. */
-    else if (swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, BLOCKED_PATIENCE / 4))
-        sampler->alert_until_ns = SWI_MAX(sampler->alert_until_ns, now + SWI_MS);
+    set_pace(sampler, thread, blocked * sampler->config.period_ns, off_ns);
     swi_stack_table_release(&sampler->history.stacks, earlier.stack);
 }
 

@@ -47,9 +47,29 @@ bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct sw
     }
 }
 
-bool swi_is_flickering(uint64_t slices, uint64_t elapsed_ns)
+uint64_t swi_alert_time(uint64_t wait_ns)
 {
-    return slices >= 4 && slices * SWI_MS >= elapsed_ns;
+    /* So a thread that waits for a tenth of its time is always followed closely. */
+    return wait_ns < 2 * SWI_MS ? 0 : SWI_MIN(10 * wait_ns, SWI_ALERT_TIME);
+}
+
+bool swi_is_flickering(uint64_t slices, uint64_t off_ns)
+{
+    return slices >= 4 && slices * SWI_MS >= off_ns;
+}
+
+bool swi_waits_are_elusive(uint64_t blocked_ns, uint64_t elapsed_ns)
+{
+    /* Calm looks miss about a seventh of them. Of so small a share, that is under 1% of the time.
+     */
+    return blocked_ns >= 20 * SWI_MS && blocked_ns * 20 >= elapsed_ns;
+}
+
+uint64_t swi_calm_interval(uint64_t still_ns)
+{
+    /* Nearly all that the collector costs is its wake-ups, each with cold caches. The longer one is
+     * what the smallest ring holds at the default rate. */
+    return still_ns < SWI_ALERT_TIME ? 40 * SWI_MS : 70 * SWI_MS;
 }
 
 uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks)

@@ -19,9 +19,21 @@ bool swi_call_takes_signals(const struct swi_proc_syscall *call, const struct sw
 /* For how long a change in what threads do keeps looks at their full rate. */
 #define SWI_ALERT_TIME (2 * SWI_SECOND)
 
-/* Whether a thread that was given a CPU this often waits too briefly for looks to follow, as a
- * server under load does. They only sample its waits then, and a few a second do for that. */
-bool swi_is_flickering(uint64_t slices, uint64_t elapsed_ns);
+/* The same after a wait of this length, which may be too brief to count. */
+uint64_t swi_alert_time(uint64_t wait_ns);
+
+/* Whether a thread that was given a CPU this often in so much time off one waits too briefly for
+ * looks to follow, as a server under load does. They only sample its waits then, and a few a second
+ * do for that. */
+bool swi_is_flickering(uint64_t slices, uint64_t off_ns);
+
+/* Whether looks should come sooner, to catch a thread in waits that they have missed for
+ * `blocked_ns` of the last `elapsed_ns`. */
+bool swi_waits_are_elusive(uint64_t blocked_ns, uint64_t elapsed_ns);
+
+/* The least time between two looks while nothing notable happens, given how long no thread has
+ * run. */
+uint64_t swi_calm_interval(uint64_t still_ns);
 
 /* The time between two looks at active threads, given how many needed /proc last time. */
 uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks);

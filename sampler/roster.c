@@ -53,7 +53,7 @@ static void start_ledger(struct swi_sampler *sampler, struct swi_followed *threa
                                          .next_ns = now - missed,
                                          .seen_ns = now - missed,
                                          .cpu_clock = clock - missed};
-    thread->followed_ns = thread->moved_ns = now;
+    thread->followed_ns = thread->moved_ns = thread->waits_seen_ns = now;
     thread->recheck_ns = now + SWI_MS;
     thread->paused_ns = sampler->collector->paused_ns;
 }

@@ -11,10 +11,6 @@
 #include "sampler/sources.h"
 #include "table/export.h"
 
-/* How soon a change is noticed while no thread has appeared or had a notable wait for
- * SWI_ALERT_TIME. Nearly all that the collector costs is its wake-ups, each with cold caches. */
-#define CALM_INTERVAL (40 * SWI_MS)
-
 /* How far a capture may fall behind, however short the history. */
 #define STREAM_LAG (10 * SWI_SECOND)
 
@@ -29,7 +25,7 @@ static int start(struct swi_sampler *sampler, struct swi_error *error)
                         "check ulimit -v",
                         (config->table_bytes + config->log_bytes) >> 10);
     swi_collector_begin_round(collector);
-    sampler->started_ns = swi_now();
+    sampler->moved_ns = sampler->started_ns = swi_now();
     int result = swi_roster_begin(sampler, error);
     if (result == 0 && config->engine == SWI_ENGINE_PERF && collector->perf_denied[0])
         return swi_fail(error, -EACCES, "%s; the auto and timer engines work without them",
@@ -116,7 +112,6 @@ void swi_sampler_destroy(struct swi_sampler *sampler)
 /* Looks at the threads that are due. Returns whether the next look should come soon. */
 static bool look_round(struct swi_sampler *sampler, uint64_t now)
 {
-    bool active = false;
     bool ended = false;
     swi_sources_check_signal(sampler);
     for (size_t i = 0; i < sampler->threads.count; i++) {
@@ -126,7 +121,7 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
         ended |= thread->ended;
         if (!thread->ended && thread->moved_ns >= now) {
             swi_sources_review(sampler, thread);
-            active = true;
+            sampler->moved_ns = now;
         }
     }
     if (ended)
@@ -137,7 +132,8 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
     swi_history_expire(&sampler->history, swi_minus(now, kept));
     if (sampler->threads.count > known)
         sampler->alert_until_ns = now + SWI_ALERT_TIME;
-    return sampler->threads.count > known || (active && now < sampler->alert_until_ns);
+    return sampler->threads.count > known ||
+           (sampler->moved_ns == now && now < sampler->alert_until_ns);
 }
 
 /* Within a quarter either way, so that looks do not fall in step with a periodic workload. */
@@ -157,9 +153,10 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
         sampler->costly_looks = 0;
         bool soon = look_round(sampler, now_ns);
         uint64_t interval = swi_look_interval(period, sampler->costly_looks);
+        uint64_t calm = swi_calm_interval(now_ns - sampler->moved_ns);
         sampler->next_look_ns =
-            now_ns + jittered(sampler, soon ? interval : SWI_MAX(interval, CALM_INTERVAL));
-        sampler->look_slack_ns = soon ? 2 * SWI_MS : CALM_INTERVAL / 2;
+            now_ns + jittered(sampler, soon ? interval : SWI_MAX(interval, calm));
+        sampler->look_slack_ns = soon ? 2 * SWI_MS : calm / 2;
     }
     uint64_t wake = SWI_NEVER;
     for (size_t i = 0; i < sampler->threads.count; i++) {

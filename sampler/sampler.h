@@ -43,6 +43,7 @@ struct swi_sampler {
     uint64_t next_look_ns;
     uint64_t look_slack_ns;  /* a wake-up this much earlier serves for that look */
     uint64_t alert_until_ns; /* looks come at the full rate until then */
+    uint64_t moved_ns;       /* the last look that found any thread active */
     uint64_t jitter;
     size_t costly_looks;
     size_t timers;

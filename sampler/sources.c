@@ -261,7 +261,8 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
 {
     uint64_t period = sampler->config.period_ns;
     /* An overdue sample is the sign of a signal that waits behind a mask. */
-    bool overdue = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, 5 * SWI_MS) != 0;
+    bool overdue = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, 5 * SWI_MS) &&
+                   thread->ledger.seen_ns > thread->signalled_ns + period + 5 * SWI_MS;
     uint64_t since_check = thread->ledger.seen_ns - thread->mask_checked_ns;
     bool check = thread->takes_signals || since_check > (overdue ? 20 * SWI_MS : 250 * SWI_MS);
     const char *objection = check ? objection_to_timer(sampler, thread, 1) : NULL;

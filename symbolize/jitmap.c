@@ -81,8 +81,8 @@ static int read_map(int fd, const struct swi_query *query)
         if (!match->name)
             continue;
         const char *name = reading->names.at + match->name - 1;
-        struct swi_symbol symbol = {match->start,
-                                    swi_demangle(name, reading->line, sizeof reading->line), name};
+        struct swi_symbol symbol = {
+            match->start, swi_demangle(name, reading->line, sizeof reading->line), name, 0};
         query->sink(query->context, i, &symbol);
     }
     swi_vec_deinit(&reading->names);

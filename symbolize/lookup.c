@@ -20,6 +20,7 @@ struct match {
     uint32_t name; /* 0 for none */
     uint8_t table;
     bool local;
+    uint32_t entry_size; /* of the unwind table's entry */
 };
 
 struct lookup {
@@ -102,8 +103,8 @@ static bool is_same(const struct match *a, const struct match *b)
 static void offer(struct lookup *lookup, const struct swi_symtab_entry *entry, size_t first,
                   size_t end)
 {
-    struct match candidate = {entry->start, (uint32_t)entry->size, entry->name, lookup->table,
-                              entry->local};
+    struct match candidate = {entry->start,  (uint32_t)entry->size, entry->name,
+                              lookup->table, entry->local,          0};
     struct match rival = {0};
     bool wins = true;
     for (struct match *match = lookup->matches + first; match < lookup->matches + end; match++) {
@@ -185,6 +186,8 @@ static bool match_unwind_table(struct lookup *lookup, const struct swi_elf *bina
             function = fde.code;
         }
         lookup->matches[i].start = function.start;
+        lookup->matches[i].entry_size =
+            (uint32_t)SWI_MIN(function.end - function.start, UINT32_MAX);
         any = true;
     }
     swi_ehframe_index_deinit(&index);
@@ -204,7 +207,7 @@ static void match_all(struct lookup *lookup, const struct swi_elf *binary)
 
 static struct swi_symbol symbol_of(struct lookup *lookup, const struct match *match)
 {
-    struct swi_symbol symbol = {.function = match->start};
+    struct swi_symbol symbol = {.function = match->start, .size = match->size};
     swi_symtab_name(&lookup->tables[match->table], match->name, lookup->mangled,
                     sizeof lookup->mangled);
     drop_version(lookup->mangled);
@@ -216,7 +219,7 @@ static struct swi_symbol symbol_of(struct lookup *lookup, const struct match *ma
 }
 
 static struct swi_symbol stub_or_start(struct lookup *lookup, const struct swi_elf *binary,
-                                       uint64_t address, uint64_t function)
+                                       uint64_t address, const struct match *match)
 {
     static const char suffix[] = "@plt";
     const size_t room = SWI_SYMBOL_NAME_BYTES - sizeof suffix;
@@ -225,7 +228,10 @@ static struct swi_symbol stub_or_start(struct lookup *lookup, const struct swi_e
         swi_plt_init(&lookup->plt, binary);
     if (!lookup->plt.elf ||
         !swi_plt_find(&lookup->plt, address, &symbol.function, lookup->mangled, room))
-        return (struct swi_symbol){.function = function};
+        /* One entry of the unwind table covers all the stubs. */
+        return (struct swi_symbol){
+            .function = match->start,
+            .size = swi_plt_holds(&lookup->plt, address) ? 0 : match->entry_size};
     symbol.name = swi_demangle(lookup->mangled, lookup->name, room);
     if (symbol.name == lookup->name)
         memcpy(lookup->name + strlen(lookup->name), suffix, sizeof suffix);
@@ -240,7 +246,7 @@ static void answer(struct lookup *lookup, const struct swi_elf *binary)
     for (size_t i = 0; i < query->count; i++) {
         const struct match *match = &lookup->matches[i];
         if (!match->name)
-            symbol = stub_or_start(lookup, binary, query->addresses[i], match->start);
+            symbol = stub_or_start(lookup, binary, query->addresses[i], match);
         else if (!i || !is_same(match, match - 1))
             symbol = symbol_of(lookup, match);
         if (symbol.name || symbol.function)

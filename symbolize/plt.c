@@ -73,14 +73,27 @@ static void find_relocation(struct swi_plt *plt, uint64_t slot)
     }
 }
 
+static const struct swi_elf_section *stubs_at(const struct swi_plt *plt, uint64_t address)
+{
+    for (size_t i = 0; i < SWI_COUNT_OF(plt->stubs); i++)
+        if (address - plt->stubs[i].address < plt->stubs[i].size)
+            return &plt->stubs[i];
+    return NULL;
+}
+
+bool swi_plt_holds(const struct swi_plt *plt, uint64_t address)
+{
+    return stubs_at(plt, address) != NULL;
+}
+
 bool swi_plt_find(struct swi_plt *plt, uint64_t address, uint64_t *start, char *name, size_t size)
 {
     struct swi_memory code = swi_elf_memory(plt->elf);
-    uint64_t slot = 0;
-    for (size_t i = 0; i < SWI_COUNT_OF(plt->stubs); i++)
-        if (address - plt->stubs[i].address < plt->stubs[i].size)
-            slot = plt->elf->machine == EM_X86_64 ? x86_slot(&code, &plt->stubs[i], address, start)
-                                                  : aarch64_slot(&code, address, start);
+    const struct swi_elf_section *stubs = stubs_at(plt, address);
+    if (!stubs)
+        return false;
+    uint64_t slot = plt->elf->machine == EM_X86_64 ? x86_slot(&code, stubs, address, start)
+                                                   : aarch64_slot(&code, address, start);
     if (!slot)
         return false;
     if (slot != plt->last_slot)

@@ -17,6 +17,9 @@ struct swi_plt {
 
 void swi_plt_init(struct swi_plt *plt, const struct swi_elf *elf);
 
+/* Whether the address is in a section of stubs. */
+bool swi_plt_holds(const struct swi_plt *plt, uint64_t address);
+
 /* The start of the stub that holds `address`, and the name of its target. False if there is none.
  */
 bool swi_plt_find(struct swi_plt *plt, uint64_t address, uint64_t *start, char *name, size_t size);

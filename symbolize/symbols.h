@@ -26,6 +26,7 @@ struct swi_symbol {
     uint64_t function;   /* its start: the symbol's, else the unwind table's; 0 if unknown */
     const char *name;    /* demangled; NULL if no symbol covers the address; cut at 16 KiB */
     const char *mangled; /* as the file has it */
+    uint32_t size;       /* this many bytes from its start are all that function; 0 if unknown */
 };
 
 /* Gets the answer for addresses[index]. Its strings last until it returns. */

@@ -2,7 +2,6 @@
 #include "table/export.h"
 
 #include "base/clock.h"
-#include "base/map.h"
 #include "base/sys.h"
 #include "base/syscalls.h"
 #include "base/writer.h"
@@ -155,13 +154,14 @@ static void export_run(void *context, const struct swi_run *run)
         exporter->counts_without_stack += sample.count;
 }
 
-static void export_runs(struct exporter *exporter, uint64_t position)
+static void export_runs(struct exporter *exporter, uint64_t position, struct swi_bytes *scratch)
 {
     const struct swi_history *history = exporter->history;
     struct swi_profile *profile = exporter->profile;
     size_t stacks = history->stacks.untouched;
     size_t bytes = (stacks + history->threads.count + SWI_DEPTH_MAX + 1) * sizeof(uint32_t);
-    exporter->stack_ids = swi_map(bytes, NULL);
+    scratch->count = 0;
+    exporter->stack_ids = (void *)swi_vec_grow(scratch, bytes);
     if (!exporter->stack_ids) {
         profile->out_of_memory = true;
         return;
@@ -172,14 +172,15 @@ static void export_runs(struct exporter *exporter, uint64_t position)
     exporter->event = swi_profile_add_event(profile, SWI_WALL_EVENT, history->period_ns);
     profile->realtime_offset_ns = swi_realtime_offset();
     swi_history_each(history, position, export_run, exporter);
-    swi_unmap(exporter->stack_ids, bytes);
 }
 
 void swi_export_window(struct swi_profile *profile, const struct swi_history *history,
                        const struct swi_modules *modules, uint64_t from_ns, uint64_t to_ns)
 {
     struct exporter exporter = {profile, history, modules, .from_ns = from_ns, .to_ns = to_ns};
-    export_runs(&exporter, 0);
+    struct swi_bytes scratch = {0};
+    export_runs(&exporter, 0, &scratch);
+    swi_vec_deinit(&scratch);
     for (size_t loss = 0; loss < SWI_LOSS_COUNT; loss++)
         profile->lost[loss] += history->lost[loss];
 }
@@ -188,7 +189,7 @@ void swi_export_news(struct swi_profile *profile, struct swi_history *history,
                      const struct swi_modules *modules, struct swi_stream_position *position)
 {
     struct exporter exporter = {profile, history, modules, .to_ns = SWI_NEVER, .streaming = true};
-    export_runs(&exporter, position->log);
+    export_runs(&exporter, position->log, &history->stream_scratch);
     for (size_t i = 1; i < history->threads.count; i++) {
         struct swi_history_thread *thread = &history->threads.at[i];
         if (thread->open.count)

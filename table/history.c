@@ -21,6 +21,7 @@ void swi_history_deinit(struct swi_history *history)
 {
     swi_stack_table_deinit(&history->stacks);
     swi_vec_deinit(&history->threads);
+    swi_vec_deinit(&history->stream_scratch);
     swi_unmap(history->log, history->log_capacity * sizeof *history->log);
     *history = (struct swi_history){0};
 }

@@ -213,6 +213,32 @@ TEST(naming_steps_back_from_a_return_address_and_notes_missing_files)
     assert_int_not_equal(profile.modules.at[1].note, 0);
 }
 
+TEST(a_new_frame_in_a_known_function_needs_no_file)
+{
+    static struct swi_known_functions known;
+    char path[4096];
+    start();
+    struct swi_module module = {
+        .path = swi_profile_add_string(&profile, realpath("/proc/self/exe", path))};
+    dl_iterate_phdr(take_bias, &module.bias);
+    struct swi_frame frame = {.pc = (uintptr_t)take_bias,
+                              .module = swi_profile_add_module(&profile, &module)};
+    struct swi_symbolizer *symbolizer;
+    assert_int_equal(swi_symbolizer_create(NULL, &symbolizer), 0);
+    swi_profile_add_frame(&profile, &frame);
+    assert_int_equal(swi_name_new_frames(&profile, 1, symbolizer, NULL, &known), 0);
+
+    profile.modules.at[frame.module].path = swi_profile_add_string(&profile, "/missing");
+    frame.pc += 4;
+    uint32_t inside = swi_profile_add_frame(&profile, &frame);
+    frame.pc = (uintptr_t)take_bias + known.latest[0].size;
+    uint32_t past = swi_profile_add_frame(&profile, &frame);
+    assert_int_equal(swi_name_new_frames(&profile, inside, symbolizer, NULL, &known), 0);
+    swi_symbolizer_destroy(symbolizer);
+    assert_string_equal(swi_profile_string(&profile, profile.frames.at[inside].name), "take_bias");
+    assert_int_equal(profile.frames.at[past].name, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -226,6 +252,7 @@ int main(void)
         cmocka_unit_test(stacks_by_time_merge_runs_but_not_across_gaps),
         cmocka_unit_test(hostile_names_stay_text),
         cmocka_unit_test(figures_read_well),
+        cmocka_unit_test(a_new_frame_in_a_known_function_needs_no_file),
         cmocka_unit_test(naming_steps_back_from_a_return_address_and_notes_missing_files),
     };
     return cmocka_run_group_tests(tests, NULL, free_texts);

@@ -115,6 +115,23 @@ TEST(looks_thin_out_with_many_threads_but_stay_under_half_a_second)
     assert_true(swi_recheck_interval(0, 1) < swi_recheck_interval(SWI_SECOND, 1));
 }
 
+TEST(only_a_notable_share_of_waits_hurries_the_looks)
+{
+    assert_true(swi_waits_are_elusive(30 * SWI_MS, 120 * SWI_MS));
+    assert_false(swi_waits_are_elusive(30 * SWI_MS, 3 * SWI_SECOND));
+    assert_false(swi_waits_are_elusive(PERIOD, PERIOD));
+    assert_int_equal(swi_alert_time(SWI_MS), 0);
+    assert_true(swi_alert_time(5 * SWI_MS) > swi_calm_interval(0));
+    assert_int_equal(swi_alert_time(100 * SWI_SECOND), SWI_ALERT_TIME);
+}
+
+TEST(a_process_asleep_is_looked_at_less_but_before_a_ring_fills)
+{
+    uint64_t asleep = swi_calm_interval(100 * SWI_SECOND);
+    assert_true(swi_calm_interval(SWI_SECOND) < asleep);
+    assert_true(asleep < swi_perf_fill_time(swi_perf_shape_for(100, PERIOD), PERIOD));
+}
+
 TEST(only_waits_under_a_millisecond_are_flicker)
 {
     assert_true(swi_is_flickering(200, 40 * SWI_MS));
@@ -210,6 +227,8 @@ int main(void)
         cmocka_unit_test(the_kernels_share_moves_a_thread_without_flapping),
         cmocka_unit_test(only_calls_with_a_signal_mask_take_signals),
         cmocka_unit_test(looks_thin_out_with_many_threads_but_stay_under_half_a_second),
+        cmocka_unit_test(only_a_notable_share_of_waits_hurries_the_looks),
+        cmocka_unit_test(a_process_asleep_is_looked_at_less_but_before_a_ring_fills),
         cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),
         cmocka_unit_test(starvation_is_no_pause),
         cmocka_unit_test(every_shape_is_one_that_the_kernel_takes),
