@@ -109,6 +109,9 @@ void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bo
 {
     if (!stream->path[0] || stream->closed || stream->error.code)
         return;
+    if (stream->ended)
+        drop_dictionary(stream);
+    stream->ended = complete;
     int result = gather(stream, sampler);
     bool worth_a_file = !stream->as_child || stream->append || stream->profile.samples.count;
     if (result == 0 && worth_a_file && swi_stream_open(stream, NULL) == 0)
@@ -118,7 +121,6 @@ void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bo
     if (complete) {
         swi_capture_stream_deinit(&stream->capture);
         stream->capture = (struct swi_capture_stream){0};
-        drop_dictionary(stream);
     } else if (dictionary_bytes(&stream->profile) > DICTIONARY_BYTES_MAX) {
         swi_capture_restart(&stream->capture);
         drop_dictionary(stream);

@@ -16,6 +16,7 @@ struct swi_stream {
 
     /* Cleared by swi_stream_reset(): */
     bool closed;
+    bool ended; /* the dictionary is spent, but kept: the program is most likely about to exit */
     int fd;
     struct swi_error error; /* the first failure; nothing is written after it */
     struct swi_profile profile;

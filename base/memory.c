@@ -28,17 +28,22 @@ static size_t peek_through_pipe(uint64_t address, char *buffer, size_t size)
     return done;
 }
 
-size_t swi_peek(uint64_t address, void *buffer, size_t size)
+size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size)
 {
     if (swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)) {
         struct iovec to = {buffer, size};
         struct iovec from = {(void *)address, size};
-        /* By tid: the pid stops working once the main thread has called pthread_exit. */
-        long got = swi_sys(SYS_process_vm_readv, swi_gettid(), &to, 1, &from, 1);
+        long got = swi_sys(SYS_process_vm_readv, tid, &to, 1, &from, 1);
         if (got >= 0 || got == -EFAULT)
             return got < 0 ? 0 : (size_t)got;
     }
     return peek_through_pipe(address, buffer, size);
+}
+
+size_t swi_peek(uint64_t address, void *buffer, size_t size)
+{
+    /* By tid: the pid stops working once the main thread has called pthread_exit. */
+    return swi_peek_as(swi_gettid(), address, buffer, size);
 }
 
 static size_t read_own(void *context, uint64_t address, void *buffer, size_t size)

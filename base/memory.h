@@ -21,6 +21,9 @@ static inline bool swi_memory_read(const struct swi_memory *memory, uint64_t add
  * process_vm_readv, it holds a pipe for the length of the call. */
 size_t swi_peek(uint64_t address, void *buffer, size_t size);
 
+/* The same with one system call less, for a thread that knows its tid. */
+size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size);
+
 /* swi_peek() as a view. */
 extern const struct swi_memory swi_own_memory;
 

@@ -54,14 +54,13 @@ function(stackwatch_command_needs package header library function)
     message(FATAL_ERROR "The stackwatch command needs <${header}> and lib${library}: install "
       "${package}, or pass -DSTACKWATCH_COMMAND=OFF to build the library alone")
   endif()
-  set(STACKWATCH_COMMAND_LIBRARIES ${STACKWATCH_COMMAND_LIBRARIES} ${library} PARENT_SCOPE)
 endfunction()
 
+# None of these is linked: see tools/late.h.
 if(STACKWATCH_COMMAND)
   stackwatch_command_needs(libdw-dev elfutils/libdwfl.h dw dwfl_begin)
   stackwatch_command_needs(libelf-dev libelf.h elf elf_version)
   stackwatch_command_needs(libzstd-dev zstd.h zstd ZSTD_versionNumber)
   stackwatch_command_needs(zlib1g-dev zlib.h z zlibVersion)
   stackwatch_command_needs(libsqlite3-dev sqlite3.h sqlite3 sqlite3_libversion)
-  list(REMOVE_ITEM STACKWATCH_COMMAND_LIBRARIES dw elf sqlite3) # see tools/late.h
 endif()

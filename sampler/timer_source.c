@@ -54,7 +54,7 @@ static struct slot *claim_slot(void)
     return NULL;
 }
 
-static void take_sample(struct swi_timer *timer, uint32_t periods, const void *ucontext)
+static void take_sample(struct swi_timer *timer, int tid, uint32_t periods, const void *ucontext)
 {
     struct slot *slot = claim_slot();
     if (!slot) {
@@ -68,7 +68,8 @@ static void take_sample(struct swi_timer *timer, uint32_t periods, const void *u
                                    SLOT_STACK_BYTES - SWI_RED_ZONE_BYTES, FIRST_COPY_BYTES);
     snapshot->stack = slot->stack;
     snapshot->stack_start = sp - SWI_RED_ZONE_BYTES;
-    snapshot->stack_size = swi_peek(snapshot->stack_start, slot->stack, size + SWI_RED_ZONE_BYTES);
+    snapshot->stack_size =
+        swi_peek_as(tid, snapshot->stack_start, slot->stack, size + SWI_RED_ZONE_BYTES);
     slot->sample.timer = timer;
     slot->sample.periods = periods;
     slot->sample.time_ns = swi_now();
@@ -90,8 +91,9 @@ static void handle_signal(int number, siginfo_t *info, void *ucontext)
     }
     struct swi_timer *timer = info->si_value.sival_ptr;
     /* Acquire: pairs with the store in swi_timer_start(), after which the pool is there. */
-    if (__atomic_load_n(&timer->tid, __ATOMIC_ACQUIRE))
-        take_sample(timer, 1 + (uint32_t)SWI_MAX(info->si_overrun, 0), ucontext);
+    int tid = __atomic_load_n(&timer->tid, __ATOMIC_ACQUIRE);
+    if (tid)
+        take_sample(timer, tid, 1 + (uint32_t)SWI_MAX(info->si_overrun, 0), ucontext);
 }
 
 static bool install_over(const struct sigaction *current)

@@ -12,7 +12,7 @@ from figures import Results, digits, spread
 from lab import Lab, Values, Word, interleave, output_of
 
 SPIN_MS = 1200  # a whole number of capture chunks
-TIMER_SPIN_MS = 2 * SPIN_MS  # it fires only at the scheduler's tick
+TICK_SPIN_MS = 800  # for those that fire only at the scheduler's tick
 PERF = "`perf record --call-graph dwarf` and `perf script`"
 GPERFTOOLS = "gperftools, real-time mode"
 GPERFTOOLS_TICKS = "gperftools, CPU-time mode"
@@ -30,9 +30,12 @@ class Cost:
 
 
 def cost_of(runs: Sequence[Values], bare: Sequence[Values]) -> Cost:
-    """Takes off the gaps that a thread has with no profiler, such as the scheduler's tick."""
-    usual = median(run["gaps_ns"] / run["useful_ns"] for run in bare)
-    thread = [(run["gaps_ns"] - usual * run["useful_ns"]) / run["samples"] / 1e3 for run in runs]
+    """Takes off the gaps, such as the scheduler's tick, of that round's run with no profiler."""
+    thread = [
+        (run["gaps_ns"] - alone["gaps_ns"] / alone["useful_ns"] * run["useful_ns"])
+        / (run["samples"] * 1e3)
+        for run, alone in zip(runs, bare)
+    ]
     others = [run["others_ns"] / run["samples"] / 1e3 for run in runs]
     hz = [run["samples"] / run["cpu_ns"] * 1e9 for run in runs]
     return Cost(hz, thread, others, [a + b for a, b in zip(thread, others)])
@@ -73,24 +76,34 @@ def sample_cost(lab: Lab, results: Results) -> None:
     """the cost of a sample, and the rate delivered"""
     rate = {"CPUPROFILE_FREQUENCY": "10000"}
     contenders: dict[str, Callable[[], Values]] = {
-        "bare": partial(lab.run, spin(lab, "none", ms=TIMER_SPIN_MS)),
+        "bare": partial(lab.run, spin(lab, "none")),
         "the floor": partial(lab.run, spin(lab, "floor")),
         OURS: partial(lab.run, spin(lab, "perf")),
         OURS_SLOW: partial(lab.run, spin(lab, "perf", hz=1000)),
-        OURS_TIMER: partial(lab.run, spin(lab, "timer", ms=TIMER_SPIN_MS)),
         GPERFTOOLS: partial(lab.run, spin(lab, "gperftools"), rate | {"CPUPROFILE_REALTIME": "1"}),
-        GPERFTOOLS_TICKS: partial(lab.run, spin(lab, "gperftools"), rate),
         PERF: partial(perf_without_start_up, lab),
     }
+    # So few samples add less than the usual gaps drift by, so these take many short turns.
+    at_ticks: dict[str, Callable[[], Values]] = {
+        "bare": partial(lab.run, spin(lab, "none", ms=TICK_SPIN_MS)),
+        OURS_TIMER: partial(lab.run, spin(lab, "timer", ms=TICK_SPIN_MS)),
+        GPERFTOOLS_TICKS: partial(lab.run, spin(lab, "gperftools", ms=TICK_SPIN_MS), rate),
+    }
     runs = interleave(contenders, lab.repeats)
-    costs = {name: cost_of(runs[name], runs["bare"]) for name in runs if name != "bare"}
+    costs = {
+        name: cost_of(group[name], group["bare"])
+        for group in (runs, interleave(at_ticks, 3 * lab.repeats))
+        for name in group
+        if name != "bare"
+    }
     ours, floor = costs[OURS], costs["the floor"]
     measure = "a sample of 32 frames, to the sampled thread"
     results.ratio(measure, ours.thread, "µs", ("the floor", floor.thread), 1.5)
     for peer, limit in ("the floor", 2), (GPERFTOOLS, 0.25), (PERF, 0.25):
         results.ratio("a sample, all CPU", ours.total, "µs", (peer, costs[peer].total), limit)
-    peer_cost = (GPERFTOOLS, costs[GPERFTOOLS].total)
-    results.ratio("the same, timer source", costs[OURS_TIMER].total, "µs", peer_cost, 0.5)
+    for peer in GPERFTOOLS, GPERFTOOLS_TICKS:
+        peer_cost = (peer, costs[peer].total)
+        results.ratio("the same, timer source", costs[OURS_TIMER].total, "µs", peer_cost, 0.5)
     for name, hz in (OURS_SLOW, 1000), (OURS, 10_000):
         shares = [100 * delivered / hz for delivered in costs[name].hz]
         lost, cut = (sum(run[key] for run in runs[name]) for key in ("lost", "truncated"))

@@ -158,7 +158,7 @@ class WaysIn(unittest.TestCase):
         run("cpack", "--config", BINARY_DIR / "CPackConfig.cmake", "-B", self.root)
         package = next(self.root.glob("stackwatch_*.deb"))
         depends = run("dpkg-deb", "--field", package, "Depends")
-        for needed in ["libc6", "liblz4-1", "libunwind8", "libdw1", "libsqlite3-0"]:
+        for needed in ["libc6", "liblz4-1", "libunwind8", "libdw1", "libsqlite3-0", "libzstd1"]:
             self.assertIn(needed, depends)
         run("dpkg-deb", "--extract", package, self.root / "unpacked")
         self.assert_samples(self.build_by_pkg_config(self.root / "unpacked/usr"))

@@ -2,8 +2,13 @@
 #include "tools/perfdata/framing.h"
 
 #include "base/writer.h"
+#include "tools/late.h"
 
 #include <stdlib.h>
+
+#define FUNCTIONS(X)                                                                               \
+    X(ZSTD_createDStream) X(ZSTD_freeDStream) X(ZSTD_decompressStream) X(ZSTD_isError)
+SWI_LATE_LIBRARY(zstd, "libzstd.so.1", FUNCTIONS)
 
 enum {
     HEADER_BYTES = sizeof(struct perf_event_header),
@@ -13,7 +18,8 @@ enum {
 
 void swi_framing_deinit(struct swi_framing *framing)
 {
-    ZSTD_freeDStream(framing->zstd);
+    if (framing->zstd)
+        zstd.ZSTD_freeDStream(framing->zstd);
     free(framing->unpacked.bytes);
     swi_vec_deinit(&framing->large);
     swi_vec_deinit(&framing->pieces);
@@ -114,7 +120,12 @@ static bool start_unpacking(struct swi_framing *framing, const struct swi_perf_r
     if (body.failed)
         return give_up(framing, "damaged");
     if (!framing->zstd) {
-        framing->zstd = ZSTD_createDStream();
+        struct swi_error error;
+        if (load_zstd(&error) < 0) {
+            swi_recording_fail(framing->input->recording, error.code, "%s", error.text);
+            return false;
+        }
+        framing->zstd = zstd.ZSTD_createDStream();
         framing->unpacked.bytes = malloc(SWI_WINDOW_BYTES);
     }
     framing->packed_bytes += size;
@@ -127,7 +138,7 @@ static bool unpack(struct swi_framing *framing)
     struct swi_window *window = &framing->unpacked;
     swi_window_compact(window);
     ZSTD_outBuffer out = {window->bytes, SWI_WINDOW_BYTES, window->end};
-    if (ZSTD_isError(ZSTD_decompressStream(framing->zstd, &out, &framing->packed)))
+    if (zstd.ZSTD_isError(zstd.ZSTD_decompressStream(framing->zstd, &out, &framing->packed)))
         return give_up(framing, "damaged in its compressed data");
     framing->unpacked_bytes += out.pos - window->end;
     window->end = out.pos;

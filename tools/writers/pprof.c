@@ -1,5 +1,6 @@
 /* pprof's profile.proto, gzipped. Writing it takes only two wire types, which is less code than a
  * protobuf library and its generator would bring. */
+#include "tools/late.h"
 #include "tools/writers/selection.h"
 
 #include <stdlib.h>
@@ -7,6 +8,9 @@
 
 #define ZLIB_CONST
 #include <zlib.h>
+
+#define FUNCTIONS(X) X(deflateInit2_) X(deflate) X(deflateEnd)
+SWI_LATE_LIBRARY(zlib, "libz.so.1", FUNCTIONS)
 
 /* Field numbers, by message. */
 enum {
@@ -235,17 +239,21 @@ static int put_gzipped(struct swi_writer *out, const struct swi_bytes *bytes,
 {
     if (bytes->count > INT32_MAX)
         return swi_fail(error, -E2BIG, "a protobuf holds at most 2 GiB; choose fewer samples");
+    int result = load_zlib(error);
+    if (result < 0)
+        return result;
     z_stream stream = {.next_in = (const Bytef *)bytes->at, .avail_in = (uInt)bytes->count};
-    int state = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-                             GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    int state =
+        zlib.deflateInit2_(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                           GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof stream);
     while (state == Z_OK) {
         Bytef block[1 << 14];
         stream.next_out = block;
         stream.avail_out = sizeof block;
-        state = deflate(&stream, Z_FINISH);
+        state = zlib.deflate(&stream, Z_FINISH);
         swi_put(out, block, sizeof block - stream.avail_out);
     }
-    deflateEnd(&stream);
+    zlib.deflateEnd(&stream);
     return state == Z_STREAM_END ? 0 : -ENOMEM;
 }
 
