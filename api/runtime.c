@@ -148,8 +148,9 @@ static void revive(void *unused)
     swi_monitoring_revive();
 }
 
-/* With the lock held. The courier is left to the caller if this fails. */
-static int start_crew(struct swi_error *error)
+/* With the lock held. The courier is left to the caller if this fails. Only the `first`
+ * start may use the loader: a later one can be in a child that has its lock stranded. */
+static int start_crew(bool first, struct swi_error *error)
 {
     swi_probe_calls();
     int result = start_worker(&runtime.collector, "sw-collector", run_collector, error);
@@ -157,6 +158,9 @@ static int start_crew(struct swi_error *error)
         result = start_worker(&runtime.reporter, SWI_REPORTER_NAME, run_reporter, error);
     if (result == 0)
         result = start_worker(&runtime.courier, SWI_COURIER_NAME, run_courier, error);
+    /* While the threads come up. Without it, the built-in interpreter serves. */
+    if (result == 0 && first)
+        swi_libunwind_load(NULL);
     if (result == 0)
         result = await_worker(&runtime.collector, error);
     if (result == 0)
@@ -190,7 +194,7 @@ static void run_courier_of_child(void *argument)
         tried = !worker->leave && swi_lock_until(&runtime.lock, 0);
         if (!tried)
             continue;
-        worker->leave = !swi_runtime_is_up() && start_crew(NULL) < 0;
+        worker->leave = !swi_runtime_is_up() && start_crew(false, NULL) < 0;
         if (worker->leave) {
             pthread_detach(worker->thread.handle);
             swi_mailbox_close(&swi_crew.courier_box);
@@ -233,14 +237,14 @@ static void after_fork_in_child(void)
 
 static int prepare(struct swi_error *error)
 {
-    if (!hooks_installed) {
-        swi_libunwind_load(NULL); /* without it, the built-in interpreter serves */
+    bool first = !hooks_installed;
+    if (first) {
         if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
             return swi_fail(error, -ENOMEM, "cannot register a fork handler: out of memory");
         hooks_installed = true;
     }
     __atomic_store_n(&runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
-    int result = start_crew(error);
+    int result = start_crew(first, error);
     if (result < 0)
         stop_worker(&runtime.courier, &swi_crew.courier_box);
     return result;

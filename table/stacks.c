@@ -47,6 +47,9 @@ static bool matches(const struct swi_stack_table *table, uint32_t id,
 static uint32_t find(const struct swi_stack_table *table, uint32_t hash,
                      const struct swi_raw_frame *frames, size_t count)
 {
+    /* Marks are in no bucket, so a new table touches one page. */
+    if (count == 1 && frames->pc < SWI_MARK_END && matches(table, (uint32_t)frames->pc, frames, 1))
+        return (uint32_t)frames->pc;
     uint32_t id = *bucket_of(table, hash);
     while (id && !(table->nodes[id].hash == hash && matches(table, id, frames, count)))
         id = table->nodes[id].next;
@@ -77,16 +80,14 @@ int swi_stack_table_init(struct swi_stack_table *table, size_t bytes)
         .bytes = bytes,
         .bucket_shift = 32 - bucket_bits,
         .capacity = (uint32_t)((bytes - bucket_bytes) / sizeof *table->nodes),
-        .used = 1,
-        .untouched = 1,
+        .used = SWI_MARK_END,
+        .untouched = SWI_MARK_END,
     };
     if (!table->nodes)
         return -ENOMEM;
     table->buckets = (uint32_t *)(table->nodes + table->capacity);
-    for (uint64_t mark = 1; mark < SWI_MARK_END; mark++) {
-        const struct swi_raw_frame frame = {.pc = mark};
-        add_node(table, &frame, 0, fold(hash_term(&frame, 0)));
-    }
+    for (uint64_t mark = 1; mark < SWI_MARK_END; mark++)
+        table->nodes[mark].frame.pc = mark;
     return 0;
 }
 

@@ -25,26 +25,35 @@ enum { READ_BYTES = 1 << 20 };
 struct reading {
     int fd;
     uint64_t size; /* 0 if unknown */
-    const char *name;
+    struct swi_input *input;
+    struct swi_debuginfo *ahead;
     struct swi_bytes bytes;
     bool at_end;
     uint64_t next_progress_ns;
     bool progress_shown;
 };
 
-static void show_progress(void *context, uint64_t bytes)
+static void show_progress(struct reading *reading, uint64_t bytes)
 {
-    struct reading *reading = context;
     if (swi_now() < reading->next_progress_ns)
         return;
     char line[128];
     struct swi_writer out = swi_writer_to_fd(STDERR_FILENO, line, sizeof line);
-    swi_print(&out, "\rreading %.40s: %llu MB", reading->name, (unsigned long long)bytes / 1000000);
+    swi_print(&out, "\rreading %.40s: %llu MB", reading->input->name,
+              (unsigned long long)bytes / 1000000);
     if (reading->size)
         swi_print(&out, " (%.0f%%)", 100.0 * (double)bytes / (double)reading->size);
     swi_writer_flush(&out);
     reading->next_progress_ns = swi_now() + 100 * SWI_MS;
     reading->progress_shown = true;
+}
+
+static void follow_perfdata(void *context, uint64_t bytes)
+{
+    struct reading *reading = context;
+    if (reading->ahead)
+        swi_debuginfo_look_ahead(reading->ahead, &reading->input->profile);
+    show_progress(reading, bytes);
 }
 
 /* Reads until there are `wanted` bytes or no more. */
@@ -130,7 +139,7 @@ static int read_by_kind(struct reading *reading, struct swi_input *input,
                                             .head = reading->bytes.at,
                                             .head_size = reading->bytes.count,
                                             .symbolizer = symbolizer,
-                                            .progress = show_progress,
+                                            .progress = follow_perfdata,
                                             .context = reading};
         return swi_read_perfdata(&input->profile, &stream, error);
     }
@@ -147,13 +156,15 @@ static void print_warnings(const struct swi_input *input)
                      swi_profile_string(profile, profile->notes.at[i].value));
 }
 
-int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer)
+int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer,
+                   struct swi_debuginfo *ahead)
 {
     bool from_stdin = strcmp(path, "-") == 0;
     *input = (struct swi_input){.name = from_stdin ? "standard input" : path};
     if (swi_profile_init(&input->profile))
         return swi_complain("%s: out of memory", input->name);
-    struct reading reading = {.name = input->name,
+    struct reading reading = {.input = input,
+                              .ahead = ahead,
                               .next_progress_ns =
                                   isatty(STDERR_FILENO) ? swi_now() + SWI_SECOND / 2 : SWI_NEVER};
     reading.fd = from_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

@@ -2,8 +2,7 @@
 #ifndef SWI_TOOLS_INPUT_H
 #define SWI_TOOLS_INPUT_H
 
-#include "symbolize/symbols.h"
-#include "table/profile.h"
+#include "tools/debuginfo.h"
 
 struct swi_input {
     const char *name; /* for messages */
@@ -12,7 +11,9 @@ struct swi_input {
 };
 
 /* Reads `path` ("-" is stdin), with progress on a terminal, and prints its warnings. Returns an
- * exit status, having said why it failed. The caller deinits input->profile either way. */
-int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer);
+ * exit status, having said why it failed. The caller deinits input->profile either way. `ahead` is
+ * NULL if no source lines will be wanted. */
+int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer,
+                   struct swi_debuginfo *ahead);
 
 #endif

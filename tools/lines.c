@@ -9,18 +9,13 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
     X(dwarf_attr)                                                                                  \
     X(dwarf_attr_integrate)                                                                        \
-    X(dwarf_begin)                                                                                 \
     X(dwarf_child)                                                                                 \
     X(dwarf_diename)                                                                               \
-    X(dwarf_end)                                                                                   \
     X(dwarf_filesrc)                                                                               \
     X(dwarf_formstring)                                                                            \
     X(dwarf_formudata)                                                                             \
@@ -204,29 +199,19 @@ static void look_in_unit(struct lookup *lookup, Dwarf_Die *unit, Dwarf_Die *entr
     }
 }
 
-static void look_in_binary(struct lookup *lookup, struct swi_symbolizer *symbolizer)
+static void look_in_binary(struct lookup *lookup, struct swi_debuginfo *debuginfo)
 {
     const struct swi_profile *profile = lookup->profile;
-    const struct swi_module *module =
-        &profile->modules.at[profile->frames.at[lookup->sites->frame].module];
-    struct swi_symbols_module wanted = {.path = swi_profile_string(profile, module->path),
-                                        .build_id = swi_profile_string(profile, module->build_id)};
-    char path[PATH_MAX];
-    lookup->has_build_id = module->build_id;
-    if (swi_symbolizer_find_file(symbolizer, &wanted, true, path, sizeof path, NULL))
-        return;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    Dwarf *dwarf = dw.dwarf_begin(fd, DWARF_C_READ);
+    uint32_t module = profile->frames.at[lookup->sites->frame].module;
+    lookup->has_build_id = profile->modules.at[module].build_id;
+    struct swi_debug_file file = swi_debuginfo_open(debuginfo, profile, module);
     Dwarf_Die unit;
     Dwarf_Die split;
     uint8_t type;
     for (Dwarf_CU *at = NULL;
-         dwarf && !dw.dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split);)
+         file.dwarf && !dw.dwarf_get_units(file.dwarf, at, &at, NULL, &type, &unit, &split);)
         look_in_unit(lookup, &unit, type == DW_UT_skeleton && split.addr ? &split : &unit);
-    dw.dwarf_end(dwarf);
-    close(fd);
+    swi_debug_file_close(file);
 }
 
 /* Kernel frames are left out: their addresses are not those of a file. */
@@ -273,7 +258,7 @@ static int insert_inlined_frames(struct swi_profile *profile, const struct site 
     return 0;
 }
 
-int swi_add_source_lines(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+int swi_add_source_lines(struct swi_profile *profile, struct swi_debuginfo *debuginfo,
                          bool inline_frames)
 {
     struct swi_error error;
@@ -290,7 +275,7 @@ int swi_add_source_lines(struct swi_profile *profile, struct swi_symbolizer *sym
         lookup.sites = lookup.end;
         while (lookup.end < sites + count && lookup.end->binary == lookup.sites->binary)
             lookup.end++;
-        look_in_binary(&lookup, symbolizer);
+        look_in_binary(&lookup, debuginfo);
     }
     bool found_inlined = profile->frames.count > frame_count;
     int result = inline_frames && found_inlined ? insert_inlined_frames(profile, sites, count) : 0;

@@ -129,13 +129,14 @@ static bool overwrites_an_input(const struct request *request)
     return false;
 }
 
-static int load(struct request *request, struct swi_symbolizer *symbolizer,
+static int load(struct request *request, struct swi_debuginfo *debuginfo,
                 struct swi_profile *profile)
 {
     struct swi_input *inputs = calloc(request->path_count, sizeof *inputs);
     int status = inputs ? SWI_EXIT_OK : swi_complain("out of memory");
     for (size_t i = 0; i < request->path_count && !status; i++) {
-        status = swi_read_input(&inputs[i], request->paths[i], symbolizer);
+        status = swi_read_input(&inputs[i], request->paths[i], debuginfo->symbolizer,
+                                request->format->traits & SWI_FORMAT_LINES ? debuginfo : NULL);
         if (inputs[i].is_perfdata && !request->inlining &&
             request->format->traits & SWI_FORMAT_AS_PERF)
             request->inlining = NO_INLINE;
@@ -199,16 +200,16 @@ static void review_choice(const struct request *request, struct swi_profile *pro
                                               : "the input holds no samples");
 }
 
-static int name_frames(const struct request *request, struct swi_symbolizer *symbolizer,
+static int name_frames(const struct request *request, struct swi_debuginfo *debuginfo,
                        struct swi_profile *profile)
 {
     unsigned traits = request->format->traits;
     bool inlined = request->inlining != NO_INLINE;
     if (!(traits & SWI_FORMAT_NAMES))
         return SWI_EXIT_OK;
-    if (swi_name_frames(profile, 1, symbolizer, NULL) ||
+    if (swi_name_frames(profile, 1, debuginfo->symbolizer, NULL) ||
         ((inlined || traits & SWI_FORMAT_LINES) &&
-         swi_add_source_lines(profile, symbolizer, inlined)))
+         swi_add_source_lines(profile, debuginfo, inlined)))
         return swi_complain("out of memory");
     return SWI_EXIT_OK;
 }
@@ -219,13 +220,15 @@ static int produce(struct request *request, struct swi_writer *out)
     if (swi_symbolizer_create(request->debug_dirs, &symbolizer))
         return swi_complain("out of memory");
     struct swi_profile profile = {0};
-    int status = load(request, symbolizer, &profile);
+    struct swi_debuginfo debuginfo = {.symbolizer = symbolizer};
+    int status = load(request, &debuginfo, &profile);
     if (!status && request->event)
         status = choose_event(request, &profile);
     if (!status) {
         review_choice(request, &profile);
-        status = name_frames(request, symbolizer, &profile);
+        status = name_frames(request, &debuginfo, &profile);
     }
+    swi_debuginfo_deinit(&debuginfo);
     struct swi_error error = {.text = "out of memory"};
     if (!status && request->format->write(out, &profile, &request->filter, &error))
         status = swi_complain("cannot write %s: %s", request->format->name, error.text);

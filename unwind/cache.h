@@ -76,7 +76,12 @@ struct swi_cache {
     struct swi_site_range ranges[SWI_CACHE_RANGES];
 };
 
-/* Also makes a zeroed cache ready. */
+/* Makes a zeroed cache ready, and touches only its first page. */
+static inline void swi_cache_init(struct swi_cache *cache)
+{
+    cache->set_mask = SWI_CACHE_MIN_SETS - 1;
+}
+
 void swi_cache_clear(struct swi_cache *cache);
 
 static inline size_t swi_cache_hash(uint64_t pc)

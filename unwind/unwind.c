@@ -16,8 +16,8 @@ int swi_unwinder_create(enum swi_interpreter_kind kind, struct swi_unwinder **ou
     struct swi_unwinder *unwinder = swi_map(sizeof *unwinder, "stackwatch unwinder");
     if (!unwinder)
         return -ENOMEM;
-    unwinder->uses_libunwind = kind == SWI_INTERPRETER_LIBUNWIND && swi_libunwind_loaded();
-    swi_cache_clear(&unwinder->cache);
+    unwinder->uses_libunwind = kind == SWI_INTERPRETER_LIBUNWIND;
+    swi_cache_init(&unwinder->cache);
     *out = unwinder;
     return 0;
 }
@@ -43,7 +43,7 @@ struct swi_unwind_counters swi_unwinder_counters(const struct swi_unwinder *unwi
 
 const char *swi_unwinder_interpreter(const struct swi_unwinder *unwinder)
 {
-    return unwinder->uses_libunwind ? "libunwind" : "built-in";
+    return unwinder->uses_libunwind && swi_libunwind_loaded() ? "libunwind" : "built-in";
 }
 
 static inline uint64_t load_word(const char *stack, uint64_t offset)

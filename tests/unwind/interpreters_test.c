@@ -200,7 +200,7 @@ TEST(epilogues_agree_with_tables)
 TEST(a_full_list_of_ranges_keeps_half)
 {
     static struct swi_cache cache;
-    swi_cache_clear(&cache);
+    swi_cache_init(&cache);
     for (uint32_t i = SWI_CACHE_RANGES + 1; i > 0; i--)
         swi_cache_insert_range(&cache,
                                &(struct swi_site_range){{.pc = i << 4, .module = i}, (i << 4) + 8});
