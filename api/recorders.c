@@ -149,8 +149,7 @@ void swi_recorders_flush(void *unused)
     for (struct sw_sampler *recorder = recorders; recorder; recorder = recorder->next) {
         if (!recorder->live || !recorder->stream.path[0])
             continue;
-        /* Most programs end before their first sample, and have nothing to settle. */
-        if (swi_now() - recorder->live->started_ns >= recorder->config.period_ns)
+        if (!swi_sampler_is_young(recorder->live))
             swi_on_collector(settle_live, recorder->live);
         swi_stream_write(&recorder->stream, recorder->live, true);
     }

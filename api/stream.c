@@ -80,7 +80,8 @@ static int append_chunk(struct swi_stream *stream, bool complete)
 {
     char buffer[8192];
     struct swi_writer out = swi_writer_to_fd(stream->fd, buffer, sizeof buffer);
-    int result = swi_capture_append(&stream->capture, &out, &stream->profile);
+    int result =
+        stream->named_frames ? swi_capture_append(&stream->capture, &out, &stream->profile) : 0;
     if (complete)
         swi_capture_end(&stream->capture, &out);
     int written = swi_writer_flush(&out);
@@ -112,7 +113,7 @@ void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bo
     if (stream->ended)
         drop_dictionary(stream);
     stream->ended = complete;
-    int result = gather(stream, sampler);
+    int result = complete && swi_sampler_is_young(sampler) ? 0 : gather(stream, sampler);
     bool worth_a_file = !stream->as_child || stream->append || stream->profile.samples.count;
     if (result == 0 && worth_a_file && swi_stream_open(stream, NULL) == 0)
         result = append_chunk(stream, complete);

@@ -106,7 +106,11 @@ static int list_threads(struct swi_sampler *sampler, bool at_start)
                           thread->ledger.cpu_clock < 50 * SWI_MS;
         if (!is_starter)
             swi_look(sampler, thread, false);
-        if (!thread->ended)
+        /* So would its ring, by 7 ms if it is the system's first, and many programs end at once. */
+        if (is_starter && sampler->config.engine == SWI_ENGINE_AUTO)
+            sampler->first_source_ns =
+                swi_now() + SWI_MIN(sampler->config.period_ns / 5, 2 * SWI_MS);
+        else if (!thread->ended)
             swi_sources_begin(sampler, thread);
     }
     swi_sort(sampler->threads.at, sampler->threads.count, sizeof *sampler->threads.at, by_proc_tid,

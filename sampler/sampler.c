@@ -52,10 +52,23 @@ int swi_sampler_create(struct swi_collector *collector, const struct swi_sampler
     return result;
 }
 
+bool swi_sampler_is_young(const struct swi_sampler *sampler)
+{
+    return swi_now() - sampler->started_ns < sampler->config.period_ns;
+}
+
+static void begin_first_source(struct swi_sampler *sampler)
+{
+    if (sampler->first_source_ns)
+        swi_sources_begin(sampler, sampler->threads.at);
+    sampler->first_source_ns = 0;
+}
+
 void swi_sampler_settle(struct swi_sampler *sampler)
 {
     if (sampler->stopped_ns)
         return;
+    begin_first_source(sampler);
     uint64_t process_cpu = 0;
     swi_clock_read(CLOCK_PROCESS_CPUTIME_ID, &process_cpu);
     swi_collector_begin_round(sampler->collector);
@@ -147,6 +160,9 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
 {
     if (sampler->stopped_ns)
         return SWI_NEVER;
+    if (now_ns < sampler->first_source_ns)
+        return sampler->first_source_ns;
+    begin_first_source(sampler);
     uint64_t period = sampler->config.period_ns;
     /* A round that is nearly due rides on this wake-up. */
     if (now_ns + sampler->look_slack_ns >= sampler->next_look_ns) {

@@ -51,6 +51,7 @@ struct swi_sampler {
     /* The roster's: */
     size_t listed_count; /* what /proc counted at the last listing; 0 asks for a new one */
     uint64_t listed_ns;
+    uint64_t first_source_ns;  /* when the first thread gets its source, if it has yet to */
     uint64_t cpu_explained_ns; /* CPU time from before the start, and of threads that ended */
 };
 
@@ -71,6 +72,9 @@ void swi_sampler_settle(struct swi_sampler *sampler);
 /* Settles, then adds the samples in [from_ns, to_ns) that are within the history to a profile. */
 void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
                         uint64_t to_ns);
+
+/* Whether it cannot have a sample yet. Most programs end that soon. Any thread may ask. */
+bool swi_sampler_is_young(const struct swi_sampler *sampler);
 
 static inline struct swi_history_thread *swi_record_of(struct swi_sampler *sampler,
                                                        const struct swi_followed *thread)
