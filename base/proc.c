@@ -112,6 +112,8 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
         status->state = (char)swi_take_u8(&line);
     else if (swi_take_literal(&line, "TracerPid:"))
         status->tracer_pid = (int)swi_take_number(&line, 10);
+    else if (swi_take_literal(&line, "SigPnd:"))
+        status->pending_signals = swi_take_number(&line, 16);
     else if (swi_take_literal(&line, "SigBlk:"))
         status->blocked_signals = swi_take_number(&line, 16);
     else if (swi_take_literal(&line, "voluntary_ctxt_switches:"))

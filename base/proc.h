@@ -35,6 +35,7 @@ struct swi_proc_status {
     int tracer_pid;
     int inner_tid;            /* the tid in the thread's own pid namespace; 0 if not given */
     uint64_t blocked_signals; /* bit n-1 for signal n */
+    uint64_t pending_signals; /* of those sent to this thread alone */
     uint64_t times_blocked;   /* voluntary context switches */
     uint64_t seccomp;
     uint64_t seccomp_filters;

@@ -87,7 +87,7 @@ static int open_event(struct swi_sampler *sampler, int tid, struct swi_perf_sour
         result = swi_perf_source_open(source, tid, period, shape, false);
     }
     bool passing = result == -ENOBUFS || result == -ESRCH || result == -EMFILE ||
-                   result == -ENFILE || result == -ENOMEM || result == -EBUSY;
+                   result == -ENFILE || result == -ENOMEM || result == -EBUSY || result == -EINTR;
     if (result < 0 && !passing)
         explain_denial(collector, result);
     return result;

@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "base/sort.h"
 #include "base/sys.h"
+#include "base/writer.h"
 #include "sampler/blocked.h"
 
 enum { SLOT_STACK_BYTES = 127 << 10, FIRST_COPY_BYTES = 64 << 10, SLOTS_PER_CPU = 8 };
@@ -36,6 +37,7 @@ static struct {
     struct sigaction previous;
     bool installed;
     bool forbidden;
+    bool has_stray; /* a stopped timer's signal may yet arrive, so our handler stays in front */
 } pool;
 
 /* The first free one, so that few slots ever become resident. */
@@ -206,13 +208,26 @@ int swi_timer_start(int tid, uint64_t period_ns, struct swi_mailbox *collector,
     return result;
 }
 
+static bool has_signal_pending(int tid)
+{
+    char path[48];
+    struct swi_proc_status status;
+    swi_format(path, sizeof path, "/proc/self/task/%d/status", tid);
+    return swi_proc_read_status(AT_FDCWD, path, &status) == 0 &&
+           status.pending_signals & swi_signal_bit(SWI_TIMER_SIGNAL);
+}
+
 void swi_timer_stop(struct swi_timer *timer)
 {
     swi_sys(SYS_timer_delete, timer->id);
+    /* Some kernels deliver the signal of a deleted timer. Going back to the default action
+     * discards it; going back to the host's handler would hand it over. */
+    pool.has_stray |= swi_is_handler(&pool.previous) && has_signal_pending(timer->tid);
     __atomic_store_n(&timer->tid, 0, __ATOMIC_RELAXED);
     /* Putting the default action back would discard a signal that waits for the host. */
     uint64_t pending = 0;
-    if (--pool.running == 0 && swi_sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
+    if (--pool.running == 0 && !pool.has_stray &&
+        swi_sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
         !(pending & swi_signal_bit(SWI_TIMER_SIGNAL)))
         uninstall();
 }
@@ -252,6 +267,7 @@ void swi_timer_release(struct swi_timer_sample *sample)
 void swi_timers_forget(void)
 {
     uninstall();
+    pool.has_stray = false;
     if (!pool.slots)
         return;
     memset(pool.timers, 0, sizeof pool.timers);

@@ -121,8 +121,7 @@ static int scan(struct swi_modules *modules, bool at_batch_start, uint64_t now_n
     bool any_new = result == 0 && compare_ranges(modules, end_of_dispute(modules, at_batch_start));
     if (result == 0)
         update_records(modules);
-    swi_rescan_charge(&modules->budget, swi_minus(cpu_time(), began), now_ns);
-    swi_rescan_done(&modules->budget, any_new, now_ns);
+    swi_rescan_done(&modules->budget, swi_minus(cpu_time(), began), any_new, now_ns);
     return result;
 }
 

@@ -9,6 +9,7 @@
 struct swi_rescan_budget {
     uint64_t paid_off_ns; /* when the debt will be gone */
     uint64_t last_scan_ns;
+    uint64_t last_cost_ns;
     uint64_t pause_ns; /* between scans on a mere doubt; grows while they find nothing */
 };
 
@@ -20,6 +21,9 @@ enum swi_rescan_reason {
 bool swi_rescan_allowed(const struct swi_rescan_budget *budget, enum swi_rescan_reason reason,
                         uint64_t now_ns);
 void swi_rescan_charge(struct swi_rescan_budget *budget, uint64_t cpu_ns, uint64_t now_ns);
-void swi_rescan_done(struct swi_rescan_budget *budget, bool found_change, uint64_t now_ns);
+
+/* Also charges what the scan cost. */
+void swi_rescan_done(struct swi_rescan_budget *budget, uint64_t cpu_ns, bool found_change,
+                     uint64_t now_ns);
 
 #endif

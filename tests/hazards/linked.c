@@ -119,6 +119,19 @@ SCENE(takes_over_sigurg_unannounced)
     CHECK(raise(SIGURG) == 0 && handled == 1);
 }
 
+SCENE(handles_sigurg_and_stops_with_a_signal_pending)
+{
+    sigset_t all;
+    sigfillset(&all);
+    CHECK(signal(SIGURG, count) != SIG_ERR);
+    struct sw_sampler *sampler = start(SW_ENGINE_TIMER);
+    CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0);
+    work_until_signalled();
+    sw_sampler_destroy(sampler);
+    CHECK(sigprocmask(SIG_UNBLOCK, &all, NULL) == 0 && handled == 0);
+    CHECK(raise(SIGURG) == 0 && handled == 1);
+}
+
 SCENE(releases_sigurg_first)
 {
     struct sw_sampler *sampler = start(SW_ENGINE_TIMER);

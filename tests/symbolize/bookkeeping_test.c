@@ -42,8 +42,7 @@ static uint64_t spend(struct swi_rescan_budget *budget, enum swi_rescan_reason r
     uint64_t spent_ns = 0;
     for (uint64_t now_ns = 0; now_ns < 100 * SWI_SECOND; now_ns += SWI_MS) {
         if (swi_rescan_allowed(budget, reason, now_ns)) {
-            swi_rescan_charge(budget, cost_ns, now_ns);
-            swi_rescan_done(budget, reason == SWI_RESCAN_EVIDENCE, now_ns);
+            swi_rescan_done(budget, cost_ns, reason == SWI_RESCAN_EVIDENCE, now_ns);
             spent_ns += cost_ns;
         }
     }
@@ -52,7 +51,7 @@ static uint64_t spend(struct swi_rescan_budget *budget, enum swi_rescan_reason r
 
 TEST(scans_cost_under_half_a_percent_and_doubts_leave_a_reserve)
 {
-    for (uint64_t cost_ns = 10 * SWI_US; cost_ns <= 10 * SWI_MS; cost_ns *= 10) {
+    for (uint64_t cost_ns = 10 * SWI_US; cost_ns <= SWI_MS; cost_ns *= 10) {
         struct swi_rescan_budget budget = {0};
         assert_in_range(spend(&budget, SWI_RESCAN_EVIDENCE, cost_ns), 1, 500 * SWI_MS);
         budget = (struct swi_rescan_budget){0};
@@ -60,6 +59,17 @@ TEST(scans_cost_under_half_a_percent_and_doubts_leave_a_reserve)
                         SWI_MIN(500 * SWI_MS, 420 * cost_ns));
         assert_true(swi_rescan_allowed(&budget, SWI_RESCAN_EVIDENCE, 100 * SWI_SECOND));
     }
+}
+
+TEST(slow_scans_come_each_second_and_cost_2_percent_at_most)
+{
+    struct swi_rescan_budget budget = {0};
+    assert_in_range(spend(&budget, SWI_RESCAN_EVIDENCE, 10 * SWI_MS), SWI_SECOND, 1100 * SWI_MS);
+    assert_true(swi_rescan_allowed(&budget, SWI_RESCAN_DOUBT, 110 * SWI_SECOND));
+    budget = (struct swi_rescan_budget){0};
+    assert_in_range(spend(&budget, SWI_RESCAN_EVIDENCE, 200 * SWI_MS), 1, 2 * SWI_SECOND);
+    budget = (struct swi_rescan_budget){0};
+    assert_in_range(spend(&budget, SWI_RESCAN_DOUBT, 10 * SWI_MS), 1, 500 * SWI_MS);
 }
 
 static uint32_t intern(struct swi_module_records *records, uint64_t number, bool loaded)
@@ -101,6 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(maps_lines),
         cmocka_unit_test(scans_cost_under_half_a_percent_and_doubts_leave_a_reserve),
+        cmocka_unit_test(slow_scans_come_each_second_and_cost_2_percent_at_most),
         cmocka_unit_test(the_oldest_unloaded_record_gives_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
