@@ -70,6 +70,13 @@ void swi_futex_wake(const uint32_t *word)
     swi_sys(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
+unsigned swi_futex_sleepers(const uint32_t *word)
+{
+    /* Moves them all to where they are, and wakes none. */
+    long moved = swi_sys(SYS_futex, word, FUTEX_REQUEUE_PRIVATE, 0, INT_MAX, word);
+    return moved < 0 ? 0 : (unsigned)moved;
+}
+
 void swi_sleep_until(uint64_t deadline_ns)
 {
     const uint32_t never_changes = 0;

@@ -34,6 +34,9 @@ struct timespec swi_timespec(uint64_t ns);
 bool swi_futex_wait(const uint32_t *word, uint32_t expected, uint64_t deadline_ns);
 void swi_futex_wake(const uint32_t *word);
 
+/* How many threads are asleep on the word. */
+unsigned swi_futex_sleepers(const uint32_t *word);
+
 void swi_sleep_until(uint64_t deadline_ns);
 
 #endif

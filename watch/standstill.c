@@ -10,9 +10,8 @@
 #define LOOK_INTERVAL (5 * SWI_SECOND)
 enum { LOOKS_MAX = 24 };
 
-/* Neither orders other memory. */
-static uint32_t wanted; /* by this thread */
-static uint32_t sleepers;
+/* The thread that wants it. This orders no other memory. */
+static uint32_t wanted;
 
 /* siglongjmp() unblocks the signal that swi_standstill_begin() has blocked. */
 static bool is_in_handler(int tid)
@@ -28,8 +27,6 @@ static void stand_still(void *flush_first)
 {
     if (flush_first)
         swi_watch_settings.flush_captures(NULL);
-    __atomic_fetch_add(&sleepers, 1, __ATOMIC_RELAXED);
-    swi_futex_wake(&sleepers);
     uint32_t tid;
     for (int looks = 0; looks < LOOKS_MAX && (tid = __atomic_load_n(&wanted, __ATOMIC_RELAXED));
          looks++)
@@ -38,14 +35,15 @@ static void stand_still(void *flush_first)
     swi_standstill_end();
 }
 
+/* Only the kernel can say that a thread is asleep: one that said so itself has still to get there.
+ */
 static void halt(struct swi_mailbox *box, void *flush_first)
 {
-    uint32_t before = __atomic_load_n(&sleepers, __ATOMIC_RELAXED);
+    unsigned before = swi_futex_sleepers(&wanted);
     uint64_t deadline = swi_now() + SWI_SECOND;
     if (swi_mailbox_post(box, stand_still, flush_first))
-        while (__atomic_load_n(&sleepers, __ATOMIC_RELAXED) == before &&
-               swi_futex_wait(&sleepers, before, deadline)) {
-        }
+        while (swi_futex_sleepers(&wanted) == before && swi_now() < deadline)
+            swi_sleep_until(swi_now() + 200 * SWI_US);
 }
 
 void swi_standstill_begin(void)
