@@ -17,7 +17,7 @@ if(STACKWATCH_COMMAND)
   set_source_files_properties(tools/writers/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
   add_library(stackwatch_tools STATIC ${tool_sources})
   target_compile_options(stackwatch_tools PRIVATE ${STACKWATCH_WARNINGS})
-  target_link_libraries(stackwatch_tools PUBLIC stackwatch_static pthread m)
+  target_link_libraries(stackwatch_tools PUBLIC stackwatch_static pthread)
 
   add_executable(stackwatch_command tools/main.c)
   target_compile_options(stackwatch_command PRIVATE ${STACKWATCH_WARNINGS})

@@ -5,7 +5,7 @@
 #define SWI_PERF_MATCH_H
 
 #include "base/error.h"
-#include "perf/idmap.h"
+#include "base/idmap.h"
 #include "perf/record.h"
 
 enum { SWI_PERF_MAX_EVENTS = 1 << 16, SWI_PERF_MAX_IDS = 1 << 22 };

@@ -3,9 +3,6 @@
 
 #include <sys/mman.h>
 
-/* Newer than the oldest kernel headers that we build with. */
-enum { MISC_MMAP_BUILD_ID = 1 << 14 };
-
 static int32_t take_id(struct swi_cursor *body)
 {
     return (int32_t)swi_take_u32(body);
@@ -46,7 +43,7 @@ bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
 
 static void take_file_identity(struct swi_cursor *body, uint16_t misc, struct swi_perf_mmap *mmap)
 {
-    if (misc & MISC_MMAP_BUILD_ID) {
+    if (misc & SWI_PERF_MISC_MMAP_BUILD_ID) {
         mmap->build_id_size = swi_take_u32(body) & UINT8_MAX;
         mmap->build_id = swi_take(body, SWI_PERF_BUILD_ID_BYTES);
         body->failed |= mmap->build_id_size > SWI_PERF_BUILD_ID_BYTES;

@@ -22,6 +22,9 @@ bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
 
 enum { SWI_PERF_BUILD_ID_BYTES = 20 };
 
+/* Newer than the oldest kernel headers that we build with. */
+enum { SWI_PERF_MISC_MMAP_BUILD_ID = 1 << 14, SWI_PERF_MISC_BUILD_ID_SIZE = 1 << 15 };
+
 struct swi_perf_mmap {
     int32_t pid;
     int32_t tid;

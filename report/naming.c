@@ -48,8 +48,8 @@ static int find_unnamed(struct namer *namer, uint32_t first_frame)
         struct swi_frame *frame = &profile->frames.at[id];
         if (frame->name || !frame->module || frame->inline_depth || frame->flags & SWI_FRAME_KERNEL)
             continue;
-        uint64_t back = frame->flags & SWI_FRAME_RETURN ? 1 : 0;
-        struct wanted wanted = {swi_frame_address(profile, frame) - back, frame->module, id};
+        struct wanted wanted = {swi_frame_address(profile, frame) - swi_frame_step_back(frame),
+                                frame->module, id};
         const struct swi_known_function *function = find_known(namer->known, wanted);
         if (function) {
             frame->name = function->name;

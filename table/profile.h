@@ -169,6 +169,12 @@ static inline uint64_t swi_frame_address(const struct swi_profile *profile,
     return frame->pc - profile->modules.at[frame->module].bias;
 }
 
+/* What to take off the frame's pc to be inside its instruction: a return address lies past it. */
+static inline uint64_t swi_frame_step_back(const struct swi_frame *frame)
+{
+    return frame->flags & SWI_FRAME_RETURN ? 1 : 0;
+}
+
 /* Cuts `sample` down to its counts in [from_ns, to_ns). False if none is left. */
 bool swi_sample_clip(struct swi_sample *sample, uint64_t period_ns, uint64_t from_ns,
                      uint64_t to_ns);

@@ -34,7 +34,7 @@ static int write_framemap(struct swi_writer *out, const struct swi_profile *prof
 enum { SOURCE = SWI_FORMAT_NAMES | SWI_FORMAT_LINES };
 
 static const struct swi_output_format formats[] = {
-    {"text", ".txt", SOURCE, write_text},
+    {"text", ".txt", SOURCE | SWI_FORMAT_EVENTS_APART, write_text},
     {"folded", ".folded", SWI_FORMAT_NAMES | SWI_FORMAT_AS_PERF, write_folded},
     {"trace", ".trace.json", SWI_FORMAT_NAMES, swi_write_trace},
     {"json", ".json", SOURCE | SWI_FORMAT_EVENTS_APART, swi_write_json},

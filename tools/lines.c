@@ -214,21 +214,22 @@ static void look_in_binary(struct lookup *lookup, struct swi_debuginfo *debuginf
     swi_debug_file_close(file);
 }
 
-/* Kernel frames are left out: their addresses are not those of a file. */
+/* Left out are the frames whose addresses may not be those of the file: the kernel's, and those
+ * that a reader has refused to name. */
 static size_t list_sites(const struct swi_profile *profile, struct site *sites)
 {
     size_t count = 0;
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct swi_frame *frame = &profile->frames.at[id];
         const struct swi_module *module = &profile->modules.at[frame->module];
-        if (frame->module && !frame->inline_depth && !frame->file &&
+        bool is_refused = frame->name && !frame->function && module->note;
+        if (frame->module && !frame->inline_depth && !frame->file && !is_refused &&
             !(frame->flags & SWI_FRAME_KERNEL))
-            sites[count++] =
-                (struct site){.binary = (uint64_t)module->path << 32 | module->build_id,
-                              .address = swi_frame_address(profile, frame) -
-                                         (frame->flags & SWI_FRAME_RETURN ? 1 : 0),
-                              .frame = id,
-                              .innermost = id};
+            sites[count++] = (struct site){
+                .binary = (uint64_t)module->path << 32 | module->build_id,
+                .address = swi_frame_address(profile, frame) - swi_frame_step_back(frame),
+                .frame = id,
+                .innermost = id};
     }
     swi_sort(sites, count, sizeof *sites, compare_sites, NULL);
     return count;

@@ -1,7 +1,7 @@
 /* Joins profiles: copies each entry and translates the ids in it. */
 #include "tools/merge.h"
 
-#include "perf/idmap.h"
+#include "base/idmap.h"
 #include "tools/cli.h"
 
 #include <stdlib.h>

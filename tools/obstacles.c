@@ -84,6 +84,14 @@ static const char *privilege_obstacle(const char *path)
     return NULL;
 }
 
+static const char other_architecture[] = "is built for another architecture";
+static const char other_libc[] = "is built for another C library";
+
+bool swi_obstacle_forbids_preload(const char *obstacle)
+{
+    return obstacle == other_architecture || obstacle == other_libc;
+}
+
 static const char *elf_obstacle(const struct program *program)
 {
     struct program own;
@@ -92,11 +100,11 @@ static const char *elf_obstacle(const struct program *program)
         return NULL;
     if (program->head.elf.e_machine != own.head.elf.e_machine ||
         program->head.elf.e_ident[EI_CLASS] != own.head.elf.e_ident[EI_CLASS])
-        return "is built for another architecture";
+        return other_architecture;
     if (!program->loader[0])
         return program->is_library ? NULL : "is statically linked";
     if (!strstr(program->loader, "ld-musl") != !strstr(own.loader, "ld-musl"))
-        return "is built for another C library";
+        return other_libc;
     return NULL;
 }
 

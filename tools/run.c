@@ -155,8 +155,7 @@ static int start(const char *capture, char **argv)
     const char *obstacle = swi_preload_obstacle(path, culprit);
     if (obstacle)
         swi_warn("%s %s, so stackwatch cannot enter it and will not record it", culprit, obstacle);
-    /* Its children may still be entered, but a foreign loader fails on our library. */
-    if (!obstacle || !strstr(obstacle, "built for"))
+    if (!swi_obstacle_forbids_preload(obstacle))
         status = swi_set_up_preload();
     if (!status)
         status = set_up_capture(capture);

@@ -53,7 +53,7 @@ static uint32_t known_frame(struct swi_profile *known, const struct swi_profile 
     module.path = copy_string(known, batch, loaded->path);
     module.build_id = copy_string(known, batch, loaded->build_id);
     const struct swi_frame key = {
-        .pc = swi_frame_address(batch, frame) - !!(frame->flags & SWI_FRAME_RETURN),
+        .pc = swi_frame_address(batch, frame) - swi_frame_step_back(frame),
         .module = swi_profile_add_module(known, &module),
     };
     return swi_profile_add_frame(known, &key);

@@ -4,6 +4,7 @@
 #include "base/writer.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
@@ -184,19 +185,18 @@ void swi_perf_cache_path(char *path, size_t size, const char *build_id, const ch
 {
     const char *folder = getenv("PERF_BUILDID_DIR");
     const char *home = getenv("HOME");
-    swi_format(path, size, "%s%s/.build-id/%.2s/%s/%s",
-               folder ? folder
-               : home ? home
-                      : "",
-               folder ? "" : "/.debug", build_id, build_id + strnlen(build_id, 2), name);
+    (void)snprintf(path, size, "%s%s/.build-id/%.2s/%s/%s",
+                   folder ? folder
+                   : home ? home
+                          : "",
+                   folder ? "" : "/.debug", build_id, build_id + strnlen(build_id, 2), name);
 }
 
 static bool adopt_by_symbolizer(struct swi_binaries *binaries, uint32_t id,
                                 const struct swi_symbols_module *wanted, bool debug)
 {
     char path[PATH_MAX];
-    return binaries->symbolizer &&
-           swi_symbolizer_find_file(binaries->symbolizer, wanted, debug, path, sizeof path, NULL) ==
+    return swi_symbolizer_find_file(binaries->symbolizer, wanted, debug, path, sizeof path, NULL) ==
                0 &&
            adopt(binaries, id, path, debug ? SWI_BINARY_DEBUG_ONLY : SWI_BINARY_FOUND);
 }

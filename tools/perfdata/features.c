@@ -8,7 +8,6 @@
 #include "tools/perfdata/events.h"
 
 enum {
-    MISC_BUILD_ID_SIZE = 1 << 15,
     MD5_BYTES = 16,
     XXHASH_BYTES = 8,
     FIRST_OF_SIMPLEPERF = 128,
@@ -34,7 +33,7 @@ void swi_read_build_id(struct swi_recording *recording, uint16_t misc, struct sw
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (body.failed || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
-    size = misc & MISC_BUILD_ID_SIZE ? size : unpadded_size(id);
+    size = misc & SWI_PERF_MISC_BUILD_ID_SIZE ? size : unpadded_size(id);
     uint32_t path = swi_recording_add_text(recording, body);
     swi_recording_put(recording, &recording->build_ids, swi_idmap_pair(pid, path),
                       swi_recording_add_build_id(recording, id, size));

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -143,7 +144,8 @@ void swi_bytes_spool(struct swi_perfdata_bytes *input)
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : "/tmp";
     char path[PATH_MAX];
-    int fd = mkostemp(swi_format(path, sizeof path, "%s/stackwatch-XXXXXX", folder), O_CLOEXEC);
+    (void)snprintf(path, sizeof path, "%s/stackwatch-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
     int status = fd < 0 || unlink(path) ? -errno : copy_all(input, fd);
     if (status)
         swi_recording_fail(input->recording, status,

@@ -3,6 +3,7 @@
 #include "tools/perfdata/modules.h"
 
 #include "base/writer.h"
+#include "report/frames.h"
 #include "report/naming.h"
 #include "tools/perfdata/kernel.h"
 #include "tools/perfdata/symtab.h"
@@ -102,10 +103,8 @@ static const char *find_doubt(const struct swi_module_maker *maker, uint32_t mod
 static void seal(struct swi_profile *profile, struct swi_frame *frame, const char *why)
 {
     struct swi_module *module = &profile->modules.at[frame->module];
-    const char *path = swi_profile_string(profile, module->path);
-    const char *slash = strrchr(path, '/');
     char label[PATH_MAX];
-    swi_format(label, sizeof label, "%s+0x%llx", slash ? slash + 1 : path,
+    swi_format(label, sizeof label, "%s+0x%llx", swi_module_name(profile, frame->module),
                (unsigned long long)swi_frame_address(profile, frame));
     frame->name = swi_profile_add_string(profile, label);
     module->note = swi_profile_add_string(profile, why);
@@ -127,6 +126,5 @@ void swi_name_recorded_frames(struct swi_module_maker *maker)
         if (doubt)
             seal(profile, frame, doubt);
     }
-    if (maker->machine->binaries.symbolizer)
-        name_from_copies(maker);
+    name_from_copies(maker);
 }

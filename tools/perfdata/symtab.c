@@ -116,8 +116,7 @@ void swi_add_sampled_kallsyms(struct swi_recording *recording, struct swi_cursor
         const struct swi_frame *frame = &profile->frames.at[id];
         if (!(frame->flags & SWI_FRAME_KERNEL))
             continue;
-        size_t end =
-            first_line_past(text, frame->pc - (frame->flags & SWI_FRAME_RETURN ? 1 : 0) - shift);
+        size_t end = first_line_past(text, frame->pc - swi_frame_step_back(frame) - shift);
         for (int tries = 0; end && tries < MAX_ALIASES; tries++) {
             struct swi_cursor line = line_at(text, end - 1);
             end = line.offset;

@@ -1,6 +1,6 @@
 /* The sums of system calls as JSON. */
 #include "tools/syscalls/sums.h"
-#include "tools/writers/selection.h"
+#include "tools/writers/json_string.h"
 
 static void put_text(struct swi_writer *out, const char *key, const char *text)
 {

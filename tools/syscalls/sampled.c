@@ -23,8 +23,7 @@ static int set_up(const char *program, const char *dir)
     const char *obstacle = swi_preload_obstacle(program, culprit);
     if (obstacle)
         swi_warn("%s %s, so without privilege its calls cannot be seen", culprit, obstacle);
-    /* Its children may still be entered, but a foreign loader fails on our library. */
-    if (!(obstacle && strstr(obstacle, "built for")) && swi_set_up_preload())
+    if (!swi_obstacle_forbids_preload(obstacle) && swi_set_up_preload())
         return SWI_EXIT_FAILURE;
     (void)snprintf(capture, sizeof capture, "%s/" CAPTURE_NAME, dir);
     if (setenv("STACKWATCH_OUTPUT", capture, 1) || setenv("STACKWATCH_FAULT_DIR", dir, 0) ||

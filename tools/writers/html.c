@@ -1,4 +1,5 @@
 /* The page: page.html with its style, its script and the profile put in. */
+#include "tools/writers/json_string.h"
 #include "tools/writers/selection.h"
 
 #include "report/text.h"

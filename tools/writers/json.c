@@ -1,4 +1,5 @@
 /* The JSON report of docs/exports.md. */
+#include "tools/writers/json_string.h"
 #include "tools/writers/selection.h"
 
 #include <inttypes.h>

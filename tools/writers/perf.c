@@ -3,6 +3,7 @@
 #include "tools/writers/selection.h"
 
 #include "base/sort.h"
+#include "perf/sideband.h"
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
@@ -10,8 +11,7 @@
 #include <sys/mman.h>
 
 enum { FEATURE_BUILD_ID = 2, FEATURE_ARCH = 6, FEATURE_CMDLINE = 11, FEATURE_EVENT_DESC = 12 };
-enum { MISC_MMAP_BUILD_ID = 1 << 14, MISC_BUILD_ID_SIZE = 1 << 15 }; /* newer than some headers */
-enum { BUILD_ID_BYTES = 20, NAME_BYTES_MAX = 4095, COMM_BYTES_MAX = 15, CHAIN_MAX = 8000 };
+enum { NAME_BYTES_MAX = 4095, COMM_BYTES_MAX = 15, CHAIN_MAX = 8000 };
 
 /* The oldest layout that has all we set, so that any perf reads it. */
 enum { ATTR_BYTES = PERF_ATTR_SIZE_VER3 };
@@ -43,7 +43,7 @@ struct exporter {
     bool has_kernel_frames;
     int64_t *mapped_in; /* by module, then by mark: the process that has it now, or NOT_MAPPED */
     int64_t *named_in;  /* the same by thread, for its name; the tail of that array */
-    uint64_t chain[CHAIN_MAX + 2];
+    uint64_t chain[CHAIN_MAX + 3];
 };
 
 enum { NOT_MAPPED = -2, ANY_PROCESS = -1 };
@@ -86,10 +86,10 @@ static void put_sized_name(const struct exporter *exporter, const char *text)
     swi_put(exporter->out, name.text, name.size);
 }
 
-static uint8_t parse_build_id(const char *hex, uint8_t bytes[BUILD_ID_BYTES])
+static uint8_t parse_build_id(const char *hex, uint8_t bytes[SWI_PERF_BUILD_ID_BYTES])
 {
     uint8_t size = 0;
-    for (; size < BUILD_ID_BYTES && hex[0] && hex[1]; hex += 2)
+    for (; size < SWI_PERF_BUILD_ID_BYTES && hex[0] && hex[1]; hex += 2)
         bytes[size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], 0}, NULL, 16);
     return size;
 }
@@ -113,7 +113,7 @@ static void put_mmap(const struct exporter *exporter, const struct swi_module *m
     struct {
         int32_t pid, tid;
         uint64_t start, size, offset;
-        uint8_t build_id_size, reserved[3], build_id[BUILD_ID_BYTES];
+        uint8_t build_id_size, reserved[3], build_id[SWI_PERF_BUILD_ID_BYTES];
         uint32_t protection, flags;
     } body = {pid,
               pid == ANY_PROCESS ? 0 : pid,
@@ -134,7 +134,7 @@ static void put_mmap(const struct exporter *exporter, const struct swi_module *m
     make_name(&name, path, NAME_BYTES_MAX);
     put_record_header(exporter, PERF_RECORD_MMAP2,
                       (pid == ANY_PROCESS ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-                          (body.build_id_size ? MISC_MMAP_BUILD_ID : 0),
+                          (body.build_id_size ? SWI_PERF_MISC_MMAP_BUILD_ID : 0),
                       sizeof body + name.size + sizeof exporter->now);
     swi_put(exporter->out, &body, sizeof body);
     swi_put(exporter->out, name.text, name.size);
@@ -180,6 +180,11 @@ static size_t make_chain(struct exporter *exporter, uint32_t stack)
         if (wanted != context)
             exporter->chain[length++] = context = wanted;
         exporter->chain[length++] = frame->pc;
+    }
+    if (stack) {
+        ensure_mapped(exporter, &(struct swi_frame){.pc = SWI_MARK_TRUNCATED});
+        exporter->chain[length++] = PERF_CONTEXT_USER;
+        exporter->chain[length++] = SWI_MARK_TRUNCATED;
     }
     return length;
 }
@@ -260,17 +265,17 @@ static void put_build_ids(struct exporter *exporter)
     const struct swi_profile *profile = exporter->profile;
     for (size_t id = 1; id < profile->modules.count; id++) {
         const struct swi_module *module = &profile->modules.at[id];
-        uint8_t field[BUILD_ID_BYTES + 4] = {0};
-        field[BUILD_ID_BYTES] =
+        uint8_t field[SWI_PERF_BUILD_ID_BYTES + 4] = {0};
+        field[SWI_PERF_BUILD_ID_BYTES] =
             parse_build_id(swi_profile_string(profile, module->build_id), field);
-        if (!field[BUILD_ID_BYTES])
+        if (!field[SWI_PERF_BUILD_ID_BYTES])
             continue;
         struct name name;
         make_name(&name, swi_profile_string(profile, module->path), NAME_BYTES_MAX);
         bool in_kernel = exporter->mapped_in[id] == ANY_PROCESS || module->start >> 63;
         put_record_header(exporter, 0,
                           (in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-                              MISC_BUILD_ID_SIZE,
+                              SWI_PERF_MISC_BUILD_ID_SIZE,
                           4 + sizeof field + name.size);
         put_u32(exporter, (uint32_t)ANY_PROCESS);
         swi_put(exporter->out, field, sizeof field);

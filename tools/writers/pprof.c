@@ -132,8 +132,7 @@ static uint32_t ensure_location(struct pprof *pprof, uint32_t stack)
     if (is_new) {
         put_number(&pprof->item, LOCATION_ID, id);
         put_number(&pprof->item, LOCATION_MAPPING, innermost->module);
-        put_number(&pprof->item, LOCATION_ADDRESS,
-                   innermost->pc - (innermost->flags & SWI_FRAME_RETURN ? 1 : 0));
+        put_number(&pprof->item, LOCATION_ADDRESS, innermost->pc - swi_frame_step_back(innermost));
         put_message(&pprof->whole, PROFILE_LOCATION, &pprof->item);
         pprof->located[id] = true;
     }

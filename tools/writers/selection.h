@@ -68,7 +68,4 @@ uint64_t swi_sample_weight(const struct swi_profile *profile, const struct swi_s
 /* For formats with a record for each count. Returns 0, or -E2BIG for too many. */
 int swi_check_record_count(const struct swi_selection *selection, struct swi_error *error);
 
-/* A JSON string, with its quotes, that is also safe inside a script element and on a terminal. */
-void swi_put_json_string(struct swi_writer *out, const char *text);
-
 #endif

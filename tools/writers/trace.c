@@ -1,6 +1,7 @@
 /* Chrome trace JSON: each thread as a flame chart, in which a function is one slice for as long as
  * samples in a row hold it. Begin and end events are used because complete events with equal times
  * do not say which is the outer one. */
+#include "tools/writers/json_string.h"
 #include "tools/writers/selection.h"
 
 #include <inttypes.h>

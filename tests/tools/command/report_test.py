@@ -121,6 +121,7 @@ class Events(staged.Case):
         data = self.stage.add(source)
         listed = self.stackwatch("report", data, "-f", "json")
         self.assertNotIn("summed", listed.stderr)
+        self.assertNotIn("summed", self.stackwatch("report", data).stderr)
         self.assertIn("summed", self.stackwatch("report", data, "-f", "folded").stderr)
         events = json.loads(listed.stdout)["events"]
         self.assertEqual(len(events), 2)

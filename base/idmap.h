@@ -1,6 +1,6 @@
 /* A map from 64-bit keys to nonzero 32-bit values. A zeroed one is empty. Signal-safe. */
-#ifndef SWI_PERF_IDMAP_H
-#define SWI_PERF_IDMAP_H
+#ifndef SWI_BASE_IDMAP_H
+#define SWI_BASE_IDMAP_H
 
 #include "base/index.h"
 #include "base/vec.h"

@@ -1,5 +1,5 @@
 /* A map from 64-bit keys to nonzero 32-bit values. */
-#include "perf/idmap.h"
+#include "base/idmap.h"
 
 static uint64_t hash_key(uint64_t key)
 {
