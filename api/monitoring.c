@@ -5,12 +5,12 @@
 #include "api/runtime.h"
 #include "base/lock.h"
 #include "base/sys.h"
-#include "base/thread.h"
 #include "watch/crash.h"
 #include "watch/incident.h"
 #include "watch/monitor.h"
 #include "watch/notes.h"
 
+#include <pthread.h>
 #include <stackwatch/stackwatch.h>
 
 enum { LOG_BYTES_MIN = 64 << 10, FLAGS_KNOWN = 2 * SW_MONITOR_LOG_BEFORE_CHAINING - 1 };

@@ -2,10 +2,12 @@
 #include "api/pmu_attr.h"
 #include "api/pmu_data.h"
 #include "api/pmu_error.h"
+#include "api/public.h"
 #include "trace/lines.h"
 #include "trace/tracer.h"
 
 #include <limits.h>
+#include <stackwatch/stackwatch.h>
 #include <stdlib.h>
 
 /* Each has three threads, and base/thread.h can tell only so many apart. */
@@ -274,14 +276,11 @@ static int count_trace(struct errand *errand, struct swi_error *error)
 
 SWI_EXPORT int sw_trace_get_counts(int pd, struct sw_trace_counts *counts)
 {
-    if (!counts || counts->size < sizeof counts->size)
-        return swi_pmu_fail(LIBPERF_ERR_NULL_POINTER,
-                            "give a struct sw_trace_counts whose size is set");
     struct errand errand = {.pd = pd};
     if (with_trace(count_trace, &errand))
         return -1;
-    errand.counts.size = counts->size;
-    memcpy(counts, &errand.counts, SWI_MIN(counts->size, sizeof errand.counts));
+    if (swi_write_sized(counts, &errand.counts, sizeof errand.counts, "sw_trace_counts") < 0)
+        return swi_pmu_fail(LIBPERF_ERR_NULL_POINTER, "%s", sw_last_error());
     return 0;
 }
 

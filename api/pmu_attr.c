@@ -2,7 +2,9 @@
 #include "api/pmu_attr.h"
 
 #include "api/pmu_error.h"
+#include "api/public.h"
 
+#include <stackwatch/stackwatch.h>
 #include <string.h>
 
 enum { DEFAULT_MAX_CALLS = 1 << 20, MOST_CALLS = 1 << 30, MOST_RING_BYTES = 1 << 30 };
@@ -47,15 +49,13 @@ int swi_pmu_read_attr(const struct PmuTraceAttr *attr, const struct sw_trace_opt
 {
     if (!attr)
         return swi_pmu_fail(LIBPERF_ERR_NULL_POINTER, "the PmuTraceAttr is NULL");
-    if (opts && opts->size < sizeof opts->size)
-        return swi_pmu_fail(UNKNOWN_ERROR, "set opts.size to sizeof(struct sw_trace_opts)");
+    struct sw_trace_opts given = {0};
+    if (opts && swi_read_sized(&given, sizeof given, opts, "sw_trace_opts") < 0)
+        return swi_pmu_fail(UNKNOWN_ERROR, "%s", sw_last_error());
     if (attr->callStack && (unsigned)attr->symbolMode > RESOLVE_ELF_DWARF)
         return swi_pmu_fail(LIBPERF_ERR_INVALID_TRACE_TYPE,
                             "there is no symbolMode %d; give RESOLVE_ELF or RESOLVE_ELF_DWARF",
                             (int)attr->symbolMode);
-    struct sw_trace_opts given = {0};
-    if (opts)
-        memcpy(&given, opts, SWI_MIN(opts->size, sizeof given));
     *request = (struct swi_pmu_request){
         .options = {.pids = attr->pidList,
                     .pid_count = attr->numPid,

@@ -110,15 +110,13 @@ int swi_render_to_fd(int fd, swi_render *render, const void *context)
 {
     char *buffer = swi_map(WRITE_BUFFER_BYTES, NULL);
     struct swi_writer out = swi_writer_to_fd(fd, buffer, buffer ? WRITE_BUFFER_BYTES : 0);
-    uint64_t pipe_bit = swi_signal_bit(SIGPIPE);
-    uint64_t mask = swi_mask_signals(SIG_BLOCK, pipe_bit);
-    uint64_t pending = 0;
-    swi_sys(SYS_rt_sigpending, &pending, sizeof pending);
+    uint64_t mask = swi_mask_signals(SIG_BLOCK, swi_signal_bit(SIGPIPE) | swi_signal_bit(SIGXFSZ));
+    uint64_t pending = swi_pending_signals();
 
     int result = render(&out, context);
     int written = swi_writer_flush(&out);
-    if (written == -EPIPE && !(pending & pipe_bit))
-        swi_sys(SYS_rt_sigtimedwait, &pipe_bit, 0, &(struct timespec){0}, sizeof pipe_bit);
+    if (written < 0)
+        swi_drop_write_signals(pending);
     swi_mask_signals(SIG_SETMASK, mask);
     swi_unmap(buffer, WRITE_BUFFER_BYTES);
     if (result < 0)
@@ -138,6 +136,8 @@ int swi_absolute_path(char *buffer, size_t size, const char *path)
     size_t rest = strlen(path) + 1;
     if ((size_t)length + rest + room_for_names > size)
         return swi_refuse(-ENAMETOOLONG, "the path %.60s... is too long", path);
+    if (length == sizeof "/")
+        length--;
     if (length)
         buffer[length - 1] = '/';
     memcpy(buffer + length, path, rest);

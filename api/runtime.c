@@ -9,6 +9,7 @@
 #include "base/probe.h"
 #include "base/sys.h"
 #include "base/thread.h"
+#include "trace/recent.h"
 #include "watch/crash.h"
 #include "watch/doorbell.h"
 
@@ -137,7 +138,6 @@ static void stop_worker(struct worker *worker, struct swi_mailbox *box)
     await_worker(worker, NULL);
     swi_mailbox_call(box, tell_to_leave, worker, SWI_NEVER);
     swi_thread_join(&worker->thread);
-    swi_thread_await_removal(&worker->thread);
     worker->started = false;
 }
 
@@ -247,6 +247,8 @@ static int prepare(struct swi_error *error)
     int result = start_crew(first, error);
     if (result < 0)
         stop_worker(&runtime.courier, &swi_crew.courier_box);
+    else
+        swi_recent_resume();
     return result;
 }
 
@@ -288,6 +290,7 @@ SWI_EXPORT int sw_suspend(void)
     swi_mailbox_call(&swi_crew.reporter_box, put_to_rest, NULL, SWI_NEVER);
     stop_worker(&runtime.reporter, &swi_crew.reporter_box);
     stop_worker(&runtime.collector, &swi_crew.collector_box);
+    swi_recent_pause();
     swi_unlock(&runtime.lock);
     errno = saved_errno;
     return was_running;

@@ -181,6 +181,8 @@ static void read_stats(void *argument)
         .ring_bytes = live->collector->ring_bytes,
         .rule_cache_hits = unwinder.cache_hits,
         .rule_cache_misses = unwinder.cache_misses,
+        .frames_by_frame_pointer = unwinder.frames_by_callchain,
+        .frames_by_search = unwinder.frames_by_recovery,
         .own_cpu_ns = swi_own_cpu(),
     };
 }

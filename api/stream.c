@@ -121,7 +121,6 @@ void swi_stream_write(struct swi_stream *stream, struct swi_sampler *sampler, bo
         fail(stream, result, stream->path);
     if (complete) {
         swi_capture_stream_deinit(&stream->capture);
-        stream->capture = (struct swi_capture_stream){0};
     } else if (dictionary_bytes(&stream->profile) > DICTIONARY_BYTES_MAX) {
         swi_capture_restart(&stream->capture);
         drop_dictionary(stream);
@@ -132,7 +131,6 @@ void swi_stream_close(struct swi_stream *stream)
 {
     swi_close(&stream->fd);
     swi_capture_stream_deinit(&stream->capture);
-    stream->capture = (struct swi_capture_stream){0};
     drop_dictionary(stream);
     stream->closed = true;
 }

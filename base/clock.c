@@ -47,8 +47,7 @@ unsigned swi_cpu_count(void)
     unsigned count = 0;
     swi_sys(SYS_sched_getaffinity, 0, sizeof mask, mask);
     for (size_t i = 0; i < SWI_COUNT_OF(mask); i++)
-        for (uint64_t bits = mask[i]; bits; bits &= bits - 1)
-            count++;
+        count += (unsigned)swi_count_bits(mask[i]);
     return SWI_MAX(count, 1U);
 }
 

@@ -4,14 +4,17 @@
 #include "base/proc.h"
 #include "base/signals.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 enum { PRCTL_SET_DUMPABLE = 4 };
 
-/* Both are advice that any thread may read at any time, so relaxed order is enough. */
 static unsigned fatal_calls;
+static unsigned untried_calls; /* by the last probe, which could have no child */
+/* Stored last, with release order: whoever finds its filters covered also sees the calls. */
 static uint64_t filters_tried;
+static bool tried_unseen;
 
 /* Each call gets arguments that make it fail, or do nothing, if it is allowed. */
 static void make_call(enum swi_call call)
@@ -28,76 +31,77 @@ static void make_call(enum swi_call call)
     swi_sys(calls[call][0], calls[call][1]);
 }
 
-/* Reports each call that it survives by one byte on `fd`. */
-static void run_child(unsigned first, int fd)
+static void run_child(volatile unsigned *next)
 {
     /* No core file, and no crash collector behind a core_pattern pipe either. */
     const struct rlimit no_core = {0, 0};
     swi_sys(SYS_prlimit64, 0, RLIMIT_CORE, &no_core);
     swi_sys(SYS_prctl, PRCTL_SET_DUMPABLE, 0);
-    for (unsigned call = first; call < SWI_CALL_COUNT; call++) {
-        make_call((enum swi_call)call);
-        swi_sys(SYS_write, fd, "", 1);
-    }
+    for (; *next < SWI_CALL_COUNT; ++*next)
+        make_call((enum swi_call) * next);
     swi_sys(SYS_exit_group, 0);
 }
 
-/* How many calls from `first` on a child survives, or -1 if there can be no child. */
-static long count_survived(unsigned first)
+/* Moves *next past the calls that a child survives. Returns 0, or why there can be no child. */
+static long try_calls(volatile unsigned *next)
 {
-    int ends[2] = {-1, -1};
-    if (swi_sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -1;
     /* With no exit signal, the host gets no SIGCHLD and its wait() does not see the child. The
      * memory is not shared: kernels before 5.16 kill all users of it along with the child. */
     long child = swi_sys(SYS_clone, 0);
     if (child == 0)
-        run_child(first, ends[1]);
-    long survived = -1;
-    if (child > 0) {
-        char marks[SWI_CALL_COUNT];
+        run_child(next);
+    if (child > 0)
         swi_sys(SYS_wait4, child, 0, __WALL);
-        survived = swi_sys(SYS_read, ends[0], marks, sizeof marks);
-        survived = SWI_MAX(survived, 0);
-    }
-    swi_close(&ends[0]);
-    swi_close(&ends[1]);
-    return survived;
+    return SWI_MIN(child, 0);
 }
 
-static unsigned find_fatal_calls(void)
+/* The child counts in a shared page, because there may be no descriptor left for a pipe. Returns
+ * whether another try would give the same. */
+static bool find_fatal_calls(void)
 {
-    unsigned fatal = 0;
-    for (unsigned next = 0; next < SWI_CALL_COUNT; next++) {
-        long survived = count_survived(next);
-        if (survived < 0)
-            return fatal | ~0U << next; /* what cannot be tried is not risked */
-        next += (unsigned)survived;
-        fatal |= 1U << next;
+    long page = swi_sys(SYS_mmap, 0, sizeof(unsigned), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1);
+    long failure = SWI_MIN(page, 0);
+    unsigned untried = ~0U;
+    if (!failure) {
+        volatile unsigned *next = (unsigned *)page;
+        while (*next < SWI_CALL_COUNT && !(failure = try_calls(next)))
+            __atomic_fetch_or(&fatal_calls, 1U << (*next)++, __ATOMIC_RELAXED);
+        untried <<= *next;
+        swi_sys(SYS_munmap, page, sizeof *next);
     }
-    return fatal;
+    /* What cannot be tried is not risked. */
+    __atomic_store_n(&untried_calls, untried, __ATOMIC_RELAXED);
+    return failure != -EAGAIN && failure != -ENOMEM;
 }
 
 bool swi_probe_covers(const struct swi_proc_status *status)
 {
     return !status->seccomp ||
-           status->seccomp_filters < __atomic_load_n(&filters_tried, __ATOMIC_RELAXED);
+           status->seccomp_filters < __atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE);
 }
 
 void swi_probe_calls(void)
 {
     struct swi_proc_status status;
-    if (swi_proc_read_status(AT_FDCWD, "/proc/thread-self/status", &status) < 0 ||
-        swi_probe_covers(&status))
+    int result = swi_proc_read_status(AT_FDCWD, "/proc/thread-self/status", &status);
+    /* With no descriptor to spare, a filter cannot be seen. One try is made all the same. */
+    bool unseen = (result == -EMFILE || result == -ENFILE) &&
+                  !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&
+                  !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED);
+    if (!unseen && (result < 0 || swi_probe_covers(&status)))
         return;
     /* The child must not run the host's handlers, for SIGSYS least of all. */
     uint64_t saved = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
-    __atomic_fetch_or(&fatal_calls, find_fatal_calls(), __ATOMIC_RELAXED);
+    bool settled = find_fatal_calls();
     swi_mask_signals(SIG_SETMASK, saved);
-    __atomic_store_n(&filters_tried, status.seccomp_filters + 1, __ATOMIC_RELAXED);
+    if (settled && !unseen)
+        __atomic_store_n(&filters_tried, status.seccomp_filters + 1, __ATOMIC_RELEASE);
 }
 
 bool swi_call_is_safe(enum swi_call call)
 {
-    return !((__atomic_load_n(&fatal_calls, __ATOMIC_RELAXED) >> call) & 1);
+    unsigned risky = __atomic_load_n(&fatal_calls, __ATOMIC_RELAXED) |
+                     __atomic_load_n(&untried_calls, __ATOMIC_RELAXED);
+    return !(risky >> call & 1);
 }

@@ -81,6 +81,25 @@ int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), v
     return (int)got;
 }
 
+struct numbering {
+    void (*visit)(void *context, int number);
+    void *context;
+};
+
+static void visit_if_number(void *context, const char *name)
+{
+    const struct numbering *numbering = context;
+    struct swi_cursor text = swi_cursor(name, strlen(name));
+    int number = (int)swi_take_number(&text, 10);
+    if (!text.failed)
+        numbering->visit(numbering->context, number);
+}
+
+int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *context)
+{
+    return swi_each_entry(dir_fd, visit_if_number, &(struct numbering){visit, context});
+}
+
 bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
 {
     enum { FIELDS_BEFORE_START_TIME = 19 };
@@ -106,12 +125,10 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
     /* Few of the sixty lines matter, and the collector reads them often. */
     struct swi_cursor ahead = line;
     uint8_t first = swi_take_u8(&ahead);
-    if (first != 'S' && first != 'T' && first != 'N' && first != 'v')
+    if (first != 'S' && first != 'N' && first != 'v')
         return;
     if (swi_take_literal(&line, "State:\t"))
         status->state = (char)swi_take_u8(&line);
-    else if (swi_take_literal(&line, "TracerPid:"))
-        status->tracer_pid = (int)swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "SigPnd:"))
         status->pending_signals = swi_take_number(&line, 16);
     else if (swi_take_literal(&line, "SigBlk:"))

@@ -22,6 +22,9 @@ int swi_each_line(int fd, char *buffer, size_t size,
  * Returns 0 or a negative errno. */
 int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), void *context);
 
+/* The same for the entries whose names are numbers, as those of threads and descriptors are. */
+int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *context);
+
 struct swi_proc_stat {
     char name[SWI_THREAD_NAME_BYTES];
     char state;           /* R, S, D, T, t, Z ... */
@@ -32,7 +35,6 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat);
 
 struct swi_proc_status {
     char state;
-    int tracer_pid;
     int inner_tid;            /* the tid in the thread's own pid namespace; 0 if not given */
     uint64_t blocked_signals; /* bit n-1 for signal n */
     uint64_t pending_signals; /* of those sent to this thread alone */

@@ -66,4 +66,21 @@ static inline uint64_t swi_mask_signals(int how, uint64_t mask)
     return old;
 }
 
+/* Those that wait for the calling thread or the process, and that it blocks. */
+static inline uint64_t swi_pending_signals(void)
+{
+    uint64_t pending = 0;
+    swi_sys(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending;
+}
+
+/* Takes away the blocked signals that a failed write of ours has raised since `pending` was read.
+ */
+static inline void swi_drop_write_signals(uint64_t pending)
+{
+    uint64_t ours = (swi_signal_bit(SIGPIPE) | swi_signal_bit(SIGXFSZ)) & ~pending;
+    while (swi_sys(SYS_rt_sigtimedwait, &ours, 0, &(struct timespec){0}, sizeof ours) > 0) {
+    }
+}
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/probe.h"
 #include "base/proc.h"
+#include "base/signals.h"
 #include "base/sys.h"
 
 #include <sched.h>
@@ -65,23 +66,23 @@ int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error)
                     thread->name, swi_strerror(code));
 }
 
+static void await_removal(int tid)
+{
+    uint64_t deadline = swi_now() + SWI_SECOND;
+    while (swi_sys(SYS_tgkill, swi_getpid(), tid, 0) == 0 && swi_now() < deadline)
+        swi_sleep_until(swi_now() + 50 * SWI_US);
+    /* The kernel drops the tid just before the thread, both under the lock that this call takes. */
+    swi_pending_signals();
+}
+
 void swi_thread_join(struct swi_own_thread *thread)
 {
     /* The caller holds a lock, and may have a cancellation pending. */
     int state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    pthread_join(thread->handle, NULL);
+    if (pthread_join(thread->handle, NULL) == 0)
+        await_removal(thread->tid);
     pthread_setcancelstate(state, NULL);
-}
-
-void swi_thread_await_removal(const struct swi_own_thread *thread)
-{
-    uint64_t deadline = swi_now() + SWI_SECOND;
-    while (swi_sys(SYS_tgkill, swi_getpid(), thread->tid, 0) == 0 && swi_now() < deadline)
-        swi_sleep_until(swi_now() + 50 * SWI_US);
-    /* The kernel drops the tid just before the thread, both under the lock that this call takes. */
-    uint64_t pending;
-    swi_sys(SYS_rt_sigpending, &pending, sizeof pending);
 }
 
 bool swi_thread_is_ours(int tid)
@@ -116,11 +117,9 @@ void swi_threads_forget(void)
     starting = 0;
 }
 
-static void close_listed_fd(void *listing_fd, const char *name)
+static void close_listed_fd(void *listing_fd, int fd)
 {
-    struct swi_cursor text = swi_cursor(name, strlen(name));
-    int fd = (int)swi_take_number(&text, 10);
-    if (!text.failed && fd != *(int *)listing_fd)
+    if (fd != *(int *)listing_fd)
         swi_close(&fd);
 }
 
@@ -133,7 +132,7 @@ static bool unshare_and_close(void)
         return false;
     swi_sys(SYS_close, 0); /* room for the listing, should the table be full */
     int listing = swi_open(AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
-    swi_each_entry(listing, close_listed_fd, &listing);
+    swi_each_number(listing, close_listed_fd, &listing);
     swi_close(&listing);
     return true;
 }

@@ -20,10 +20,9 @@ struct swi_own_thread {
 /* Starts thread->run with all signals blocked. *thread must outlive it. Not signal-safe: it
  * allocates. Returns 0 or a negative errno. */
 int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error);
-void swi_thread_join(struct swi_own_thread *thread);
 
-/* A joined thread is still the process's for a moment. Waits that out, for a second at most. */
-void swi_thread_await_removal(const struct swi_own_thread *thread);
+/* Also waits, for a second at most, until the kernel has taken the thread out of the process. */
+void swi_thread_join(struct swi_own_thread *thread);
 
 /* The rest is signal-safe. */
 

@@ -26,4 +26,13 @@ static inline uint64_t swi_minus(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+/* __builtin_popcountll is a call into libgcc on baseline x86-64. */
+static inline size_t swi_count_bits(uint64_t bits)
+{
+    size_t count = 0;
+    for (; bits; bits &= bits - 1)
+        count++;
+    return count;
+}
+
 #endif

@@ -5,10 +5,7 @@ enum { NO_ID = -1 };
 
 static int words(uint64_t type, uint64_t fields)
 {
-    int count = 0;
-    for (uint64_t rest = type & fields; rest; rest &= rest - 1)
-        count++;
-    return count;
+    return (int)swi_count_bits(type & fields);
 }
 
 /* How many words lie between the id and the start of a sample, or the end of another record. */

@@ -15,19 +15,10 @@ enum {
 
 enum { WORD = sizeof(uint64_t) };
 
-/* __builtin_popcountll is a call into libgcc on baseline x86-64. */
-static size_t count_bits(uint64_t bits)
-{
-    size_t count = 0;
-    for (; bits; bits &= bits - 1)
-        count++;
-    return count;
-}
-
 /* Steps over one word for each bit. */
 static const void *take_words(struct swi_cursor *body, uint64_t bits)
 {
-    return swi_take(body, count_bits(bits) * WORD);
+    return swi_take(body, swi_count_bits(bits) * WORD);
 }
 
 static void take_fixed_fields(uint64_t type, struct swi_cursor *body,
@@ -58,7 +49,7 @@ static void skip_counter_values(uint64_t format, struct swi_cursor *body)
     uint64_t counters = format & PERF_FORMAT_GROUP ? swi_take_u64(body) : 1;
     take_words(body, format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
     swi_take_array(body, counters,
-                   WORD * (1 + count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST))));
+                   WORD * (1 + swi_count_bits(format & (PERF_FORMAT_ID | FORMAT_LOST))));
 }
 
 static void take_branches(uint64_t branch_type, struct swi_cursor *body,

@@ -95,14 +95,3 @@ bool swi_perf_decode_task(const struct swi_perf_record *record, struct swi_perf_
     task->time = swi_take_u64(&body);
     return !body.failed;
 }
-
-bool swi_perf_decode_switch(const struct swi_perf_record *record, struct swi_perf_switch *change)
-{
-    struct swi_cursor body = record->body;
-    bool cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
-    change->out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
-    change->preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    change->other_pid = cpu_wide ? take_id(&body) : -1;
-    change->other_tid = cpu_wide ? take_id(&body) : -1;
-    return !body.failed;
-}

@@ -1,4 +1,4 @@
-/* Decodes the records that tell what samples mean: mappings, names, births, deaths and switches.
+/* Decodes the records that tell what samples mean: mappings, names, births and deaths.
  * Each decoder returns false if the record is too short. Strings point into the record. Pure and
  * signal-safe. */
 #ifndef SWI_PERF_SIDEBAND_H
@@ -64,16 +64,5 @@ struct swi_perf_task {
 
 /* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
 bool swi_perf_decode_task(const struct swi_perf_record *record, struct swi_perf_task *task);
-
-/* The thread that switches is the trailer's. */
-struct swi_perf_switch {
-    bool out;
-    bool preempted;    /* it leaves the CPU though it could run */
-    int32_t other_pid; /* who comes next or was there before; -1 unless the event is CPU-wide */
-    int32_t other_tid;
-};
-
-/* PERF_RECORD_SWITCH and PERF_RECORD_SWITCH_CPU_WIDE. */
-bool swi_perf_decode_switch(const struct swi_perf_record *record, struct swi_perf_switch *change);
 
 #endif

@@ -14,7 +14,7 @@ struct swi_capture_stream {
 /* Writes one chunk: what `profile` has gained since the last call (entries, notes, changed thread
  * and module details), with its samples and losses, which it then takes out of the profile.
  * Name frames first: each is written once. Past a megabyte it writes several chunks.
- * Returns 0 or -ENOMEM; write errors stay in `out`, and the call after one starts a new capture. */
+ * Returns 0 or -ENOMEM; write errors stay in `out`. After either, only deinit the stream. */
 int swi_capture_append(struct swi_capture_stream *stream, struct swi_writer *out,
                        struct swi_profile *profile);
 

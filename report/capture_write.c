@@ -252,8 +252,7 @@ static int put_clock(struct encoder *encoder)
 
 #define GROW_TO(vec, size) ((vec)->count >= (size) || swi_vec_grow(vec, (size) - (vec)->count))
 
-/* *flushed gets the number of samples that are in the file, also after a failure. */
-static int put_profile(struct encoder *encoder, size_t *flushed)
+static int put_profile(struct encoder *encoder)
 {
     const struct swi_profile *profile = encoder->profile;
     if (!GROW_TO(&encoder->modules, profile->modules.count) ||
@@ -267,17 +266,15 @@ static int put_profile(struct encoder *encoder, size_t *flushed)
         if (end_section(encoder, SWI_SECTION_SAMPLES) < 0)
             return -ENOMEM;
         at += count;
-        *flushed = encoder->chunk.count ? *flushed : at;
     }
     if (put_totals(encoder) < 0)
         return -ENOMEM;
     flush_chunk(encoder);
-    *flushed = profile->samples.count;
     return 0;
 }
 
 static int append(struct swi_capture_stream *stream, struct swi_writer *out,
-                  const struct swi_profile *profile, size_t *flushed)
+                  const struct swi_profile *profile)
 {
     if (!stream->state)
         stream->state = swi_map(sizeof(struct encoder), "stackwatch capture");
@@ -287,26 +284,15 @@ static int append(struct swi_capture_stream *stream, struct swi_writer *out,
     encoder->profile = profile;
     encoder->out = out;
     encoder->to_section = swi_writer_to_bytes(&encoder->section);
-    int result = put_profile(encoder, flushed);
-    if (result < 0 || out->error)
-        swi_capture_restart(stream);
-    /* Part of a chunk may be in the file. Readers find their feet again at the next header. */
-    if (out->error)
-        encoder->has_header = false;
-    return result;
+    return put_profile(encoder);
 }
 
 int swi_capture_append(struct swi_capture_stream *stream, struct swi_writer *out,
                        struct swi_profile *profile)
 {
-    size_t flushed = 0;
-    int result = append(stream, out, profile, &flushed);
-    profile->samples.count -= flushed;
-    if (flushed && profile->samples.count)
-        memmove(profile->samples.at, profile->samples.at + flushed,
-                profile->samples.count * sizeof *profile->samples.at);
-    if (!result)
-        memset(profile->lost, 0, sizeof profile->lost);
+    int result = append(stream, out, profile);
+    profile->samples.count = 0;
+    memset(profile->lost, 0, sizeof profile->lost);
     return result;
 }
 
@@ -344,8 +330,7 @@ void swi_capture_stream_deinit(struct swi_capture_stream *stream)
 int swi_write_capture(struct swi_writer *out, const struct swi_profile *profile)
 {
     struct swi_capture_stream stream = {0};
-    size_t flushed = 0;
-    int result = append(&stream, out, profile, &flushed);
+    int result = append(&stream, out, profile);
     if (!result)
         swi_capture_end(&stream, out);
     swi_capture_stream_deinit(&stream);

@@ -2,6 +2,7 @@
 #ifndef SWI_REPORT_CHUNK_H
 #define SWI_REPORT_CHUNK_H
 
+#include "base/crc32.h"
 #include "table/profile.h"
 
 /* The first byte is no chunk's first byte, so a new capture can start wherever a chunk can. */
@@ -77,6 +78,10 @@ static inline uint64_t swi_unzigzag(uint64_t code)
     return code >> 1 ^ -(code & 1);
 }
 
-uint32_t swi_chunk_crc(const struct swi_chunk_header *header, const void *stored);
+static inline uint32_t swi_chunk_crc(const struct swi_chunk_header *header, const void *stored)
+{
+    return swi_crc32(swi_crc32(0, header, offsetof(struct swi_chunk_header, crc)), stored,
+                     header->stored_size);
+}
 
 #endif

@@ -13,22 +13,7 @@ struct excerpt {
 
 static uint32_t copy_string(const struct excerpt *excerpt, uint32_t id)
 {
-    return swi_profile_add_string(excerpt->to, swi_profile_string(excerpt->from, id));
-}
-
-static uint32_t copy_frame(const struct excerpt *excerpt, uint32_t id)
-{
-    struct swi_frame frame = excerpt->from->frames.at[id];
-    if (frame.module) {
-        struct swi_module module = excerpt->from->modules.at[frame.module];
-        module.path = copy_string(excerpt, module.path);
-        module.build_id = copy_string(excerpt, module.build_id);
-        module.note = copy_string(excerpt, module.note);
-        frame.module = swi_profile_add_module(excerpt->to, &module);
-    }
-    frame.name = copy_string(excerpt, frame.name);
-    frame.file = copy_string(excerpt, frame.file);
-    return swi_profile_add_frame(excerpt->to, &frame);
+    return swi_profile_copy_string(excerpt->to, excerpt->from, id);
 }
 
 static uint32_t copy_stack(struct excerpt *excerpt, uint32_t id)
@@ -40,7 +25,9 @@ static uint32_t copy_stack(struct excerpt *excerpt, uint32_t id)
     uint32_t copy = excerpt->stack_ids.at[id];
     while (depth-- > 0) {
         id = excerpt->path.at[depth];
-        copy = swi_profile_add_stack(excerpt->to, copy, copy_frame(excerpt, stacks[id].frame));
+        copy = swi_profile_add_stack(
+            excerpt->to, copy,
+            swi_profile_copy_frame(excerpt->to, excerpt->from, stacks[id].frame));
         excerpt->stack_ids.at[id] = copy;
     }
     return copy;

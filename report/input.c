@@ -1,4 +1,4 @@
-/* Text as people save it, and the joining of clocks. */
+/* Text as people save it. */
 #include "report/input.h"
 
 #include "base/writer.h"
@@ -66,22 +66,4 @@ size_t swi_find(const struct swi_cursor *cursor, const char *needle)
     const uint8_t *here = cursor->start + cursor->offset;
     const uint8_t *found = memmem(here, swi_cursor_left(cursor), needle, strlen(needle));
     return found ? (size_t)(found - here) : SIZE_MAX;
-}
-
-uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns)
-{
-    if (!realtime_offset_ns)
-        return 0;
-    if (!profile->realtime_offset_ns)
-        profile->realtime_offset_ns = realtime_offset_ns;
-    uint64_t ours = (uint64_t)profile->realtime_offset_ns;
-    uint64_t theirs = (uint64_t)realtime_offset_ns;
-    if (theirs - ours + SWI_SECOND <= 2 * SWI_SECOND)
-        return 0; /* two readings of one clock */
-    /* Neither clock can hold the other's times, which may lie before its zero. */
-    const uint64_t common = (uint64_t)SWI_OFFSET_OF_REALTIME;
-    for (size_t i = 0; ours != common && i < profile->samples.count; i++)
-        profile->samples.at[i].time_ns += ours - common;
-    profile->realtime_offset_ns = SWI_OFFSET_OF_REALTIME;
-    return theirs - common;
 }

@@ -78,24 +78,28 @@ static void take_symbol(void *context, size_t index, const struct swi_symbol *sy
             (struct swi_known_function){symbol->function, symbol->size, frame->module, frame->name};
 }
 
-static int describe_module(struct namer *namer, const struct swi_module *module,
-                           struct swi_symbols_module *out)
+struct swi_symbols_module swi_symbols_module_of(const struct swi_profile *profile,
+                                                const struct swi_module *module)
 {
-    const char *path = swi_profile_string(namer->profile, module->path);
-    const char *build_id = swi_profile_string(namer->profile, module->build_id);
-    size_t path_size = strlen(path) + 1;
+    return (struct swi_symbols_module){.path = swi_profile_string(profile, module->path),
+                                       .build_id = swi_profile_string(profile, module->build_id),
+                                       .pid = module->pid,
+                                       .start = module->start,
+                                       .file_offset = module->file_offset,
+                                       .bias = module->bias};
+}
+
+static int copy_strings(struct namer *namer, struct swi_symbols_module *module)
+{
+    size_t path_size = strlen(module->path) + 1;
     namer->strings.count = 0;
     struct swi_writer copy = swi_writer_to_bytes(&namer->strings);
-    swi_put(&copy, path, path_size);
-    swi_put(&copy, build_id, strlen(build_id) + 1);
+    swi_put(&copy, module->path, path_size);
+    swi_put(&copy, module->build_id, strlen(module->build_id) + 1);
     if (copy.error)
         return copy.error;
-    out->path = namer->strings.at;
-    out->build_id = namer->strings.at + path_size;
-    out->pid = module->pid;
-    out->start = module->start;
-    out->file_offset = module->file_offset;
-    out->bias = module->bias;
+    module->path = namer->strings.at;
+    module->build_id = namer->strings.at + path_size;
     return 0;
 }
 
@@ -113,10 +117,11 @@ static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *
                       const struct swi_memory *memory)
 {
     struct swi_module *module = &namer->profile->modules.at[namer->batch->module];
-    struct swi_symbols_module where = {.memory = memory};
+    struct swi_symbols_module where = swi_symbols_module_of(namer->profile, module);
+    where.memory = memory;
     namer->addresses.count = 0;
     uint64_t *addresses = swi_vec_grow(&namer->addresses, count);
-    if (!addresses || describe_module(namer, module, &where) < 0)
+    if (!addresses || copy_strings(namer, &where) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         addresses[i] = namer->batch[i].address;
@@ -131,10 +136,10 @@ static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *
     return 0;
 }
 
-int swi_name_frames(struct swi_profile *profile, uint32_t first_frame,
-                    struct swi_symbolizer *symbolizer, const struct swi_memory *memory)
+int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                    const struct swi_memory *memory)
 {
-    return swi_name_new_frames(profile, first_frame, symbolizer, memory, NULL);
+    return swi_name_new_frames(profile, 1, symbolizer, memory, NULL);
 }
 
 int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,

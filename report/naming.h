@@ -5,11 +5,15 @@
 #include "symbolize/symbols.h"
 #include "table/profile.h"
 
-/* Names the frames from id `first_frame` on that have no name yet, and notes on each module why it
+/* Its strings are the profile's, and move when one is added. */
+struct swi_symbols_module swi_symbols_module_of(const struct swi_profile *profile,
+                                                const struct swi_module *module);
+
+/* Names the frames that have no name yet, and notes on each module why it
  * has none. `memory` is the process that the profile came from if it still runs, else NULL.
  * Returns 0 or -ENOMEM. */
-int swi_name_frames(struct swi_profile *profile, uint32_t first_frame,
-                    struct swi_symbolizer *symbolizer, const struct swi_memory *memory);
+int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                    const struct swi_memory *memory);
 
 /* The functions that were last found for one profile. Zeroed at first. */
 struct swi_known_functions {
@@ -22,7 +26,8 @@ struct swi_known_functions {
     } latest[512];
 };
 
-/* The same for a profile that grows. Most new frames lie in known functions, and need no file. */
+/* The same from id `first_frame` on, for a profile that grows. Most new frames lie in known
+ * functions, and need no file. */
 int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
                         struct swi_symbolizer *symbolizer, const struct swi_memory *memory,
                         struct swi_known_functions *known);

@@ -140,16 +140,8 @@ static void take_note(struct swi_decoder *decoder, struct swi_cursor *in)
     /* Each is compared with all before it, so it costs more where they are many. */
     decoder->entries_left =
         swi_minus(decoder->entries_left, profile->notes.count / NOTES_PER_ENTRY);
-    size_t equal = 0;
-    while (equal < profile->notes.count && memcmp(&profile->notes.at[equal], &note, sizeof note))
-        equal++;
-    if (in->failed || equal < profile->notes.count)
-        return;
-    struct swi_note *room = swi_vec_push(&profile->notes);
-    if (room)
-        *room = note;
-    else
-        profile->out_of_memory = true;
+    if (!in->failed)
+        swi_profile_keep_note(profile, note);
 }
 
 static void take_loss(struct swi_decoder *decoder, struct swi_cursor *in)

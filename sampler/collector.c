@@ -130,7 +130,7 @@ void swi_collector_step(struct swi_collector *collector)
     }
     end_round(collector);
     if (collector->watcher) {
-        uint64_t due = collector->watcher(collector->watcher_context, now);
+        uint64_t due = collector->watcher(now);
         wake = SWI_MIN(wake, due);
     }
     collector->wake_ns = wake;

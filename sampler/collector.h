@@ -4,7 +4,7 @@
 #define SWI_SAMPLER_COLLECTOR_H
 
 #include "base/mailbox.h"
-#include "sampler/tasks.h"
+#include "base/tasks.h"
 #include "sampler/timer_source.h"
 #include "symbolize/modules.h"
 
@@ -19,8 +19,7 @@ struct swi_collector {
     struct swi_sampler *samplers;
 
     /* Runs after each round, and returns when it next wants to. May be NULL. */
-    uint64_t (*watcher)(void *context, uint64_t now_ns);
-    void *watcher_context;
+    uint64_t (*watcher)(uint64_t now_ns);
 
     size_t ring_bytes;
     size_t ring_budget;

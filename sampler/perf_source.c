@@ -81,8 +81,8 @@ enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record,
     if (record->type == PERF_RECORD_THROTTLE)
         return SWI_PERF_THROTTLED;
     if (record->type != PERF_RECORD_SAMPLE) {
-        item->lost = swi_perf_decode_lost(record);
-        return item->lost ? SWI_PERF_LOST : record->type ? SWI_PERF_OTHER : SWI_PERF_INVALID;
+        uint64_t lost = swi_perf_decode_lost(record);
+        return lost ? SWI_PERF_LOST : record->type ? SWI_PERF_OTHER : SWI_PERF_INVALID;
     }
     struct swi_perf_sample sample;
     if (!swi_perf_decode_sample(&layouts[shape.callchain], record, &sample) || sample.tid != tid ||

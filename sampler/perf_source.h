@@ -48,7 +48,6 @@ enum swi_perf_news {
 struct swi_perf_item {
     struct swi_snapshot snapshot; /* points into the record */
     uint64_t time_ns;
-    uint64_t lost;
 };
 
 /* Says what a record of such a ring is, and checks a sample's thread and registers. Pure. */

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
-#include "base/sys.h"
 #include "base/thread.h"
 #include "sampler/credit.h"
 #include "sampler/look.h"

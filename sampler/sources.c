@@ -2,6 +2,7 @@
 #include "sampler/sources.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/probe.h"
 #include "base/signals.h"
 #include "base/writer.h"
@@ -27,6 +28,12 @@ static bool has_ring(const struct swi_followed *thread)
     return thread->perf.ring.control != NULL;
 }
 
+/* With its control page, which on some systems is as large as a small ring. */
+static size_t locked_bytes(const struct swi_followed *thread)
+{
+    return has_ring(thread) ? thread->perf.ring.size + swi_page_size() : 0;
+}
+
 static void note(struct swi_sampler *sampler, const struct swi_followed *thread, int which,
                  const char *text)
 {
@@ -36,10 +43,10 @@ static void note(struct swi_sampler *sampler, const struct swi_followed *thread,
 void swi_sources_end(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     swi_drain(sampler, thread, thread->wait);
-    sampler->collector->ring_bytes -= thread->perf.shape.ring_bytes;
+    sampler->collector->ring_bytes -= locked_bytes(thread);
     swi_perf_source_close(&thread->perf);
     if (thread->timer) {
-        swi_timer_stop(thread->timer);
+        swi_timer_stop(thread->timer, &sampler->collector->tasks, &thread->task);
         sampler->timers--;
     }
     thread->timer = NULL;
@@ -100,9 +107,9 @@ static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *t
     const struct swi_collector *collector = sampler->collector;
     size_t shortest = (size_t)4 * (shape->copy_bytes + SWI_PERF_RECORD_OVERHEAD + 8);
     for (;;) {
-        size_t left = swi_minus(collector->ring_budget + thread->perf.shape.ring_bytes,
-                                collector->ring_bytes);
-        if (left >= shortest) {
+        size_t left = swi_minus(collector->ring_budget + locked_bytes(thread),
+                                collector->ring_bytes + swi_page_size());
+        if (left >= SWI_MAX(shortest, swi_page_size())) {
             while (shape->ring_bytes > shortest && shape->ring_bytes > left / 2)
                 shape->ring_bytes /= 2;
             return true;
@@ -138,7 +145,7 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
     swi_sources_end(sampler, thread);
     thread->perf = source;
     thread->ring_samples = 0;
-    collector->ring_bytes += shape.ring_bytes;
+    collector->ring_bytes += locked_bytes(thread);
     swi_record_of(sampler, thread)->sources |= SWI_SOURCE_PERF;
     return true;
 }

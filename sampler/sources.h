@@ -4,7 +4,7 @@
 
 #include "sampler/sampler.h"
 
-/* For a thread that has just been found, after its first look. */
+/* For a thread that has just been found, after its first look if it gets one. */
 void swi_sources_begin(struct swi_sampler *sampler, struct swi_followed *thread);
 
 /* After a look that found the thread active: starts, resizes or changes its source. */

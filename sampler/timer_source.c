@@ -3,11 +3,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/signals.h"
 #include "base/sort.h"
 #include "base/sys.h"
-#include "base/writer.h"
 #include "sampler/blocked.h"
 
 enum { SLOT_STACK_BYTES = 127 << 10, FIRST_COPY_BYTES = 64 << 10, SLOTS_PER_CPU = 8 };
@@ -202,33 +200,25 @@ int swi_timer_start(int tid, uint64_t period_ns, struct swi_mailbox *collector,
     result =
         swi_timer_signal_is_ours() ? (int)swi_sys(SYS_timer_settime, timer->id, 0, &every) : -EBUSY;
     if (result < 0)
-        swi_timer_stop(timer);
+        swi_timer_stop(timer, NULL, NULL);
     else
         *out = timer;
     return result;
 }
 
-static bool has_signal_pending(int tid)
-{
-    char path[48];
-    struct swi_proc_status status;
-    swi_format(path, sizeof path, "/proc/self/task/%d/status", tid);
-    return swi_proc_read_status(AT_FDCWD, path, &status) == 0 &&
-           status.pending_signals & swi_signal_bit(SWI_TIMER_SIGNAL);
-}
-
-void swi_timer_stop(struct swi_timer *timer)
+void swi_timer_stop(struct swi_timer *timer, const struct swi_tasks *tasks,
+                    const struct swi_task *task)
 {
     swi_sys(SYS_timer_delete, timer->id);
-    /* Some kernels deliver the signal of a deleted timer. Going back to the default action
-     * discards it; going back to the host's handler would hand it over. */
-    pool.has_stray |= swi_is_handler(&pool.previous) && has_signal_pending(timer->tid);
+    /* Some kernels deliver the signal of a deleted timer. Going back to the default action discards
+     * it; going back to the host's handler would hand it over. */
+    struct swi_proc_status status;
+    if (task && swi_is_handler(&pool.previous) && swi_task_kept_status(tasks, task, &status) == 0)
+        pool.has_stray |= (status.pending_signals & swi_signal_bit(SWI_TIMER_SIGNAL)) != 0;
     __atomic_store_n(&timer->tid, 0, __ATOMIC_RELAXED);
     /* Putting the default action back would discard a signal that waits for the host. */
-    uint64_t pending = 0;
     if (--pool.running == 0 && !pool.has_stray &&
-        swi_sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
-        !(pending & swi_signal_bit(SWI_TIMER_SIGNAL)))
+        !(swi_pending_signals() & swi_signal_bit(SWI_TIMER_SIGNAL)))
         uninstall();
 }
 

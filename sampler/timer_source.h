@@ -4,6 +4,7 @@
 #define SWI_SAMPLER_TIMER_SOURCE_H
 
 #include "base/mailbox.h"
+#include "base/tasks.h"
 #include "unwind/unwind.h"
 
 #include <signal.h>
@@ -20,7 +21,10 @@ struct swi_timer;
  * signal; or another negative errno. */
 int swi_timer_start(int tid, uint64_t period_ns, struct swi_mailbox *collector,
                     struct swi_timer **out);
-void swi_timer_stop(struct swi_timer *timer);
+
+/* `task` is its thread, or NULL if it has never run. */
+void swi_timer_stop(struct swi_timer *timer, const struct swi_tasks *tasks,
+                    const struct swi_task *task);
 
 /* Lets the handler copy just the bytes in use. 0: not known. */
 void swi_timer_set_stack_top(struct swi_timer *timer, uint64_t top);

@@ -276,14 +276,3 @@ bool swi_ehframe_find(const struct swi_memory *memory, const struct swi_code_reg
     return !header.failed && count <= SWI_EHFRAME_MAX_BYTES / sizeof(struct swi_ehframe_row) &&
            read_fde(&window, search_table(memory, base + header.offset, count, base, pc), pc, fde);
 }
-
-bool swi_ehframe_function(const struct swi_memory *memory, const struct swi_code_region *region,
-                          uint64_t pc, uint64_t *start, uint64_t *end)
-{
-    struct swi_fde fde;
-    if (!swi_ehframe_find(memory, region, NULL, pc, &fde))
-        return false;
-    *start = fde.code.start;
-    *end = fde.code.end;
-    return true;
-}

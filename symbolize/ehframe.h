@@ -58,10 +58,6 @@ void swi_ehframe_index_deinit(struct swi_ehframe_index *index);
 bool swi_ehframe_find(const struct swi_memory *memory, const struct swi_code_region *region,
                       struct swi_ehframe_index *index, uint64_t pc, struct swi_fde *fde);
 
-/* The range of the function, or part of one, that holds pc. False if no entry covers it. */
-bool swi_ehframe_function(const struct swi_memory *memory, const struct swi_code_region *region,
-                          uint64_t pc, uint64_t *start, uint64_t *end);
-
 /* Reads a pointer in a DW_EH_PE encoding. `origin` is the address of the cursor's first byte. */
 uint64_t swi_ehframe_take_pointer(struct swi_cursor *cursor, uint8_t encoding, uint64_t origin);
 

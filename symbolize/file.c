@@ -1,6 +1,7 @@
 /* Opens files whose paths come from outside, and reads them with pread. */
 #include "symbolize/file.h"
 
+#include "base/crc32.h"
 #include "base/error.h"
 #include "base/sys.h"
 
@@ -79,24 +80,15 @@ struct swi_memory swi_cached_memory(struct swi_read_cache *cache, struct swi_mem
     return (struct swi_memory){read_cached, cache};
 }
 
-/* zlib and liblzma have this sum, but the library must work without either. */
 bool swi_memory_crc32(const struct swi_memory *memory, uint64_t size, uint32_t *crc)
 {
-    uint32_t table[256];
-    for (uint32_t byte = 0; byte < SWI_COUNT_OF(table); byte++) {
-        table[byte] = byte;
-        for (int bit = 0; bit < 8; bit++)
-            table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320 : 0);
-    }
     uint8_t buffer[16 << 10];
-    uint32_t sum = UINT32_MAX;
+    *crc = 0;
     for (uint64_t at = 0; at < size; at += sizeof buffer) {
         size_t piece = SWI_MIN(sizeof buffer, size - at);
         if (!swi_memory_read(memory, at, buffer, piece))
             return false;
-        for (size_t i = 0; i < piece; i++)
-            sum = sum >> 8 ^ table[(sum ^ buffer[i]) & 0xff];
+        *crc = swi_crc32(*crc, buffer, piece);
     }
-    *crc = ~sum;
     return true;
 }

@@ -9,7 +9,7 @@ struct swi_range {
     uint64_t start;
     uint64_t end;
     uint32_t module;         /* 0 for data */
-    uint32_t disputed_until; /* the batch from which samples here are surely this module's */
+    uint64_t disputed_until; /* the batch from which samples here are surely this module's */
 };
 
 /* In rising order, without overlaps. */

@@ -28,8 +28,8 @@ struct swi_modules {
     struct swi_layout previous;
     struct swi_rescan_budget budget;
     SWI_VEC(uint32_t) watched;
-    uint32_t batch;
-    uint32_t next_verdict; /* the first end of a dispute that find() has shown, or 0 */
+    uint64_t batch;
+    uint64_t next_verdict; /* the first end of a dispute that find() has shown, or 0 */
     bool changed;          /* for a pc that find() has found, since the batch began */
     struct swi_layout_reader reader;
 };
@@ -40,7 +40,7 @@ static struct swi_module_record *record_of(const struct swi_modules *modules, ui
 }
 
 /* Samples from before the change come in this batch and, unless it is just beginning, the next. */
-static uint32_t end_of_dispute(const struct swi_modules *modules, bool at_batch_start)
+static uint64_t end_of_dispute(const struct swi_modules *modules, bool at_batch_start)
 {
     return modules->batch ? modules->batch + (at_batch_start ? 1 : 2) : 0;
 }
@@ -53,7 +53,7 @@ static void unload(struct swi_modules *modules, struct swi_module_record *record
 }
 
 /* Marks the ranges that have changed hands. Returns whether any range of code is new. */
-static bool compare_ranges(struct swi_modules *modules, uint32_t dispute_end)
+static bool compare_ranges(struct swi_modules *modules, uint64_t dispute_end)
 {
     const swi_ranges *before = &modules->previous.code;
     bool any_new = false;
@@ -68,7 +68,7 @@ static bool compare_ranges(struct swi_modules *modules, uint32_t dispute_end)
             bool churns = modules->batch && old->disputed_until >= modules->batch;
             modules->changed |= !same && (!owner || owner->watched);
             known |= same && old->start <= range->start && old->end >= range->end;
-            uint32_t until =
+            uint64_t until =
                 same ? old->disputed_until : dispute_end + (churns ? CHURN_BATCHES : 0);
             range->disputed_until = SWI_MAX(range->disputed_until, until);
         }

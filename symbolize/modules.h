@@ -1,6 +1,7 @@
 /* The modules of a live process over time, found without the loader's lock. Memory is bounded:
  * records of unloaded modules give way to new ones. One thread uses a list at a time. Signal-safe.
- * It opens files of /proc only, and keeps none open unless asked to. */
+ * It opens files of /proc, and the executable if that has no .eh_frame_hdr: see symbolize/symbols.h
+ * on locks. It keeps none open unless asked to. */
 #ifndef SWI_SYMBOLIZE_MODULES_H
 #define SWI_SYMBOLIZE_MODULES_H
 
@@ -23,7 +24,8 @@ struct swi_loaded_module {
 
 struct swi_modules;
 
-/* pid 0 is this process; another one needs the right to ptrace it. The list starts empty. */
+/* pid 0 is this process; another, such as a test's fixture, needs the right to ptrace it. The list
+ * starts empty. */
 int swi_modules_create(int pid, struct swi_modules **out, struct swi_error *error);
 void swi_modules_destroy(struct swi_modules *modules);
 

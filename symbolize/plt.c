@@ -43,12 +43,8 @@ static uint64_t aarch64_slot(const struct swi_memory *code, uint64_t address, ui
         uint32_t words[2] = {0}; /* the last stub may end its segment */
         if (!code->read(code->context, *start, words, sizeof words) || (back && words[0] == br_x17))
             return 0;
-        if ((words[0] & 0x9f00001f) == 0x90000010 && (words[1] & 0xffc003ff) == 0xf9400211) {
-            const uint64_t sign = 1 << 20;
-            uint64_t pages = (words[0] >> 3 & 0x1ffffc) | (words[0] >> 29 & 3);
-            uint64_t offset = words[1] >> 10 & 0xfff;
-            return ((*start >> 12) + (pages ^ sign) - sign) * 4096 + offset * 8;
-        }
+        if (swi_aarch64_starts_stub(words[0], words[1]))
+            return swi_aarch64_slot(*start, words[0], words[1]);
     }
     return 0;
 }

@@ -5,6 +5,20 @@
 
 #include "symbolize/symtab.h"
 
+/* The address that an aarch64 `adrp` at pc and an `ldr` from its result read. */
+static inline uint64_t swi_aarch64_slot(uint64_t pc, uint32_t page, uint32_t load)
+{
+    uint64_t sign = UINT64_C(1) << 20;
+    uint64_t pages = (((page >> 3 & 0x1ffffc) | (page >> 29 & 3)) ^ sign) - sign;
+    return (((pc >> 12) + pages) << 12) + (uint64_t)(load >> 10 & 0xfff) * sizeof(uint64_t);
+}
+
+/* Whether these are `adrp x16, page; ldr x17, [x16, offset]`. */
+static inline bool swi_aarch64_starts_stub(uint32_t page, uint32_t load)
+{
+    return (page & 0x9f00001f) == 0x90000010 && (load & 0xffc003ff) == 0xf9400211;
+}
+
 struct swi_plt {
     const struct swi_elf *elf;
     struct swi_elf_section stubs[3]; /* one that is absent has size 0 */

@@ -14,8 +14,9 @@ void swi_export_process(struct swi_profile *profile)
     swi_profile_add_note(profile, "arch", SWI_ARCH_NAME);
 }
 
-uint32_t swi_export_module(struct swi_profile *profile, const struct swi_modules *modules,
-                           uint32_t module, int pid)
+/* The profile's id for a module of the list, or 0 if its record is gone. */
+static uint32_t export_module(struct swi_profile *profile, const struct swi_modules *modules,
+                              uint32_t module, int pid)
 {
     const struct swi_loaded_module *loaded = module ? swi_modules_get(modules, module) : NULL;
     if (!loaded)
@@ -43,7 +44,7 @@ uint32_t swi_export_frames(struct swi_profile *profile, const struct swi_modules
     uint32_t stack = 0;
     while (count-- > 0)
         stack = push_frame(profile, stack, &frames[count],
-                           swi_export_module(profile, modules, frames[count].module, pid));
+                           export_module(profile, modules, frames[count].module, pid));
     return stack;
 }
 
@@ -74,7 +75,7 @@ static uint32_t module_id(struct exporter *exporter, uint32_t raw)
     __typeof__(&exporter->module_memo[0]) memo = &exporter->module_memo[raw % MODULE_MEMO_SIZE];
     if (memo->raw != raw) {
         memo->raw = raw;
-        memo->id = swi_export_module(exporter->profile, exporter->modules, raw, exporter->pid);
+        memo->id = export_module(exporter->profile, exporter->modules, raw, exporter->pid);
     }
     return memo->id;
 }

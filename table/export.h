@@ -9,10 +9,6 @@
 /* Notes this process's program and architecture. Its arguments may be secret, and are left out. */
 void swi_export_process(struct swi_profile *profile);
 
-/* Returns the profile's id for a module of the list, or 0 if its record is gone. */
-uint32_t swi_export_module(struct swi_profile *profile, const struct swi_modules *modules,
-                           uint32_t module, int pid);
-
 /* Returns the profile's id for a stack given leaf first. */
 uint32_t swi_export_frames(struct swi_profile *profile, const struct swi_modules *modules,
                            const struct swi_raw_frame *frames, size_t count, int pid);

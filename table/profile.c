@@ -144,6 +144,11 @@ void swi_profile_add_note(struct swi_profile *profile, const char *key, const ch
 {
     struct swi_note note = {.key = swi_profile_add_string(profile, key)};
     note.value = swi_profile_add_string(profile, value);
+    swi_profile_keep_note(profile, note);
+}
+
+void swi_profile_keep_note(struct swi_profile *profile, struct swi_note note)
+{
     for (size_t i = 0; i < profile->notes.count; i++)
         if (profile->notes.at[i].key == note.key && profile->notes.at[i].value == note.value)
             return;
@@ -181,4 +186,43 @@ bool swi_sample_clip(struct swi_sample *sample, uint64_t period_ns, uint64_t fro
     sample->time_ns += first * period_ns;
     sample->count = end - first;
     return true;
+}
+
+uint32_t swi_profile_copy_string(struct swi_profile *to, const struct swi_profile *from,
+                                 uint32_t id)
+{
+    return id ? swi_profile_add_string(to, swi_profile_string(from, id)) : 0;
+}
+
+uint32_t swi_profile_copy_frame(struct swi_profile *to, const struct swi_profile *from, uint32_t id)
+{
+    struct swi_frame frame = from->frames.at[id];
+    if (frame.module) {
+        struct swi_module module = from->modules.at[frame.module];
+        module.path = swi_profile_copy_string(to, from, module.path);
+        module.build_id = swi_profile_copy_string(to, from, module.build_id);
+        module.note = swi_profile_copy_string(to, from, module.note);
+        frame.module = swi_profile_add_module(to, &module);
+    }
+    frame.name = swi_profile_copy_string(to, from, frame.name);
+    frame.file = swi_profile_copy_string(to, from, frame.file);
+    return swi_profile_add_frame(to, &frame);
+}
+
+uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns)
+{
+    if (!realtime_offset_ns)
+        return 0;
+    if (!profile->realtime_offset_ns)
+        profile->realtime_offset_ns = realtime_offset_ns;
+    uint64_t ours = (uint64_t)profile->realtime_offset_ns;
+    uint64_t theirs = (uint64_t)realtime_offset_ns;
+    if (theirs - ours + SWI_SECOND <= 2 * SWI_SECOND)
+        return 0; /* two readings of one clock */
+    /* Neither clock can hold the other's times, which may lie before its zero. */
+    const uint64_t common = (uint64_t)SWI_OFFSET_OF_REALTIME;
+    for (size_t i = 0; ours != common && i < profile->samples.count; i++)
+        profile->samples.at[i].time_ns += ours - common;
+    profile->realtime_offset_ns = SWI_OFFSET_OF_REALTIME;
+    return theirs - common;
 }

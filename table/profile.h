@@ -109,7 +109,8 @@ struct swi_sample {
     uint8_t state; /* swi_state */
 };
 
-/* Keys that we set: "command", "arch", "verdict" (a fault log's), "warning" (may repeat). */
+/* Keys that we set: "command", "arch", "warning" (may repeat), and a fault log's "verdict" and
+ * "signature". The host's own notes and a perf.data's facts have other keys. */
 struct swi_note {
     uint32_t key; /* string */
     uint32_t value;
@@ -153,6 +154,7 @@ void swi_profile_add_sample(struct swi_profile *profile, const struct swi_sample
 
 /* Adds the pair unless it is there. */
 void swi_profile_add_note(struct swi_profile *profile, const char *key, const char *value);
+void swi_profile_keep_note(struct swi_profile *profile, struct swi_note note);
 
 /* The last value of `key`, or NULL. */
 const char *swi_profile_note(const struct swi_profile *profile, const char *key);
@@ -174,6 +176,19 @@ static inline uint64_t swi_frame_step_back(const struct swi_frame *frame)
 {
     return frame->flags & SWI_FRAME_RETURN ? 1 : 0;
 }
+
+/* Each returns the id that an entry of `from` has in `to`. */
+uint32_t swi_profile_copy_string(struct swi_profile *to, const struct swi_profile *from,
+                                 uint32_t id);
+uint32_t swi_profile_copy_frame(struct swi_profile *to, const struct swi_profile *from,
+                                uint32_t id);
+
+/* An offset for times that are CLOCK_REALTIME already, since 0 means unknown. */
+#define SWI_OFFSET_OF_REALTIME INT64_C(-1)
+
+/* Prepares `profile` for samples whose clock has this offset from CLOCK_REALTIME, and returns what
+ * to add to their times. That is 0 unless it holds samples of another boot or machine. */
+uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns);
 
 /* Cuts `sample` down to its counts in [from_ns, to_ns). False if none is left. */
 bool swi_sample_clip(struct swi_sample *sample, uint64_t period_ns, uint64_t from_ns,

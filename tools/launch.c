@@ -23,14 +23,6 @@ static bool join_path(char path[PATH_MAX], const char *dir, size_t dir_size, con
     return false;
 }
 
-bool swi_absolute_path(const char *path, char absolute[PATH_MAX])
-{
-    char here[PATH_MAX];
-    if (path[0] == '/')
-        return join_path(absolute, "", 0, path + 1);
-    return getcwd(here, sizeof here) && join_path(absolute, here, here[1] ? strlen(here) : 0, path);
-}
-
 /* 0, or the errno that running this file would give. */
 static int check_runnable(const char *path)
 {

@@ -24,7 +24,4 @@ const char *swi_preload_obstacle(const char *path, char culprit[PATH_MAX]);
 /* A foreign loader fails on our library. Past any other obstacle, children may still be entered. */
 bool swi_obstacle_forbids_preload(const char *obstacle);
 
-/* Makes `path` absolute without resolving it. False, with errno, if that fails. */
-bool swi_absolute_path(const char *path, char absolute[PATH_MAX]);
-
 #endif

@@ -207,7 +207,7 @@ static int name_frames(const struct request *request, struct swi_debuginfo *debu
     bool inlined = request->inlining != NO_INLINE;
     if (!(traits & SWI_FORMAT_NAMES))
         return SWI_EXIT_OK;
-    if (swi_name_frames(profile, 1, debuginfo->symbolizer, NULL) ||
+    if (swi_name_frames(profile, debuginfo->symbolizer, NULL) ||
         ((inlined || traits & SWI_FORMAT_LINES) &&
          swi_add_source_lines(profile, debuginfo, inlined)))
         return swi_complain("out of memory");

@@ -1,5 +1,6 @@
 /* stackwatch run: sets the preload library's variables, then becomes the program. With no process
  * in between, its stdio, signals and exit status are its own. */
+#include "api/public.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
 
@@ -116,9 +117,8 @@ static int set_up_capture(const char *chosen)
     unsetenv("STACKWATCH_OUTPUT");
     if (chosen && strcmp(chosen, "/dev/null") == 0)
         return SWI_EXIT_OK;
-    const char *failure = swi_absolute_path(chosen ? chosen : DEFAULT_CAPTURE, path)
-                              ? create_capture(path)
-                              : strerror(errno);
+    int code = swi_absolute_path(path, sizeof path, chosen ? chosen : DEFAULT_CAPTURE);
+    const char *failure = code ? strerror(-code) : create_capture(path);
     if (!failure)
         return set_variable("STACKWATCH_OUTPUT", path);
     if (chosen)
@@ -135,8 +135,9 @@ static int set_up_fault_dir(void)
     const char *chosen = getenv("STACKWATCH_FAULT_DIR");
     if (!chosen || !*chosen)
         return getcwd(path, sizeof path) ? set_variable("STACKWATCH_FAULT_DIR", path) : SWI_EXIT_OK;
-    if (!swi_absolute_path(chosen, path))
-        return swi_complain("%s: %s", chosen, strerror(errno));
+    int code = swi_absolute_path(path, sizeof path, chosen);
+    if (code)
+        return swi_complain("%s: %s", chosen, strerror(-code));
     struct stat status;
     mkdir(path, 0700);
     errno = ENOTDIR;

@@ -41,7 +41,7 @@ static int explain(int code, struct swi_error *error)
         return swi_fail(error, -EACCES, "no permission to trace system calls: " SWI_TRACE_REMEDY);
     if (code == -EMFILE || code == -ENFILE)
         return swi_fail(error, -EMFILE,
-                        "too many open files: a trace takes 2 descriptors (3 with stacks) for "
+                        "too many open files: a trace takes 2 descriptors (3 or 5 with stacks) for "
                         "each thread on each CPU; raise ulimit -n");
     return swi_fail(error, code == -ENODEV ? -ENOENT : code,
                     "cannot open the system call tracepoints: %s", swi_strerror(code));

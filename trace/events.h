@@ -32,7 +32,7 @@ struct swi_trace_events {
 };
 
 /* *events is zeroed. They start disabled. Close them after a failure too. Fails with -EACCES,
- * -ESRCH for a pid, -ENODEV for a CPU, -EMFILE, -ENOMEM, or -ENOENT without the tracepoints. */
+ * -ESRCH for a pid, -EMFILE, -ENOMEM, or -ENOENT without the tracepoints. */
 int swi_events_open(struct swi_trace_events *events, const struct swi_trace_options *options,
                     struct swi_error *error);
 void swi_events_close(struct swi_trace_events *events);

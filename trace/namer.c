@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "base/writer.h"
+#include "report/naming.h"
 #include "symbolize/maps.h"
 #include "trace/images.h"
 #include "trace/lines.h"
@@ -37,11 +38,6 @@ void swi_namer_deinit(struct swi_namer *namer)
     namer->symbolizer = NULL;
 }
 
-static uint32_t copy_string(struct swi_profile *to, const struct swi_profile *from, uint32_t id)
-{
-    return id ? swi_profile_add_string(to, swi_profile_string(from, id)) : 0;
-}
-
 /* A build id makes a file the same in every process; without one, only its place does. */
 static uint32_t known_frame(struct swi_profile *known, const struct swi_profile *batch,
                             const struct swi_frame *frame)
@@ -50,8 +46,8 @@ static uint32_t known_frame(struct swi_profile *known, const struct swi_profile 
     struct swi_module module = {0};
     if (!*swi_profile_string(batch, loaded->build_id))
         module = *loaded;
-    module.path = copy_string(known, batch, loaded->path);
-    module.build_id = copy_string(known, batch, loaded->build_id);
+    module.path = swi_profile_copy_string(known, batch, loaded->path);
+    module.build_id = swi_profile_copy_string(known, batch, loaded->build_id);
     const struct swi_frame key = {
         .pc = swi_frame_address(batch, frame) - swi_frame_step_back(frame),
         .module = swi_profile_add_module(known, &module),
@@ -93,14 +89,7 @@ static void find_lines(const struct asking *asking, const struct swi_symbols_mod
 static struct swi_symbols_module describe(const struct swi_profile *batch,
                                           const struct swi_module *loaded)
 {
-    struct swi_symbols_module module = {
-        .path = swi_profile_string(batch, loaded->path),
-        .build_id = swi_profile_string(batch, loaded->build_id),
-        .pid = loaded->pid,
-        .start = loaded->start,
-        .file_offset = loaded->file_offset,
-        .bias = loaded->bias,
-    };
+    struct swi_symbols_module module = swi_symbols_module_of(batch, loaded);
     if (strcmp(module.path, "[vdso]") == 0) {
         module.memory = &swi_own_memory;
         module.start = swi_own_vdso();
@@ -185,13 +174,13 @@ void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch, uint32_t
     learn(namer, batch, mangled);
     for (uint32_t id = 1; id < batch->frames.count; id++) {
         uint32_t answer = known->out_of_memory ? 0 : mangled[id];
-        mangled[id] = answer ? copy_string(batch, known, namer->mangled.at[answer]) : 0;
+        mangled[id] = answer ? swi_profile_copy_string(batch, known, namer->mangled.at[answer]) : 0;
         if (!answer)
             continue;
         struct swi_frame *frame = &batch->frames.at[id];
         frame->function = known->frames.at[answer].function;
-        frame->name = copy_string(batch, known, known->frames.at[answer].name);
-        frame->file = copy_string(batch, known, known->frames.at[answer].file);
+        frame->name = swi_profile_copy_string(batch, known, known->frames.at[answer].name);
+        frame->file = swi_profile_copy_string(batch, known, known->frames.at[answer].file);
         frame->line = known->frames.at[answer].line;
     }
 }

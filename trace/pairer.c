@@ -144,7 +144,7 @@ const struct swi_traced_call *swi_pair_exit(struct swi_pairer *pairer,
     return call;
 }
 
-struct swi_traced_thread *swi_pair_exec(struct swi_pairer *pairer, int pid)
+void swi_pair_exec(struct swi_pairer *pairer, int pid)
 {
     /* Every other thread has ended by now, the old main thread too. */
     uint32_t slot = *link_to(pairer, pid);
@@ -158,5 +158,4 @@ struct swi_traced_thread *swi_pair_exec(struct swi_pairer *pairer, int pid)
     }
     if (thread)
         thread->has_execed = true;
-    return thread;
 }

@@ -79,8 +79,8 @@ const struct swi_traced_call *swi_pair_exit(struct swi_pairer *pairer,
                                             struct swi_traced_thread *thread, uint64_t time_ns,
                                             int32_t number, int64_t result);
 
-/* The thread that called exec goes on as the main thread, which this returns; NULL if unknown. */
-struct swi_traced_thread *swi_pair_exec(struct swi_pairer *pairer, int pid);
+/* The thread that called exec goes on as the main thread. */
+void swi_pair_exec(struct swi_pairer *pairer, int pid);
 
 /* Whether the thread is in a call, and no record can have been lost since it began. */
 static inline bool swi_pair_is_sound(const struct swi_pairer *pairer,

@@ -2,6 +2,7 @@
 #include "trace/recent.h"
 
 #include "base/map.h"
+#include "base/sys.h"
 #include "trace/tracer.h"
 
 enum { RING_BYTES = 512 << 10 };
@@ -26,6 +27,8 @@ static struct {
     struct swi_lock lock;
     struct swi_tracer *tracer;
     struct history *histories;
+    int pid; /* a child of _Fork() has the tracer, but not its rings */
+    bool paused;
 } recent;
 
 static void add_call(void *context, const struct swi_traced_thread *thread,
@@ -46,6 +49,7 @@ static void stop_locked(void)
     swi_unmap(recent.histories, HISTORIES_BYTES);
     recent.tracer = NULL;
     recent.histories = NULL;
+    recent.paused = false;
 }
 
 static int start_locked(struct swi_error *error)
@@ -53,6 +57,7 @@ static int start_locked(struct swi_error *error)
     static const int self = 0;
     const struct swi_trace_options options = {
         .pids = &self, .pid_count = 1, .ring_bytes = RING_BYTES, .no_children = true};
+    __atomic_store_n(&recent.pid, swi_getpid(), __ATOMIC_RELAXED);
     recent.histories = swi_map(HISTORIES_BYTES, "stackwatch trace");
     if (!recent.histories)
         return swi_fail(error, -ENOMEM, "out of memory");
@@ -67,7 +72,7 @@ static int start_locked(struct swi_error *error)
 
 int swi_recent_start(struct swi_error *error)
 {
-    swi_lock(&recent.lock, SWI_NEVER);
+    swi_lock(&recent.lock);
     int result = recent.tracer ? 0 : start_locked(error);
     swi_unlock(&recent.lock);
     return result;
@@ -75,8 +80,27 @@ int swi_recent_start(struct swi_error *error)
 
 void swi_recent_stop(void)
 {
-    swi_lock(&recent.lock, SWI_NEVER);
+    swi_lock(&recent.lock);
     stop_locked();
+    swi_unlock(&recent.lock);
+}
+
+void swi_recent_pause(void)
+{
+    swi_lock(&recent.lock);
+    bool wanted = recent.tracer || recent.paused;
+    stop_locked();
+    recent.paused = wanted;
+    swi_unlock(&recent.lock);
+}
+
+void swi_recent_resume(void)
+{
+    struct swi_error error;
+    swi_lock(&recent.lock);
+    if (recent.paused && !recent.tracer)
+        start_locked(&error);
+    recent.paused = false;
     swi_unlock(&recent.lock);
 }
 
@@ -131,7 +155,9 @@ static int get_locked(int tid, uint64_t deadline_ns, struct swi_recent_calls *ca
 int swi_recent_get(int tid, uint64_t deadline_ns, struct swi_recent_calls *calls)
 {
     *calls = (struct swi_recent_calls){0};
-    if (!swi_lock(&recent.lock, deadline_ns))
+    if (__atomic_load_n(&recent.pid, __ATOMIC_RELAXED) != swi_getpid())
+        return -ENODEV;
+    if (!swi_lock_until(&recent.lock, deadline_ns))
         return -ETIMEDOUT;
     int result = get_locked(tid, deadline_ns, calls);
     swi_unlock(&recent.lock);

@@ -34,6 +34,11 @@ int swi_recent_start(struct swi_error *error);
 /* Always safe to call. Not signal-safe. */
 void swi_recent_stop(void);
 
+/* Ends its threads, and starts them again if it had been running. It stays off if the privilege has
+ * gone meanwhile. Not signal-safe. */
+void swi_recent_pause(void);
+void swi_recent_resume(void);
+
 /* For a forked child, which has no trace and may start its own. Signal-safe. */
 void swi_recent_forget(void);
 

@@ -97,19 +97,6 @@ void swi_stack_taker_deinit(struct swi_stack_taker *taker)
     swi_spaces_deinit(&taker->spaces);
 }
 
-static uint32_t move_frame(struct swi_profile *to, const struct swi_profile *from, uint32_t id)
-{
-    const struct swi_frame *old = &from->frames.at[id];
-    struct swi_frame frame = {.pc = old->pc, .flags = old->flags};
-    if (old->module) {
-        struct swi_module module = from->modules.at[old->module];
-        module.path = swi_profile_add_string(to, swi_profile_string(from, module.path));
-        module.build_id = swi_profile_add_string(to, swi_profile_string(from, module.build_id));
-        frame.module = swi_profile_add_module(to, &module);
-    }
-    return swi_profile_add_frame(to, &frame);
-}
-
 uint32_t swi_move_stack(struct swi_profile *to, const struct swi_profile *from, uint32_t stack)
 {
     uint32_t frames[SWI_DEPTH_MAX + 1];
@@ -118,6 +105,6 @@ uint32_t swi_move_stack(struct swi_profile *to, const struct swi_profile *from, 
         frames[count++] = from->stacks.at[stack].frame;
     uint32_t moved = 0;
     while (count-- > 0)
-        moved = swi_profile_add_stack(to, moved, move_frame(to, from, frames[count]));
+        moved = swi_profile_add_stack(to, moved, swi_profile_copy_frame(to, from, frames[count]));
     return to->out_of_memory ? 0 : moved;
 }

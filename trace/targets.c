@@ -3,7 +3,7 @@
 
 #include "base/proc.h"
 #include "base/sys.h"
-#include "sampler/tasks.h"
+#include "base/tasks.h"
 
 static void add_cpu(struct swi_cpu_set *cpus, uint64_t cpu)
 {
@@ -71,13 +71,10 @@ struct listing {
     void *context;
 };
 
-static void visit_entry(void *context, const char *name)
+static void visit_thread(void *context, int tid)
 {
     const struct listing *listing = context;
-    struct swi_cursor text = swi_cursor(name, strlen(name));
-    int tid = (int)swi_take_number(&text, 10);
-    if (!text.failed)
-        listing->visit(listing->context, listing->pid, tid);
+    listing->visit(listing->context, listing->pid, tid);
 }
 
 int swi_each_thread(int pid, void (*visit)(void *context, int pid, int tid), void *context)
@@ -86,7 +83,7 @@ int swi_each_thread(int pid, void (*visit)(void *context, int pid, int tid), voi
     struct listing listing = {pid ? pid : swi_getpid(), visit, context};
     swi_format(path, sizeof path, "/proc/%d/task", listing.pid);
     int tasks = swi_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    int result = tasks < 0 ? tasks : swi_each_entry(tasks, visit_entry, &listing);
+    int result = tasks < 0 ? tasks : swi_each_number(tasks, visit_thread, &listing);
     swi_close(&tasks);
     return result;
 }

@@ -42,7 +42,7 @@ static void drain(void *argument)
         uint32_t visitors = __atomic_load_n(&tracer->visitors, __ATOMIC_RELAXED);
         if (visitors)
             swi_futex_wait(&tracer->visitors, visitors, swi_now() + DRAIN_PERIOD_NS);
-        swi_lock(&tracer->lock, SWI_NEVER);
+        swi_lock(&tracer->lock);
         swi_follow(&tracer->follower);
         swi_unlock(&tracer->lock);
     }
@@ -51,7 +51,7 @@ static void drain(void *argument)
 struct swi_pairer *swi_tracer_hold(struct swi_tracer *tracer, uint64_t deadline_ns)
 {
     __atomic_fetch_add(&tracer->visitors, 1, __ATOMIC_RELAXED);
-    bool held = swi_lock(&tracer->lock, deadline_ns);
+    bool held = swi_lock_until(&tracer->lock, deadline_ns);
     __atomic_fetch_sub(&tracer->visitors, 1, __ATOMIC_RELAXED);
     swi_futex_wake(&tracer->visitors);
     if (!held)
@@ -110,7 +110,7 @@ static void finish(void *context)
     }
     if (tracer->polled.count)
         swi_close(&tracer->polled.at[0].fd);
-    swi_lock(&tracer->lock, SWI_NEVER);
+    swi_lock(&tracer->lock);
     swi_events_close(&tracer->follower.events);
     swi_stack_taker_deinit(&tracer->follower.taker);
     swi_unlock(&tracer->lock);
@@ -149,7 +149,8 @@ void swi_tracer_close(struct swi_tracer *tracer)
     swi_unmap(tracer, sizeof *tracer);
 }
 
-int swi_tracer_run(struct swi_tracer *tracer, swi_job *job, void *argument, struct swi_error *error)
+int swi_tracer_run(struct swi_tracer *tracer, swi_trace_job *job, void *argument,
+                   struct swi_error *error)
 {
     return swi_worker_run(&tracer->worker, job, argument, error);
 }

@@ -11,7 +11,8 @@ enum { SWI_TRACE_MAX_THREADS = 1 << 16 };
 
 struct swi_tracer;
 
-/* It starts disabled. The sink is called with the tracer held. Fails as swi_events_open() does. */
+/* It starts disabled. The sink is called with the tracer held. Fails as swi_check_targets() and
+ * swi_events_open() do. */
 int swi_tracer_open(const struct swi_trace_options *options, const struct swi_call_sink *sink,
                     struct swi_tracer **out, struct swi_error *error);
 void swi_tracer_close(struct swi_tracer *tracer);
@@ -20,7 +21,7 @@ void swi_tracer_close(struct swi_tracer *tracer);
 int swi_tracer_enable(struct swi_tracer *tracer, bool on, struct swi_error *error);
 
 /* Runs a job on the thread that has the trace's descriptors. */
-int swi_tracer_run(struct swi_tracer *tracer, swi_job *job, void *argument,
+int swi_tracer_run(struct swi_tracer *tracer, swi_trace_job *job, void *argument,
                    struct swi_error *error);
 
 /* Reads the records up to the present, and keeps the drainer out until swi_tracer_release().

@@ -1,7 +1,7 @@
 /* Runs jobs on a thread with detached descriptors, and ends it when the host has gone. */
 #include "trace/worker.h"
 
-#include "sampler/tasks.h"
+#include "base/tasks.h"
 
 enum state { STARTING, IDLE, BUSY, ENDED };
 
@@ -82,10 +82,11 @@ int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), v
     return swi_fail(error, worker->error.code, "%s", worker->error.text);
 }
 
-int swi_worker_run(struct swi_worker *worker, swi_job *job, void *argument, struct swi_error *error)
+int swi_worker_run(struct swi_worker *worker, swi_trace_job *job, void *argument,
+                   struct swi_error *error)
 {
     int result;
-    swi_lock(&worker->callers, SWI_NEVER);
+    swi_lock(&worker->callers);
     worker->job = job;
     worker->argument = argument;
     if (change_state(worker, IDLE, BUSY)) {

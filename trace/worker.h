@@ -3,14 +3,14 @@
 #ifndef SWI_TRACE_WORKER_H
 #define SWI_TRACE_WORKER_H
 
+#include "base/lock.h"
 #include "base/thread.h"
-#include "trace/lock.h"
 
 /* Of every thread that tracing starts, so that the kernel can filter them out. */
 #define SWI_TRACE_THREAD_NAME "sw-trace"
 
 /* Returns 0 or a negative errno. */
-typedef int swi_job(void *argument, struct swi_error *error);
+typedef int swi_trace_job(void *argument, struct swi_error *error);
 
 struct swi_worker {
     /* The keeper only waits for the thread, in the host's descriptor table. Should ours be the
@@ -19,7 +19,7 @@ struct swi_worker {
     struct swi_own_thread thread;
     struct swi_lock callers;
     uint32_t state;
-    swi_job *job;
+    swi_trace_job *job;
     void *argument;
     int result;
     struct swi_error error;
@@ -32,7 +32,7 @@ int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), v
                      struct swi_error *error);
 
 /* Waits for the job, and returns its result; -ESHUTDOWN if the thread has ended. */
-int swi_worker_run(struct swi_worker *worker, swi_job *job, void *argument,
+int swi_worker_run(struct swi_worker *worker, swi_trace_job *job, void *argument,
                    struct swi_error *error);
 
 /* No job may be under way. */

@@ -145,7 +145,7 @@ bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct sw
         struct swi_rule rule;
         struct swi_code_region region;
         uint8_t byte;
-        /* Most words of a search are no code, and the maps tell that with no system call. */
+        /* Most words of a search are no code, and the maps tell that without reading memory. */
         if (pc < LOWEST_CODE || pc >= HIGHEST_CODE ||
             !unwinder->view->find(unwinder->view->context, pc, &region) ||
             !swi_memory_read(memory, pc, &byte, 1))

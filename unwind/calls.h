@@ -19,7 +19,8 @@ enum swi_link swi_link_between(struct swi_unwinder *unwinder, const struct swi_s
 /* Where the call that ends at pc goes, past any PLT stub; 0 if the code does not tell. */
 uint64_t swi_call_target(struct swi_unwinder *unwinder, uint64_t pc);
 
-/* swi_site_find() for any word of the stack. Junk does not make the view look for new modules. */
+/* swi_site_find() for any word of the stack. Junk may make the view look for new modules, within
+ * its budget. */
 bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct swi_site *site);
 
 struct swi_frame_size {

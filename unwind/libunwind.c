@@ -178,7 +178,7 @@ bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *f
                         struct swi_rule *rule)
 {
     /* It treats signal frames by its own knowledge of their layout, not by the table. */
-    if (!swi_libunwind_loaded() || fde->cie.signal_frame)
+    if (atomic_load(&library_state) != LOADED || fde->cie.signal_frame)
         return false;
     /* Its cache would outlive an unloaded module. This call is also the one that opens its
      * descriptors, so it is made here, on the thread that unwinds, and not in the load. */
@@ -189,11 +189,6 @@ bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *f
     /* A step of 0 may be an outermost frame or only an undefined frame pointer: no answer. */
     return library.init_remote(&cursor, library.space, &lesson) == 0 && library.step(&cursor) > 0 &&
            lesson.table_found && read_rule(&lesson, &cursor, rule);
-}
-
-bool swi_libunwind_loaded(void)
-{
-    return atomic_load(&library_state) == LOADED;
 }
 
 static bool bind_symbols(void *handle)
@@ -265,11 +260,6 @@ bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *f
                         struct swi_rule *rule)
 {
     (void)memory, (void)fde, (void)pc, (void)rule;
-    return false;
-}
-
-bool swi_libunwind_loaded(void)
-{
     return false;
 }
 

@@ -1,6 +1,8 @@
 /* The aarch64 calling convention, and the start-up and signal code that goes without a table. */
 #include "unwind/machine.h"
 
+#include "symbolize/plt.h"
+
 const struct swi_convention swi_convention = {
     .preserved = UINT64_C(0x7ff) << 19, /* x19 to x29 */
     .call_sizes = {4},
@@ -21,24 +23,13 @@ static uint32_t word_at(const struct swi_memory *memory, uint64_t pc, int64_t in
                                                                                            : 0;
 }
 
-/* The address that an adrp at pc and an ldr from its result read. */
-static uint64_t slot_of(uint64_t pc, uint32_t page, uint32_t load)
-{
-    uint64_t sign = UINT64_C(1) << 20;
-    uint64_t pages = (((page >> 3 & 0x1ffffc) | (page >> 29 & 3)) ^ sign) - sign;
-    return (((pc >> 12) + pages) << 12) + (uint64_t)(load >> 10 & 0xfff) * SWI_WORD;
-}
-
 uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc)
 {
     if (word_at(memory, pc, 0) == BTI_C)
         pc += sizeof(uint32_t);
     uint32_t page = word_at(memory, pc, 0);
     uint32_t load = word_at(memory, pc, 1);
-    /* adrp x16, page; ldr x17, [x16, offset] */
-    if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
-        return 0;
-    return slot_of(pc, page, load);
+    return swi_aarch64_starts_stub(page, load) ? swi_aarch64_slot(pc, page, load) : 0;
 }
 
 /* Moves pc back to the instruction that last set `reg`, and returns that. 0 if a branch comes
@@ -64,7 +55,7 @@ uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc)
     if ((load & 0xffc00000) != 0xf9400000)
         return 0;
     uint32_t page = last_write(memory, &pc, load >> 5 & 31);
-    return (page & 0x9f000000) == 0x90000000 ? slot_of(pc, page, load) : 0;
+    return (page & 0x9f000000) == 0x90000000 ? swi_aarch64_slot(pc, page, load) : 0;
 }
 
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,

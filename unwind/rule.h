@@ -65,8 +65,6 @@ typedef bool swi_row_visitor(void *context, struct swi_span code, const struct s
 void swi_cfi_each_row(const struct swi_memory *memory, const struct swi_fde *fde,
                       swi_row_visitor *visit, void *context);
 
-bool swi_libunwind_loaded(void);
-
 /* Reduces a DWARF expression, as it stands at pc, to a formula of kind VALUE or MEMORY. With
  * `push_cfa` the CFA is on its stack at the start. */
 bool swi_expression_reduce(struct swi_cursor expression, uint64_t pc, bool push_cfa,

@@ -41,11 +41,6 @@ struct swi_unwind_counters swi_unwinder_counters(const struct swi_unwinder *unwi
     return unwinder->counters;
 }
 
-const char *swi_unwinder_interpreter(const struct swi_unwinder *unwinder)
-{
-    return unwinder->uses_libunwind && swi_libunwind_loaded() ? "libunwind" : "built-in";
-}
-
 static inline uint64_t load_word(const char *stack, uint64_t offset)
 {
     uint64_t value;

@@ -67,7 +67,4 @@ struct swi_unwind_counters {
 
 struct swi_unwind_counters swi_unwinder_counters(const struct swi_unwinder *unwinder);
 
-/* "libunwind" or "built-in". */
-const char *swi_unwinder_interpreter(const struct swi_unwinder *unwinder);
-
 #endif

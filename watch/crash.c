@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "watch/crash_log.h"
 #include "watch/detour.h"
+#include "watch/remembered.h"
 #include "watch/settings.h"
 #include "watch/standstill.h"
 
@@ -47,14 +48,6 @@ static void reset_to_default(int number)
 {
     const uint64_t action[4] = {0};
     swi_sys(SYS_rt_sigaction, number, action, 0, sizeof(uint64_t));
-}
-
-/* 0 for the default. */
-static uintptr_t handler_now(int number)
-{
-    uint64_t action[4] = {1};
-    swi_sys(SYS_rt_sigaction, number, 0, action, sizeof(uint64_t));
-    return action[0];
 }
 
 static void queue_here(const siginfo_t *info)
@@ -108,7 +101,9 @@ static void log_crash(const siginfo_t *info, const void *context, bool fatal)
     if (become_the_crasher(tid)) {
         crash_info = *info;
         int timer = swi_signal_after(info->si_signo, CRASH_DEADLINE);
+        uint64_t pending = swi_pending_signals();
         swi_log_crash(info, context);
+        swi_drop_write_signals(pending);
         if (timer >= 0)
             swi_sys(SYS_timer_delete, timer);
         if (!fatal)
@@ -153,7 +148,7 @@ static void handle_with_program(struct fatal_signal *entry, siginfo_t *info, voi
      * put the default back; and abort() does that itself once its signal returns. */
     bool aborting =
         entry->number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
-    if (settings->crashes && (aborting || !handler_now(entry->number)))
+    if (settings->crashes && (aborting || !swi_handler_of(entry->number)))
         log_crash(info, context, false);
     if (swi_is_handler(&entry->program))
         swi_forget_fault();
@@ -181,7 +176,7 @@ static void handle(int number, siginfo_t *info, void *context)
         die_on_return(info, context);
     } else if (swi_is_handler(&entry->program)) {
         /* A handler that has covered ours and calls it would get the second delivery itself. */
-        if (!may_detour || handler_now(number) != (uintptr_t)handle ||
+        if (!may_detour || swi_handler_of(number) != (uintptr_t)handle ||
             !swi_detour_begin(info, context))
             handle_with_program(entry, info, context);
     } else if ((entry->program.sa_handler != SIG_IGN || info->si_code > 0) && !hand_back(info)) {

@@ -170,7 +170,7 @@ int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault *f
     swi_scene_take(&evidence->scene, profile, fault, symbolizer);
     sample_scene(evidence);
     if (symbolizer)
-        swi_name_frames(profile, 1, symbolizer, &swi_own_memory);
+        swi_name_frames(profile, symbolizer, &swi_own_memory);
     conclude(evidence);
     return 0;
 }

@@ -6,7 +6,6 @@
 #include "report/capture.h"
 #include "report/excerpt.h"
 #include "report/text.h"
-#include "report/tree.h"
 #include "report/words.h"
 #include "watch/bystanders.h"
 #include "watch/lead_up.h"

@@ -52,9 +52,8 @@ static void answer_doorbell(void)
         monitor.dumps_asked = asked;
 }
 
-static uint64_t watch(void *unused, uint64_t now_ns)
+static uint64_t watch(uint64_t now_ns)
 {
-    (void)unused;
     const struct swi_watch_settings *settings = &swi_watch_settings;
     uint64_t wake = swi_watchdog_poll(&monitor.watchdog, now_ns);
     if (settings->deadlock_after_ns && settings->sampler) {

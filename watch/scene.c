@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "base/syscalls.h"
 #include "base/thread.h"
+#include "report/naming.h"
 #include "sampler/blocked.h"
 #include "table/export.h"
 #include "watch/descriptors.h"
@@ -150,14 +151,8 @@ static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *sy
     }
     if (!nearest || !symbolizer)
         return 0;
-    const struct swi_symbols_module module = {.path = swi_profile_string(profile, nearest->path),
-                                              .build_id =
-                                                  swi_profile_string(profile, nearest->build_id),
-                                              .pid = nearest->pid,
-                                              .memory = &swi_own_memory,
-                                              .start = nearest->start,
-                                              .file_offset = nearest->file_offset,
-                                              .bias = nearest->bias};
+    struct swi_symbols_module module = swi_symbols_module_of(profile, nearest);
+    module.memory = &swi_own_memory;
     char name[200];
     char text[sizeof name + 24];
     uint64_t offset = 0;

@@ -43,7 +43,10 @@ struct swi_watch_settings {
 
 extern struct swi_watch_settings swi_watch_settings;
 
-/* NULL if the crew is another process's, or the caller is its collector or its reporter. */
+/* NULL if the crew is another process's. */
+struct swi_crew *swi_own_crew(void);
+
+/* NULL too if the caller is its collector or its reporter. */
 struct swi_crew *swi_crew_to_ask(void);
 
 #endif

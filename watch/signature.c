@@ -4,7 +4,6 @@
 #include "base/sort.h"
 #include "base/syscalls.h"
 #include "report/text.h"
-#include "report/tree.h"
 #include "watch/verdict.h"
 
 enum { FUNCTIONS = 3, PART_BYTES = 256 };

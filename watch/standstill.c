@@ -42,7 +42,8 @@ static void halt(struct swi_mailbox *box, void *flush_first)
     unsigned before = swi_futex_sleepers(&wanted);
     uint64_t deadline = swi_now() + SWI_SECOND;
     if (swi_mailbox_post(box, stand_still, flush_first))
-        while (swi_futex_sleepers(&wanted) == before && swi_now() < deadline)
+        while (swi_futex_sleepers(&wanted) == before &&
+               __atomic_load_n(&wanted, __ATOMIC_RELAXED) && swi_now() < deadline)
             swi_sleep_until(swi_now() + 200 * SWI_US);
 }
 

@@ -4,15 +4,12 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/stack.h"
-#include "base/sys.h"
 #include "watch/log_text.h"
 #include "watch/standstill.h"
 
 #define REPORTER_PATIENCE (3 * SWI_SECOND)
 
 enum { STACK_BYTES = SWI_SYMBOLS_STACK_BYTES + (256 << 10) };
-
-struct swi_watch_settings swi_watch_settings;
 
 struct workplace {
     char stack[STACK_BYTES];
@@ -40,26 +37,12 @@ bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context)
     return true;
 }
 
-static struct swi_crew *own_crew(void)
-{
-    return swi_watch_settings.crew_pid == swi_getpid() ? swi_watch_settings.crew : NULL;
-}
-
-struct swi_crew *swi_crew_to_ask(void)
-{
-    struct swi_crew *crew = own_crew();
-    return crew && !swi_mailbox_is_mine(&crew->reporter_box) &&
-                   !swi_mailbox_is_mine(&crew->collector_box)
-               ? crew
-               : NULL;
-}
-
 static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
 {
     const struct swi_watch_settings *settings = &swi_watch_settings;
     struct swi_evidence evidence;
     log->error =
-        swi_evidence_gather(&evidence, &log->fault, own_crew(), settings->sampler, symbolizer);
+        swi_evidence_gather(&evidence, &log->fault, swi_own_crew(), settings->sampler, symbolizer);
     if (log->error == 0)
         log->error = swi_write_log(&log->text, &evidence,
                                    settings->max_log_bytes ? settings->max_log_bytes

@@ -2,7 +2,7 @@
 #ifndef SWI_WATCH_WATCHDOG_H
 #define SWI_WATCH_WATCHDOG_H
 
-#include "sampler/tasks.h"
+#include "base/tasks.h"
 #include "watch/stall.h"
 
 enum { SWI_WATCHES_MAX = 256, SWI_LABEL_BYTES = 64 };

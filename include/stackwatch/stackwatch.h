@@ -131,7 +131,9 @@ struct sw_sampler_stats {
     uint64_t ring_bytes;
     uint64_t rule_cache_hits;
     uint64_t rule_cache_misses;
-    uint64_t own_cpu_ns; /* of the library's threads */
+    uint64_t own_cpu_ns;              /* of the library's threads */
+    uint64_t frames_by_frame_pointer; /* where there was no unwind table, or the copy had ended */
+    uint64_t frames_by_search;        /* found without a register or a table that they needed */
 };
 
 int sw_sampler_get_stats(struct sw_sampler *sampler, struct sw_sampler_stats *stats);

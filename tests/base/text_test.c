@@ -178,7 +178,7 @@ TEST(status_and_schedstat_give_their_fields)
     struct swi_proc_status status = {0};
     while (swi_cursor_left(&text))
         swi_proc_parse_status_line(swi_take_until(&text, '\n'), &status);
-    assert_true(status.state == 't' && status.tracer_pid == 9 && status.inner_tid == 2);
+    assert_true(status.state == 't' && status.inner_tid == 2);
     assert_int_equal(status.blocked_signals, UINT64_C(0x8000000000400000));
     assert_true(status.seccomp == 2 && status.seccomp_filters == 3 && status.times_blocked == 5);
     struct swi_proc_schedstat stat;

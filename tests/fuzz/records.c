@@ -36,7 +36,6 @@ static void decode_sideband(const struct perf_event_attr *attr,
         REQUIRE(strlen(comm.name) < record->body.size);
     swi_perf_decode_trailer(attr, record, &(struct swi_perf_trailer){0});
     swi_perf_decode_task(record, &(struct swi_perf_task){0});
-    swi_perf_decode_switch(record, &(struct swi_perf_switch){0});
     swi_perf_decode_lost(record);
 }
 

@@ -87,6 +87,26 @@ SCENE(suspends_and_resumes_200_times)
     work_until_sampled(sampler);
 }
 
+static void report_to_nowhere(void)
+{
+    CHECK(sw_report_write(open("/dev/null", O_WRONLY), NULL) == 0);
+}
+
+SCENE(as_root_traces_over_a_suspend_and_a_bare_fork)
+{
+    const struct sw_monitor_opts opts = {sizeof opts, .flags = SW_MONITOR_SYSCALLS};
+    need(sw_monitor_start(&opts) == 0, sw_last_error());
+    size_t threads = holdings().threads;
+    CHECK(sw_suspend() == 1 && unshare(CLONE_THREAD) == 0);
+    CHECK(sw_resume() == 0 && holdings().threads == threads);
+    pid_t child = _Fork();
+    if (child == 0) {
+        report_to_nowhere();
+        _exit(0);
+    }
+    reap(child);
+}
+
 SCENE(reads_a_signalfd_from_before_the_start)
 {
     sigset_t all;

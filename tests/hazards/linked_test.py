@@ -1,5 +1,6 @@
 """Programs that link the library: each scene of hazard_linked, and failures at start-up."""
 
+import os
 import subprocess
 import unittest
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +13,8 @@ TUNABLES = {"GLIBC_TUNABLES": "glibc.pthread.stack_cache_size=0:glibc.malloc.are
 
 def play(fixture: str, scene: str) -> subprocess.CompletedProcess[str]:
     with harness.Stage(fixture) as stage:
-        return stage.run([stage.fixture(fixture), scene], TUNABLES, timeout=280)
+        user = {"user": 0, "group": 0} if scene.startswith("as_root") and not os.geteuid() else {}
+        return stage.run([stage.fixture(fixture), scene], TUNABLES, timeout=280, **user)
 
 
 class Linked(unittest.TestCase):

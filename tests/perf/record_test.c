@@ -132,7 +132,7 @@ TEST(mappings_by_inode_and_by_build_id)
     assert_false(swi_perf_decode_mmap(&RECORD(PERF_RECORD_MMAP, 0, 1, 3, 4, 5, UINT64_MAX), &map));
 }
 
-TEST(names_births_and_switches)
+TEST(names_and_births)
 {
     struct swi_perf_comm comm;
     assert_true(swi_perf_decode_comm(
@@ -144,13 +144,6 @@ TEST(names_births_and_switches)
         swi_perf_decode_task(&RECORD(PERF_RECORD_FORK, 0, PAIR(1, 2), PAIR(3, 4), 5), &task));
     assert_true(task.pid == 1 && task.parent_pid == 2 && task.tid == 3 && task.parent_tid == 4);
     assert_false(swi_perf_decode_task(&RECORD(PERF_RECORD_EXIT, 0, 1, 2), &task));
-
-    struct swi_perf_switch change;
-    assert_true(swi_perf_decode_switch(
-        &RECORD(PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_MISC_SWITCH_OUT, PAIR(5, 6)), &change));
-    assert_true(change.out && !change.preempted && change.other_tid == 6);
-    assert_true(swi_perf_decode_switch(&RECORD(PERF_RECORD_SWITCH, 0, PAIR(5, 6)), &change));
-    assert_true(!change.out && change.other_tid == -1);
 }
 
 TEST(trailers_are_read_from_the_end)
@@ -177,7 +170,7 @@ int main(void)
         cmocka_unit_test(impossible_sizes_fail),
         cmocka_unit_test(losses),
         cmocka_unit_test(mappings_by_inode_and_by_build_id),
-        cmocka_unit_test(names_births_and_switches),
+        cmocka_unit_test(names_and_births),
         cmocka_unit_test(trailers_are_read_from_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

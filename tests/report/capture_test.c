@@ -134,28 +134,6 @@ TEST(restarts_and_execs_continue_one_file)
     assert_string_equal(written(swi_write_folded, &got, NULL).at, "t;a;b 1\nt;b;d 1\nt;c;b 1\n");
 }
 
-TEST(a_stream_carries_on_after_a_failed_write)
-{
-    char full[30];
-    struct swi_writer failing = swi_writer_to_buffer(full, sizeof full);
-    struct swi_capture_stream stream = {0};
-    struct swi_profile profile;
-    new_profile(&profile);
-    add_stored_example(&profile);
-    assert_int_equal(swi_capture_append(&stream, &failing, &profile), 0);
-    struct swi_bytes file = {0};
-    struct swi_writer out = swi_writer_to_bytes(&file);
-    swi_put(&out, full, failing.used);
-    add_stored_example(&profile);
-    assert_int_equal(swi_capture_append(&stream, &out, &profile), 0);
-    swi_capture_end(&stream, &out);
-    file = kept(file);
-    assert_int_equal(read_bytes(file.at, file.count), 0);
-    assert_int_equal(total_count(&got), 6);
-    assert_contains(swi_profile_note(&got, "warning"), "byte 12");
-    swi_profile_deinit(&profile);
-}
-
 TEST(embedded_captures_survive_loggers_and_editors)
 {
     struct swi_profile profile;
@@ -316,7 +294,6 @@ int main(void)
         cmocka_unit_test(streams_read_as_one_profile_with_the_last_details),
         cmocka_unit_test(every_cut_and_every_flipped_bit_keeps_the_chunks_before_it),
         cmocka_unit_test(restarts_and_execs_continue_one_file),
-        cmocka_unit_test(a_stream_carries_on_after_a_failed_write),
         cmocka_unit_test(embedded_captures_survive_loggers_and_editors),
         cmocka_unit_test(captures_of_two_boots_keep_their_real_times),
         cmocka_unit_test(sections_are_checked_and_unknown_ones_skipped),

@@ -205,7 +205,7 @@ TEST(naming_steps_back_from_a_return_address_and_notes_missing_files)
     uint32_t before = swi_profile_add_frame(&profile, &frame);
     struct swi_symbolizer *symbolizer;
     assert_int_equal(swi_symbolizer_create(NULL, &symbolizer), 0);
-    assert_int_equal(swi_name_frames(&profile, 1, symbolizer, NULL), 0);
+    assert_int_equal(swi_name_frames(&profile, symbolizer, NULL), 0);
     swi_symbolizer_destroy(symbolizer);
     assert_string_equal(swi_profile_string(&profile, profile.frames.at[entry].name), "take_bias");
     assert_int_not_equal(profile.frames.at[before].name, profile.frames.at[entry].name);

@@ -21,12 +21,10 @@ static size_t page(void)
 static void assert_function_starts_at(struct swi_modules *list, uint64_t pc)
 {
     struct swi_code_region region;
-    uint64_t start = 0;
-    uint64_t end = 0;
+    struct swi_fde fde;
     assert_true(find_region(list, pc, &region));
-    assert_true(
-        swi_ehframe_function(&swi_modules_view(list)->memory, &region, pc + 1, &start, &end));
-    assert_int_equal(start, pc);
+    assert_true(swi_ehframe_find(&swi_modules_view(list)->memory, &region, NULL, pc + 1, &fde));
+    assert_int_equal(fde.code.start, pc);
 }
 
 static void assert_build_id_is_that_of(const struct swi_loaded_module *module, const char *path)

@@ -209,13 +209,13 @@ def directory_that_fails(c: Case, trouble: str, cause: str) -> None:
     expect("in store$", c.whole(c.dir / "stderr").verdict)
 
 
-@case()
-def stderr_that_nobody_reads(c: Case) -> None:
+@case((["abort"], -SIGABRT), (["store", "return"], -SIGSEGV))
+def stderr_that_nobody_reads(c: Case, scene: list[str], status: int) -> None:
     reader, writer = os.pipe()
     os.close(reader)
-    done = c.run(command(c, "run", "abort"), stderr=writer, stdout=subprocess.DEVNULL)
+    done = c.run(command(c, "run", *scene), stderr=writer, stdout=subprocess.DEVNULL)
     os.close(writer)
-    assert done.returncode == -SIGABRT
+    assert done.returncode == status, done.returncode
     c.only_log()
 
 

@@ -71,7 +71,7 @@ static void name_from_copies(struct swi_module_maker *maker)
     for (size_t id = 1; !status && id < profile->frames.count; id++)
         mirror_frame(maker, &scratch, profile->frames.at[id]);
     if (!status && scratch.frames.count > 1)
-        status = swi_name_frames(&scratch, 1, maker->machine->binaries.symbolizer, NULL);
+        status = swi_name_frames(&scratch, maker->machine->binaries.symbolizer, NULL);
     for (size_t id = 1; !status && id < profile->frames.count; id++) {
         struct swi_frame *frame = &profile->frames.at[id];
         uint32_t mirror = mirror_frame(maker, &scratch, *frame);

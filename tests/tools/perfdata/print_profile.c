@@ -54,7 +54,7 @@ int main(void)
     if (swi_profile_init(&profile) || swi_symbolizer_create(NULL, &input.symbolizer))
         return 2;
     bool failed = swi_read_perfdata(&profile, &input, &error) ||
-                  swi_name_frames(&profile, 1, input.symbolizer, NULL) || print_profile(&profile);
+                  swi_name_frames(&profile, input.symbolizer, NULL) || print_profile(&profile);
     if (failed)
         fprintf(stderr, "%s\n", error.text);
     swi_symbolizer_destroy(input.symbolizer);

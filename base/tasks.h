@@ -1,6 +1,6 @@
 /* This process's threads, as /proc shows them. Signal-safe. */
-#ifndef SWI_SAMPLER_TASKS_H
-#define SWI_SAMPLER_TASKS_H
+#ifndef SWI_BASE_TASKS_H
+#define SWI_BASE_TASKS_H
 
 #include "base/error.h"
 #include "base/proc.h"

@@ -1,5 +1,5 @@
 /* This process's threads, as /proc shows them. */
-#include "sampler/tasks.h"
+#include "base/tasks.h"
 
 #include "base/sys.h"
 #include "base/thread.h"
@@ -65,28 +65,13 @@ size_t swi_tasks_count(const struct swi_tasks *tasks)
     return swi_minus(info.st_nlink, 2);
 }
 
-struct listing {
-    void (*visit)(void *context, int proc_tid);
-    void *context;
-};
-
-static void visit_entry(void *context, const char *name)
-{
-    const struct listing *listing = context;
-    struct swi_cursor text = swi_cursor(name, strlen(name));
-    uint64_t number = swi_take_number(&text, 10);
-    if (number)
-        listing->visit(listing->context, (int)number);
-}
-
 int swi_tasks_each(const struct swi_tasks *tasks, void (*visit)(void *context, int proc_tid),
                    void *context)
 {
-    struct listing listing = {visit, context};
     if (tasks->dir_fd >= 0)
-        return swi_each_entry(tasks->dir_fd, visit_entry, &listing);
+        return swi_each_number(tasks->dir_fd, visit, context);
     int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
-    int result = fd < 0 ? fd : swi_each_entry(fd, visit_entry, &listing);
+    int result = fd < 0 ? fd : swi_each_number(fd, visit, context);
     swi_close(&fd);
     return result;
 }
