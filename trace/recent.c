@@ -5,7 +5,7 @@
 #include "base/sys.h"
 #include "trace/tracer.h"
 
-enum { RING_BYTES = 512 << 10 };
+enum { RING_BYTES = 512 << 10, ADVICE_WIPE_ON_FORK = 18 };
 
 struct kept_call {
     uint64_t start_ns;
@@ -27,7 +27,6 @@ static struct {
     struct swi_lock lock;
     struct swi_tracer *tracer;
     struct history *histories;
-    int pid; /* a child of _Fork() has the tracer, but not its rings */
     bool paused;
 } recent;
 
@@ -57,10 +56,13 @@ static int start_locked(struct swi_error *error)
     static const int self = 0;
     const struct swi_trace_options options = {
         .pids = &self, .pid_count = 1, .ring_bytes = RING_BYTES, .no_children = true};
-    __atomic_store_n(&recent.pid, swi_getpid(), __ATOMIC_RELAXED);
     recent.histories = swi_map(HISTORIES_BYTES, "stackwatch trace");
     if (!recent.histories)
         return swi_fail(error, -ENOMEM, "out of memory");
+    /* A child of _Fork() has the tracer but not its rings. It finds this entry, which no thread
+     * uses, wiped; getpid() would push one of the host's calls out of the history. */
+    swi_sys(SYS_madvise, recent.histories, HISTORIES_BYTES, ADVICE_WIPE_ON_FORK);
+    recent.histories[0].total = 1;
     const struct swi_call_sink sink = {.add = add_call, .context = recent.histories};
     int result = swi_tracer_open(&options, &sink, &recent.tracer, error);
     if (!result)
@@ -140,7 +142,7 @@ static void copy_calls(const struct swi_pairer *pairer, const struct swi_traced_
 
 static int get_locked(int tid, uint64_t deadline_ns, struct swi_recent_calls *calls)
 {
-    if (!recent.tracer)
+    if (!recent.tracer || !recent.histories[0].total)
         return -ENODEV;
     struct swi_pairer *pairer = swi_tracer_hold(recent.tracer, deadline_ns);
     if (!pairer)
@@ -155,8 +157,6 @@ static int get_locked(int tid, uint64_t deadline_ns, struct swi_recent_calls *ca
 int swi_recent_get(int tid, uint64_t deadline_ns, struct swi_recent_calls *calls)
 {
     *calls = (struct swi_recent_calls){0};
-    if (__atomic_load_n(&recent.pid, __ATOMIC_RELAXED) != swi_getpid())
-        return -ENODEV;
     if (!swi_lock_until(&recent.lock, deadline_ns))
         return -ETIMEDOUT;
     int result = get_locked(tid, deadline_ns, calls);
