@@ -7,6 +7,8 @@
 
 enum {
     MAX_SEARCH_BYTES = 1 << 20,
+    /* For the return address of a leaf's caller. Where none stands, all of this is read twice. */
+    MAX_CALLER_FRAME_BYTES = 128 << 10,
     MAX_TRIAL_NESTING = 4,
     MAX_CALLERS = 64,
     MAX_CALL_SITES = 64,
@@ -200,7 +202,9 @@ static bool try_outer_returns(struct search *search, uint64_t sp,
 {
     uint64_t word;
     int left = MAX_CALLERS;
-    for (uint64_t slot = sp; left && read_on(search, slot, &word); slot += SWI_WORD) {
+    for (uint64_t slot = sp;
+         left && slot - sp < MAX_CALLER_FRAME_BYTES && read_on(search, slot, &word);
+         slot += SWI_WORD) {
         struct swi_site outer;
         if (!swi_is_return_address(search->walk, word, &outer))
             continue;
