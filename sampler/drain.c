@@ -80,6 +80,7 @@ static void drain_timer(struct drain *drain)
         uint32_t count = (uint32_t)swi_minus(sample->periods, thread->written_off);
         thread->written_off = 0;
         thread->signalled_ns = sample->time_ns;
+        thread->masked_cpu_ns = 0;
         drain->sampler->counts.timer_samples++;
         add_sample(drain, &sample->snapshot, sample->time_ns, count);
         swi_timer_release(sample);

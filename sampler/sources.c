@@ -150,6 +150,22 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
     return true;
 }
 
+/* Our own handler blocks the signal too, and on a busy machine threads are often preempted there.
+ * The mask is the thread's own if a signal waits behind it, or it lasts with no sample. */
+static bool blocks_signal(struct swi_followed *thread, const struct swi_proc_status *status)
+{
+    uint64_t bit = swi_signal_bit(SWI_TIMER_SIGNAL);
+    if (!(status->blocked_signals & bit)) {
+        thread->masked_cpu_ns = 0;
+        return false;
+    }
+    if (!thread->timer || status->pending_signals & bit)
+        return true;
+    if (!thread->masked_cpu_ns)
+        thread->masked_cpu_ns = thread->ledger.cpu_clock;
+    return thread->ledger.cpu_clock - thread->masked_cpu_ns >= SWI_MS;
+}
+
 /* Why the timer's signal must not be sent to the thread, or NULL. */
 static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_followed *thread,
                                       int reads)
@@ -162,7 +178,7 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
         struct swi_proc_status status;
         if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) < 0)
             return "its signal mask cannot be read, so no CPU timer";
-        if (status.blocked_signals & swi_signal_bit(SWI_TIMER_SIGNAL))
+        if (blocks_signal(thread, &status))
             return "it blocks SIGURG, so no CPU timer";
         if (!swi_probe_covers(&status))
             return "it has a seccomp filter of its own, so no CPU timer";
@@ -271,7 +287,8 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
     bool overdue = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, 5 * SWI_MS) &&
                    thread->ledger.seen_ns > thread->signalled_ns + period + 5 * SWI_MS;
     uint64_t since_check = thread->ledger.seen_ns - thread->mask_checked_ns;
-    bool check = thread->takes_signals || since_check > (overdue ? 20 * SWI_MS : 250 * SWI_MS);
+    bool check = thread->takes_signals ||
+                 since_check > (overdue || thread->masked_cpu_ns ? 20 * SWI_MS : 250 * SWI_MS);
     const char *objection = check ? objection_to_timer(sampler, thread, 1) : NULL;
     if (objection) {
         swi_sources_end(sampler, thread);
@@ -279,7 +296,10 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
         return;
     }
     uint64_t cpu = thread->ledger.cpu_clock - thread->window_cpu_ns;
-    if (sampler->config.engine == SWI_ENGINE_TIMER || cpu < SWI_SECOND)
+    if (cpu < SWI_SECOND)
+        return;
+    thread->timer_refusals = 0;
+    if (sampler->config.engine == SWI_ENGINE_TIMER)
         return;
     if (!thread->much_in_kernel ||
         swi_has_left_kernel(swi_minus(kernel_ticks(thread), thread->window_kernel_ns), cpu, period))

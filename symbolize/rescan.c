@@ -13,11 +13,12 @@ bool swi_rescan_allowed(const struct swi_rescan_budget *budget, enum swi_rescan_
 {
     uint64_t debt_ns = swi_minus(budget->paid_off_ns, now_ns) / TIME_PER_CPU_TIME;
     uint64_t age_ns = swi_minus(now_ns, budget->last_scan_ns);
-    /* Where scans are slow, paying one off would leave new code unseen for many seconds. */
+    /* Waiting until a debt is paid off would leave new code unseen for many seconds. */
     if (reason == SWI_RESCAN_EVIDENCE)
         return debt_ns < EVIDENCE_DEBT_NS ||
                age_ns >= SWI_MAX(SWI_SECOND, LEAST_TIME_PER_CPU_TIME * budget->last_cost_ns);
-    return debt_ns < DOUBT_DEBT_NS && age_ns >= budget->pause_ns;
+    return (debt_ns < DOUBT_DEBT_NS && age_ns >= budget->pause_ns) ||
+           age_ns >= SWI_MAX(SWI_SECOND, TIME_PER_CPU_TIME * budget->last_cost_ns);
 }
 
 void swi_rescan_charge(struct swi_rescan_budget *budget, uint64_t cpu_ns, uint64_t now_ns)

@@ -55,7 +55,8 @@ class Programs(Case):
         self.assertGreaterEqual(rooted, 0.99, [s for s in samples if s.is_truncated])
         if takes_timer:
             # Finding out that a thread needs the timer costs a few periods, however long it runs.
-            self.assertLessEqual(marks.total(), 8 + 0.01 * total(stacks), marks)
+            if marks.total() > 8 + 0.01 * total(stacks):
+                self.fail(f"{marks}\n{self.report().partition('Sampling health')[2]}")
         return samples
 
     def python(self, levels: int) -> list[Stack]:

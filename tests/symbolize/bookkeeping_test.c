@@ -65,7 +65,8 @@ TEST(slow_scans_come_each_second_and_cost_2_percent_at_most)
 {
     struct swi_rescan_budget budget = {0};
     assert_in_range(spend(&budget, SWI_RESCAN_EVIDENCE, 10 * SWI_MS), SWI_SECOND, 1100 * SWI_MS);
-    assert_true(swi_rescan_allowed(&budget, SWI_RESCAN_DOUBT, 110 * SWI_SECOND));
+    assert_false(swi_rescan_allowed(&budget, SWI_RESCAN_DOUBT, 101 * SWI_SECOND));
+    assert_true(swi_rescan_allowed(&budget, SWI_RESCAN_DOUBT, 103 * SWI_SECOND));
     budget = (struct swi_rescan_budget){0};
     assert_in_range(spend(&budget, SWI_RESCAN_EVIDENCE, 200 * SWI_MS), 1, 2 * SWI_SECOND);
     budget = (struct swi_rescan_budget){0};
