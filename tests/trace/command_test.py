@@ -72,7 +72,8 @@ class Traced(unittest.TestCase):
     def compare(self, command: harness.Command, *varying: str) -> Counts:
         theirs = self.strace(command)
         ours = counts_of(self.trace(command))
-        for name in varying:
+        # Where segments are aligned to more than a page, the loader's trimming varies with ASLR.
+        for name in [*varying, *(["munmap"] if os.uname().machine == "aarch64" else [])]:
             theirs.pop(name, None)
             ours.pop(name, None)
         self.assertEqual(ours, theirs)

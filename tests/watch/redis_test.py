@@ -18,10 +18,12 @@ def ask(c: Case, *words: str) -> str:
 
 
 def start_redis(c: Case, engine: str) -> subprocess.Popen[str]:
+    # Its memory test overwrites its own rseq area, and the kernel kills it if it is preempted then.
+    env = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
     server = c.start(c.watched(
         "redis-server", "--port", "0", "--unixsocket", "socket", "--save", "", "--logfile", "own",
         "--enable-debug-command", "yes", "--busy-reply-threshold", "600000",
-        options=f"--hang-after 200 --engine {engine}"))
+        options=f"--hang-after 200 --engine {engine}"), env=env)
     until("redis", lambda: "PONG" in ask(c, "PING"))
     return server
 
