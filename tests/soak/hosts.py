@@ -1,8 +1,11 @@
 """hosts.py [TEST...]: CPython's own tests must give the same results under stackwatch run."""
 
+import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import harness
@@ -17,16 +20,19 @@ def outcomes(test: str, engine: str | None) -> dict[str, str]:
         results = stage.work / "results.xml"
         run = [str(stage.command), "run", "--freq", "1000", "--engine", f"{engine}", "--"]
         python: harness.Command = ["/usr/bin/python3", "-m", "test", "-v", "--junit-xml", results]
-        done = stage.run(
+        done = stage.start(
             [*(run if engine else []), *python, test],
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             errors="replace",
-            timeout=1800,
             start_new_session=True,
         )
+        output, _ = done.communicate(timeout=1800)
+        # Children that a test has left would go on writing captures while the folder is removed.
+        with suppress(ProcessLookupError):
+            os.killpg(done.pid, signal.SIGKILL)
         if not results.exists():
-            return {test: f"ended with {done.returncode}\n{done.stdout[-2000:]}"}
+            return {test: f"ended with {done.returncode}\n{output[-2000:]}"}
         if engine and not (stage.work / "stackwatch.capture").stat().st_size:
             return {test: "unsampled"}
         cases = {}
