@@ -2,6 +2,7 @@ foreach(name stall locks log_file monitor)
   stackwatch_unit_test(watch_${name}_test ${name}_test.c)
 endforeach()
 stackwatch_unit_test(watch_log_text_test log_text_test.c ../report/profiles.c)
+stackwatch_unit_test(watch_golden_test golden_test.c ../report/profiles.c)
 set_tests_properties(watch_monitor_test PROPERTIES LABELS tsan)
 
 foreach(fixture crashes hangs locks)
