@@ -30,19 +30,18 @@ static int next_in_graph(void *graph, int tid)
     return edge ? edge->owner : 0;
 }
 
-/* Condition variables and semaphores wait on 0, and are most of the idle threads. */
-static bool may_wait_for_lock(const struct swi_followed *thread)
+static bool may_wait_for_ever(const struct swi_followed *thread)
 {
-    const uint64_t lock_pi = 6;
-    return thread->wait.stack && thread->wait.syscall == SYS_futex && !thread->call.args[3] &&
-           (thread->call.args[2] || (thread->call.args[1] & 0x7f) == lock_pi);
+    bool has_timeout = thread->call.args[3] != 0;
+    return thread->wait.stack && thread->wait.syscall == SYS_futex && !has_timeout &&
+           swi_may_wait_for_lock(&thread->call);
 }
 
 static void build(struct graph *graph, struct swi_sampler *sampler)
 {
     for (size_t i = 0; i < sampler->threads.count; i++) {
         const struct swi_followed *thread = &sampler->threads.at[i];
-        if (!may_wait_for_lock(thread))
+        if (!may_wait_for_ever(thread))
             continue;
         struct swi_lock_wait lock = swi_identify_lock(&thread->call, sampler->collector->modules);
         struct edge *edge = lock.owner ? swi_vec_push(&graph->edges) : NULL;

@@ -36,6 +36,20 @@ struct glibc_thread {
     int64_t robust_futex_offset;
 };
 
+/* The same, as far as a pointer into itself that tells it from any other memory. */
+struct glibc_thread_with_keys {
+    struct glibc_thread thread;
+    uint64_t unused[4];
+    uint64_t first_keys[64];
+    uint64_t first_keys_address;
+};
+
+enum {
+    ROBUST_LIST_TO_WORD = -32, /* what glibc tells the kernel of its robust mutexes */
+    JOIN_STATE_EXITING = 1,
+    JOIN_STATE_JOINABLE = 2,
+};
+
 struct futex_wait {
     uint64_t address;
     uint32_t value;
@@ -100,34 +114,83 @@ static bool match_rwlock_at(const struct futex_wait *wait, size_t offset,
     return true;
 }
 
-static bool match_join(const struct futex_wait *wait, const struct swi_memory *memory,
-                       struct swi_lock_wait *lock)
+/* Before glibc 2.43, a join waits on the thread's tid. */
+static bool match_join_on_tid(const struct futex_wait *wait, const struct swi_memory *memory,
+                              struct swi_lock_wait *lock)
 {
-    const int64_t from_list_to_word = -32; /* what glibc tells the kernel of its robust mutexes */
     struct glibc_thread thread;
     if (!wait->shared || !is_tid(wait->value) ||
         !swi_memory_read(memory, wait->address, &thread, sizeof thread) ||
-        thread.tid != wait->value || thread.robust_futex_offset != from_list_to_word)
+        thread.tid != wait->value || thread.robust_futex_offset != ROBUST_LIST_TO_WORD)
         return false;
     *lock = (struct swi_lock_wait){SWI_LOCK_JOIN, (int)thread.tid, .address = wait->address};
     return true;
+}
+
+static bool is_join_state(uint32_t value)
+{
+    return value == JOIN_STATE_JOINABLE || value == JOIN_STATE_EXITING;
+}
+
+/* From glibc 2.43, a join waits on a state that lies further on in struct pthread: 856 bytes past
+ * the tid in that release. The fields between are private and change, so the tid is searched for.
+ */
+static bool match_join_on_state(const struct futex_wait *wait, const struct swi_memory *memory,
+                                struct swi_lock_wait *lock)
+{
+    uint64_t words[128];
+    uint32_t state;
+    const uint64_t start = wait->address - wait->address % sizeof *words - sizeof words;
+    if (!wait->shared || !is_join_state(wait->value) ||
+        !swi_memory_read(memory, wait->address, &state, sizeof state) || !is_join_state(state) ||
+        !swi_memory_read(memory, start, words, sizeof words))
+        return false;
+    const size_t keys = offsetof(struct glibc_thread_with_keys, first_keys);
+    const size_t pointer =
+        offsetof(struct glibc_thread_with_keys, first_keys_address) / sizeof *words;
+    for (size_t i = 0; i + pointer < SWI_COUNT_OF(words); i++) {
+        struct glibc_thread thread;
+        memcpy(&thread, &words[i], sizeof thread);
+        if (words[i + pointer] == start + i * sizeof *words + keys &&
+            thread.robust_futex_offset == ROBUST_LIST_TO_WORD && is_tid(thread.tid)) {
+            *lock =
+                (struct swi_lock_wait){SWI_LOCK_JOIN, (int)thread.tid, .address = wait->address};
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint32_t futex_op(const struct swi_proc_syscall *call)
+{
+    return (uint32_t)call->args[1] & (uint32_t)FUTEX_CMD_MASK;
+}
+
+static bool inherits_priority(const struct swi_proc_syscall *call)
+{
+    return futex_op(call) == FUTEX_LOCK_PI || futex_op(call) == FUTEX_OP_LOCK_PI2;
+}
+
+bool swi_may_wait_for_lock(const struct swi_proc_syscall *call)
+{
+    bool waits = futex_op(call) == FUTEX_WAIT || futex_op(call) == FUTEX_WAIT_BITSET;
+    return call->number == SYS_futex &&
+           (inherits_priority(call) || (waits && (uint32_t)call->args[2]));
 }
 
 struct swi_lock_wait swi_match_lock(const struct swi_proc_syscall *call,
                                     const struct swi_memory *memory)
 {
     struct swi_lock_wait lock = {0};
-    uint32_t op = (uint32_t)call->args[1] & (uint32_t)FUTEX_CMD_MASK;
-    const struct futex_wait wait = {call->args[0], (uint32_t)call->args[2],
-                                    op == FUTEX_LOCK_PI || op == FUTEX_OP_LOCK_PI2,
+    const struct futex_wait wait = {call->args[0], (uint32_t)call->args[2], inherits_priority(call),
                                     !(call->args[1] & FUTEX_PRIVATE_FLAG)};
-    bool waits_on_value = (op == FUTEX_WAIT || op == FUTEX_WAIT_BITSET) && wait.value;
-    if (call->number != SYS_futex || !(wait.inherits || waits_on_value))
+    if (!swi_may_wait_for_lock(call))
         return lock;
-    if (!match_mutex(&wait, memory, &lock) && waits_on_value &&
+    if (!match_mutex(&wait, memory, &lock) && !wait.inherits &&
         !match_rwlock_at(&wait, offsetof(struct glibc_rwlock, phase_futex), memory, &lock) &&
-        !match_rwlock_at(&wait, offsetof(struct glibc_rwlock, writers_futex), memory, &lock))
-        match_join(&wait, memory, &lock);
+        !match_rwlock_at(&wait, offsetof(struct glibc_rwlock, writers_futex), memory, &lock) &&
+        !match_join_on_tid(&wait, memory, &lock))
+        match_join_on_state(&wait, memory, &lock);
     lock.timed = call->args[3] != 0;
     return lock;
 }

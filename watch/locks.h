@@ -24,6 +24,10 @@ struct swi_lock_wait {
     bool shared; /* between processes, so the owner may be in another */
 };
 
+/* Pure, and reads no memory. False for a wait on 0, as most condition variables and semaphores of
+ * idle threads make. */
+bool swi_may_wait_for_lock(const struct swi_proc_syscall *call);
+
 /* Pure. Every field of the lock must agree with the call; else the result is SWI_LOCK_NONE. */
 struct swi_lock_wait swi_match_lock(const struct swi_proc_syscall *call,
                                     const struct swi_memory *memory);

@@ -3,8 +3,12 @@
 #include "tests/unit.h"
 #include "watch/locks.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <unistd.h>
+
+enum { LOCK_PI2 = 13 };
 
 static struct swi_lock_wait match(const void *word, uint64_t op, uint64_t value)
 {
@@ -47,6 +51,7 @@ TEST(mutexes_of_every_type_name_their_owner)
                     &mutex);
         mutex = contended(type, 0, PTHREAD_PRIO_INHERIT);
         assert_mine(match(&mutex, FUTEX_LOCK_PI_PRIVATE, 0), SWI_LOCK_MUTEX, &mutex);
+        assert_mine(match(&mutex, LOCK_PI2 | FUTEX_PRIVATE_FLAG, 0), SWI_LOCK_MUTEX, &mutex);
     }
 }
 
@@ -99,6 +104,79 @@ TEST(an_rwlock_names_its_writer_and_counts_its_readers)
     struct swi_lock_wait wait = match(&image.__data.__wrphase_futex, FUTEX_WAIT_BITSET_PRIVATE, 2);
     assert_int_equal(wait.readers, 1);
     assert_int_equal(wait.owner, 0);
+}
+
+static bool may_wait(uint64_t op, uint64_t value)
+{
+    return swi_may_wait_for_lock(
+        &(struct swi_proc_syscall){.number = SYS_futex, .args = {8, op, value}});
+}
+
+TEST(every_call_that_takes_a_lock_is_worth_matching)
+{
+    assert_true(may_wait(FUTEX_WAIT_PRIVATE, 2));
+    assert_true(may_wait(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 2));
+    assert_true(may_wait(FUTEX_LOCK_PI_PRIVATE, 0));
+    assert_true(may_wait(LOCK_PI2 | FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME, 0));
+    assert_false(may_wait(FUTEX_WAIT_BITSET_PRIVATE, 0));
+    assert_false(may_wait(FUTEX_WAKE_PRIVATE, 1));
+}
+
+struct join {
+    pthread_t joined;
+    struct swi_lock_wait seen;
+    int joined_tid;
+};
+
+/* Watches the main thread until that joins this one. */
+static void *watch_main_thread(void *argument)
+{
+    struct join *join = argument;
+    join->joined_tid = swi_gettid();
+    for (int tries = 0; tries < 10000 && join->seen.kind != SWI_LOCK_JOIN; tries++) {
+        char text[256];
+        struct swi_proc_syscall call;
+        long size = swi_read_file(AT_FDCWD, "/proc/self/syscall", text, sizeof text);
+        if (size > 0 && swi_proc_parse_syscall(swi_cursor(text, (size_t)size), &call) &&
+            !call.running)
+            join->seen = swi_match_lock(&call, &swi_own_memory);
+        usleep(1000);
+    }
+    return NULL;
+}
+
+TEST(a_join_in_this_libc_names_the_joined_thread)
+{
+    struct join join = {0};
+    assert_int_equal(pthread_create(&join.joined, NULL, watch_main_thread, &join), 0);
+    assert_int_equal(pthread_join(join.joined, NULL), 0);
+    assert_int_equal(join.seen.kind, SWI_LOCK_JOIN);
+    assert_int_equal(join.seen.owner, join.joined_tid);
+}
+
+TEST(a_join_on_the_state_names_the_thread_only_if_every_field_fits)
+{
+    enum {
+        TID = 32,
+        ROBUST_OFFSET = TID + 3,
+        KEYS = TID + 8,
+        KEYS_ADDRESS = TID + 72,
+        STATE = TID + 107
+    };
+    uint64_t words[STATE + 8] = {[TID] = 4242, [ROBUST_OFFSET] = (uint64_t)-32, [STATE] = 2};
+    words[KEYS_ADDRESS] = (uintptr_t)&words[KEYS];
+    struct swi_lock_wait wait = match(&words[STATE], FUTEX_WAIT_BITSET, 2);
+    assert_int_equal(wait.kind, SWI_LOCK_JOIN);
+    assert_int_equal(wait.owner, 4242);
+    assert_false(match(&words[STATE], FUTEX_WAIT_BITSET_PRIVATE, 2).kind);
+    assert_false(match(&words[STATE], FUTEX_WAIT_BITSET, 3).kind);
+    static const size_t fields[] = {TID, ROBUST_OFFSET, KEYS_ADDRESS, STATE};
+    for (size_t i = 0; i < SWI_COUNT_OF(fields); i++) {
+        uint64_t right = words[fields[i]];
+        words[fields[i]] = 0;
+        assert_false(match(&words[STATE], FUTEX_WAIT_BITSET, 2).kind);
+        words[fields[i]] = right;
+    }
 }
 
 TEST(counters_and_pointers_name_nobody)
@@ -155,6 +233,9 @@ int main(void)
         cmocka_unit_test(a_mutex_with_any_field_amiss_names_nobody),
         cmocka_unit_test(a_call_that_does_not_fit_the_mutex_names_nobody),
         cmocka_unit_test(an_rwlock_names_its_writer_and_counts_its_readers),
+        cmocka_unit_test(every_call_that_takes_a_lock_is_worth_matching),
+        cmocka_unit_test(a_join_in_this_libc_names_the_joined_thread),
+        cmocka_unit_test(a_join_on_the_state_names_the_thread_only_if_every_field_fits),
         cmocka_unit_test(counters_and_pointers_name_nobody),
         cmocka_unit_test(cycles_are_those_that_a_plain_walk_finds),
         cmocka_unit_test(a_graph_that_keeps_growing_has_no_cycle),
