@@ -3,11 +3,18 @@
 #include "tools/late.h"
 #include "tools/writers/selection.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
+    X(sqlite3_backup_finish)                                                                       \
+    X(sqlite3_backup_init)                                                                         \
+    X(sqlite3_backup_step)                                                                         \
     X(sqlite3_bind_int64)                                                                          \
     X(sqlite3_bind_text)                                                                           \
     X(sqlite3_close)                                                                               \
@@ -18,9 +25,12 @@
     X(sqlite3_open)                                                                                \
     X(sqlite3_prepare_v2)                                                                          \
     X(sqlite3_reset)                                                                               \
-    X(sqlite3_serialize)                                                                           \
     X(sqlite3_step)
 SWI_LATE_LIBRARY(sql, "libsqlite3.so.0", FUNCTIONS)
+
+/* Before 3.36, SQLite has this only if it was built to. */
+#define NEWER_FUNCTIONS(X) X(sqlite3_serialize)
+SWI_LATE_LIBRARY(newer_sql, "libsqlite3.so.0", NEWER_FUNCTIONS)
 
 static const char schema[] =
     "BEGIN;"
@@ -210,12 +220,59 @@ static void fill(struct database *db)
         db->status = sql.sqlite3_exec(db->handle, ending, NULL, NULL, NULL);
 }
 
+static int copy_to_file(const struct database *db, const char *path)
+{
+    sqlite3 *copy = NULL;
+    int status = sql.sqlite3_open(path, &copy);
+    if (!status)
+        status = sql.sqlite3_exec(copy, "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF", NULL,
+                                  NULL, NULL);
+    if (!status) {
+        sqlite3_backup *backup = sql.sqlite3_backup_init(copy, "main", db->handle, "main");
+        status = backup ? sql.sqlite3_backup_step(backup, -1) : SQLITE_NOMEM;
+        sql.sqlite3_backup_finish(backup);
+    }
+    sql.sqlite3_close(copy);
+    return status == SQLITE_DONE ? SQLITE_OK : status;
+}
+
+static int put_file(struct swi_writer *out, int fd, struct swi_error *error)
+{
+    char block[1 << 14];
+    ssize_t size;
+    while ((size = read(fd, block, sizeof block)) > 0)
+        swi_put(out, block, (size_t)size);
+    return size ? swi_fail(error, -EIO, "cannot read a temporary file: %s", strerror(errno)) : 0;
+}
+
+static int put_image_through_file(struct swi_writer *out, const struct database *db,
+                                  struct swi_error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/stackwatch-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return swi_fail(error, -errno, "this SQLite needs a temporary file in %s: %s; set TMPDIR",
+                        folder, strerror(errno));
+    int status = copy_to_file(db, path);
+    unlink(path);
+    int result =
+        status ? swi_fail(error, -EIO, "cannot write %s: %s", path, sql.sqlite3_errstr(status))
+               : put_file(out, fd, error);
+    close(fd);
+    return result;
+}
+
 static int put_image(struct swi_writer *out, const struct database *db, struct swi_error *error)
 {
     if (db->status)
         return swi_fail(error, -EIO, "%s", sql.sqlite3_errstr(db->status));
+    if (load_newer_sql(&(struct swi_error){0}))
+        return put_image_through_file(out, db, error);
     sqlite3_int64 size;
-    unsigned char *image = sql.sqlite3_serialize(db->handle, "main", &size, 0);
+    unsigned char *image = newer_sql.sqlite3_serialize(db->handle, "main", &size, 0);
     if (!image)
         return swi_fail(error, -E2BIG,
                         "the database outgrows memory or 2 GiB; choose fewer samples");
