@@ -2,14 +2,19 @@
  * start must work or say why not; then a second must work; then nothing may be left. */
 #include "tests/hazards/holdings.h"
 
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stackwatch/stackwatch.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+
+/* Older kernel headers lack these, whose numbers are the same on every architecture. */
+enum { CLONE3 = 435, CLOSE_RANGE = 436 };
 
 static const struct {
     unsigned number;
@@ -28,13 +33,13 @@ static const struct {
     {SYS_fstat, ENOMEM},
     {SYS_newfstatat, ENOMEM},
     {SYS_clone, EAGAIN},
-    {SYS_clone3, EAGAIN},
+    {CLONE3, EAGAIN},
     {SYS_pipe2, EMFILE},
     {SYS_perf_event_open, EPERM},
     {SYS_ioctl, EINVAL},
     {SYS_timer_create, EAGAIN},
     {SYS_timer_settime, EINVAL},
-    {SYS_close_range, ENOSYS},
+    {CLOSE_RANGE, ENOSYS},
     {SYS_unshare, EPERM},
     {SYS_memfd_create, ENOSYS},
     {SYS_ftruncate, EFBIG},
@@ -52,6 +57,7 @@ static struct trial {
     long first, last; /* the calls that fail, counted from 1 */
     long calls;
     long failed_number; /* -1 for an allocation */
+    long failed_clones;
     bool armed;
     bool refused;
     struct holdings clean;
@@ -64,7 +70,23 @@ static bool should_fail(long number)
     long call = __atomic_add_fetch(&trial->calls, 1, __ATOMIC_SEQ_CST);
     if (call == trial->first)
         trial->failed_number = number;
-    return call >= trial->first && call <= trial->last;
+    bool fails = call >= trial->first && call <= trial->last;
+    if (fails && (number == SYS_clone || number == CLONE3))
+        __atomic_add_fetch(&trial->failed_clones, 1, __ATOMIC_SEQ_CST);
+    return fails;
+}
+
+static bool libc_keeps_stacks; /* of threads whose clone failed */
+static long kept_by_libc_kib;
+static __typeof__(pthread_create) *libc_pthread_create;
+
+static long stack_kib(const pthread_attr_t *attributes)
+{
+    size_t stack = 0;
+    size_t guard = 0;
+    CHECK(attributes && pthread_attr_getstacksize(attributes, &stack) == 0 &&
+          pthread_attr_getguardsize(attributes, &guard) == 0);
+    return (long)(stack + guard) / 1024;
 }
 
 // NOLINTBEGIN(*-reserved-identifier,cert-dcl*,readability-inconsistent-declaration-parameter-name)
@@ -80,7 +102,41 @@ __attribute__((visibility("default"))) void *calloc(size_t count, size_t size)
 {
     return should_fail(-1) ? (errno = ENOMEM, NULL) : __libc_calloc(count, size);
 }
+
+__attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
+                                                          const pthread_attr_t *attributes,
+                                                          void *(*run)(void *), void *argument)
+{
+    long failed_clones = __atomic_load_n(&trial->failed_clones, __ATOMIC_SEQ_CST);
+    int code = libc_pthread_create(thread, attributes, run, argument);
+    if (code && libc_keeps_stacks &&
+        __atomic_load_n(&trial->failed_clones, __ATOMIC_SEQ_CST) != failed_clones)
+        __atomic_add_fetch(&kept_by_libc_kib, stack_kib(attributes), __ATOMIC_SEQ_CST);
+    return code;
+}
 // NOLINTEND(*-reserved-identifier,cert-dcl*,readability-inconsistent-declaration-parameter-name)
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* glibc 2.43 leaves such a stack marked as in use, so it neither unmaps nor reuses it. This asks
+ * the libc itself, in a child that may start no thread. */
+static bool failed_clone_keeps_stack(void)
+{
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0) {
+        pthread_t thread;
+        CHECK(setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0}) == 0);
+        long before = holdings().mapped_kib;
+        _exit(pthread_create(&thread, NULL, do_nothing, NULL) == EAGAIN &&
+              holdings().mapped_kib > before + 64);
+    }
+    CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    return WEXITSTATUS(status) == 1;
+}
 
 static int ends[2];
 
@@ -157,7 +213,9 @@ static void run_trial(void)
     require(start_and_stop(), sw_last_error());
     if (!trial->first)
         trial->clean = holdings();
-    CHECK(holds_no_more(trial->clean));
+    struct holdings allowed = trial->clean;
+    allowed.mapped_kib += kept_by_libc_kib;
+    CHECK(holds_no_more(allowed));
 }
 
 static bool passes(long first, long last)
@@ -182,7 +240,10 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(trial != MAP_FAILED && passes(0, 0) && !trial->refused);
+    libc_pthread_create = (__typeof__(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create");
+    CHECK(trial != MAP_FAILED && libc_pthread_create);
+    libc_keeps_stacks = failed_clone_keeps_stack();
+    CHECK(passes(0, 0) && !trial->refused);
     const long calls = trial->calls;
     long failed = 0;
     long refused = 0;
