@@ -3,13 +3,14 @@
 
 include(CheckCSourceCompiles)
 
-# Sets `found` if `header` compiles and, unless `library` is empty, `function` links from it.
-function(stackwatch_try found header library function)
+# Sets `found` if `header` compiles, and `name` is a function that links from `library` or, without
+# a library, a type.
+function(stackwatch_try found header library name)
   set(CMAKE_REQUIRED_QUIET ON)
   set(CMAKE_REQUIRED_LIBRARIES ${library})
-  set(body "return 0;")
+  set(body "return !sizeof(${name});")
   if(library)
-    set(body "void *volatile address = (void *)${function}; return !address;")
+    set(body "void *volatile address = (void *)${name}; return !address;")
   endif()
   string(MAKE_C_IDENTIFIER STACKWATCH_FOUND_${header} cached)
   check_c_source_compiles("#include <${header}>\nint main(void) { ${body} }" ${cached})
@@ -20,33 +21,44 @@ function(stackwatch_try found header library function)
 endfunction()
 
 set(STACKWATCH_FEATURES "")
-set(STACKWATCH_LIBRARIES pthread ${CMAKE_DL_LIBS})
+# Before 2.34, glibc keeps threads, timers and dlopen in libraries of their own.
+set(STACKWATCH_LIBC_PARTS pthread rt ${CMAKE_DL_LIBS})
+set(STACKWATCH_LIBRARIES ${STACKWATCH_LIBC_PARTS})
 
-# Adds the option STACKWATCH_WITH_<name>, and SWI_HAVE_<name> if the dependency is used.
-function(stackwatch_optional name package header library function)
+# Adds the option STACKWATCH_WITH_<name>, and SWI_HAVE_<name> if the dependency is used. The first
+# of `headers` that works counts. A further argument is advice for when none does.
+function(stackwatch_optional name package headers library probe)
   set(option STACKWATCH_WITH_${name})
   set(${option} AUTO CACHE STRING "Use ${package}: AUTO, ON or OFF")
   set_property(CACHE ${option} PROPERTY STRINGS AUTO ON OFF)
   if(NOT ${option})
     return()
   endif()
-  stackwatch_try(found ${header} "${library}" "${function}")
+  foreach(header ${headers})
+    stackwatch_try(found ${header} "${library}" ${probe})
+    if(found)
+      break()
+    endif()
+  endforeach()
+  list(JOIN headers "> or <" header)
   if(found)
     set(STACKWATCH_FEATURES ${STACKWATCH_FEATURES} SWI_HAVE_${name}=1 PARENT_SCOPE)
     set(STACKWATCH_LIBRARIES ${library} ${STACKWATCH_LIBRARIES} PARENT_SCOPE)
   elseif(${option} STREQUAL "AUTO")
-    message(STATUS "stackwatch: building without ${package}; see docs/dependencies.md")
+    message(STATUS "stackwatch: building without ${package}; see docs/dependencies.md. ${ARGN}")
   else()
     message(FATAL_ERROR "${option} is on, but <${header}> or its library is missing: "
-      "install ${package}, or pass -D${option}=OFF")
+      "install ${package}, or pass -D${option}=OFF. ${ARGN}")
   endif()
 endfunction()
 
 # libunwind is loaded at run time and never linked: its _Unwind_* would replace the host's.
-stackwatch_optional(LIBUNWIND libunwind-dev libunwind.h "" "")
+stackwatch_optional(LIBUNWIND libunwind-dev libunwind.h "" unw_accessors_t
+  "LLVM's libunwind, which comes with libc++-dev, will not do: it cannot unwind a copy of a stack.")
 stackwatch_optional(LZ4 liblz4-dev lz4.h lz4 LZ4_versionNumber)
 stackwatch_optional(LZMA liblzma-dev lzma.h lzma lzma_version_number)
-stackwatch_optional(DEMANGLER libiberty-dev libiberty/demangle.h iberty cplus_demangle_v3_callback)
+stackwatch_optional(DEMANGLER libiberty-dev "libiberty/demangle.h;demangle.h" iberty
+  cplus_demangle_v3_callback)
 
 function(stackwatch_command_needs package header library function)
   stackwatch_try(found ${header} ${library} ${function})

@@ -22,10 +22,12 @@ endif()
 
 # For code that is loaded into a host. Its own frames must unwind, and it must never enter the
 # loader to bind a call: -fno-plt sees to that even when the host links the static library lazily.
+# It is never optimized at link time: the signal-safety check must see the calls that will be made,
+# the static library must link with any compiler, and names defined in assembly must stay visible.
 function(stackwatch_runs_in_host target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_compile_options(${target} PRIVATE ${STACKWATCH_WARNINGS}
-    -fasynchronous-unwind-tables -fno-plt -ffunction-sections -fdata-sections)
+    -fasynchronous-unwind-tables -fno-plt -fno-lto -ffunction-sections -fdata-sections)
 endfunction()
 
 # nodelete: our threads and signal handlers outlive a dlclose.

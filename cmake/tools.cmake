@@ -4,7 +4,7 @@ if(STACKWATCH_PRELOAD)
   stackwatch_read_sources(preload_sources tools/preload)
   add_library(stackwatch_preload MODULE ${preload_sources})
   stackwatch_runs_in_host(stackwatch_preload)
-  target_link_libraries(stackwatch_preload PRIVATE stackwatch_shared pthread ${CMAKE_DL_LIBS})
+  target_link_libraries(stackwatch_preload PRIVATE stackwatch_shared ${STACKWATCH_LIBC_PARTS})
   target_link_options(stackwatch_preload PRIVATE ${STACKWATCH_SHARED_LINK_OPTIONS})
   set_target_properties(stackwatch_preload PROPERTIES OUTPUT_NAME stackwatch-preload
     LIBRARY_OUTPUT_DIRECTORY ${STACKWATCH_LIBDIR} INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
@@ -14,10 +14,12 @@ if(STACKWATCH_COMMAND)
   stackwatch_read_sources(tool_sources tools tools/perfdata tools/writers tools/syscalls)
   # The assembler includes these, which the compiler's list of dependencies leaves out.
   file(GLOB page_files tools/writers/page/*)
-  set_source_files_properties(tools/writers/html.c PROPERTIES OBJECT_DEPENDS "${page_files}")
+  # Link-time optimization would assemble them in another folder, and lose their names.
+  set_source_files_properties(tools/writers/html.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+    COMPILE_OPTIONS -fno-lto)
   add_library(stackwatch_tools STATIC ${tool_sources})
   target_compile_options(stackwatch_tools PRIVATE ${STACKWATCH_WARNINGS})
-  target_link_libraries(stackwatch_tools PUBLIC stackwatch_static pthread)
+  target_link_libraries(stackwatch_tools PUBLIC stackwatch_static)
 
   add_executable(stackwatch_command tools/main.c)
   target_compile_options(stackwatch_command PRIVATE ${STACKWATCH_WARNINGS})

@@ -5,8 +5,14 @@
 
 #include "base/arch.h"
 
-#include <libiberty/demangle.h>
 #include <string.h>
+
+/* Debian keeps this header in a folder; Fedora, Arch and Alpine do not. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 /* The compiler's own jump cannot be interposed or fortified. */
 #ifdef SWI_LACKS_BUILTIN_JUMP

@@ -3,6 +3,15 @@
 #   nosanitize  left out of sanitizer builds
 #   tsan        also run under ThreadSanitizer
 
+set(STACKWATCH_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "Runs the test scripts: 3.11 or later")
+
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+check_symbol_exists(epoll_pwait2 sys/epoll.h STACKWATCH_LIBC_HAS_EPOLL_PWAIT2)
+if(NOT STACKWATCH_LIBC_HAS_EPOLL_PWAIT2)
+  add_compile_options("SHELL:-include ${CMAKE_CURRENT_SOURCE_DIR}/older_libc.h")
+endif()
+
 function(stackwatch_test_program name)
   set(sources "")
   foreach(source ${ARGN})
@@ -25,7 +34,7 @@ endfunction()
 # A GoogleTest program over the public API.
 function(stackwatch_gtest name)
   stackwatch_test_program(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE stackwatch_shared gtest_main gtest pthread)
+  target_link_libraries(${name} PRIVATE stackwatch_shared gtest_main gtest ${STACKWATCH_LIBC_PARTS})
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
@@ -45,7 +54,7 @@ function(stackwatch_fixture name)
   cmake_parse_arguments(fixture "NO_SANITIZE;STANDALONE" "" "" ${ARGN})
   stackwatch_test_program(${name} ${fixture_UNPARSED_ARGUMENTS})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
-  target_link_libraries(${name} PRIVATE pthread ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE ${STACKWATCH_LIBC_PARTS})
   if(fixture_STANDALONE)
     stackwatch_no_sanitizer(${name})
   else()
@@ -59,7 +68,7 @@ endfunction()
 # A Python script, with any further arguments. It can import harness.py.
 function(stackwatch_script_test name script)
   get_filename_component(script ${script} ABSOLUTE BASE_DIR ${CMAKE_CURRENT_LIST_DIR})
-  add_test(NAME ${name} COMMAND /usr/bin/python3 -B ${script} ${ARGN})
+  add_test(NAME ${name} COMMAND ${STACKWATCH_TEST_PYTHON} -B ${script} ${ARGN})
 endfunction()
 
 file(GLOB_RECURSE test_lists CONFIGURE_DEPENDS tests.cmake)

@@ -118,7 +118,10 @@ class WaysIn(unittest.TestCase):
         run("git", "add", ".", cwd=origin)
         author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         run("git", *author, "commit", "--no-gpg-sign", "--message=Copy", cwd=origin)
-        build = self.cmake(self.copy_app("cmake_app"), f"-DSTACKWATCH_URL={origin.as_uri()}")
+        # With link-time optimization, as Ubuntu and Fedora build their packages.
+        options = ["-DCMAKE_C_FLAGS=-flto=auto", "-DSTACKWATCH_CHECKS=ON"]
+        options.append(f"-DSTACKWATCH_URL={origin.as_uri()}")
+        build = self.cmake(self.copy_app("cmake_app"), *options)
         self.assert_samples(build / "with_shared", build / "with_static")
 
     def test_gn(self) -> None:

@@ -132,9 +132,10 @@ static void put_mmap(const struct exporter *exporter, const struct swi_module *m
     }
     struct name name;
     make_name(&name, path, NAME_BYTES_MAX);
-    put_record_header(exporter, PERF_RECORD_MMAP2,
-                      (pid == ANY_PROCESS ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-                          (body.build_id_size ? SWI_PERF_MISC_MMAP_BUILD_ID : 0),
+    unsigned misc = pid == ANY_PROCESS ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    if (body.build_id_size)
+        misc |= SWI_PERF_MISC_MMAP_BUILD_ID;
+    put_record_header(exporter, PERF_RECORD_MMAP2, misc,
                       sizeof body + name.size + sizeof exporter->now);
     swi_put(exporter->out, &body, sizeof body);
     swi_put(exporter->out, name.text, name.size);
