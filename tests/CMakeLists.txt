@@ -47,7 +47,8 @@ function(stackwatch_no_sanitizer target)
   endforeach()
 endfunction()
 
-# A helper program, BUILD/fixtures/<name>, linked to the shared library.
+# A helper program, BUILD/fixtures/<name>, linked to the shared library. Tests look for its
+# functions in stacks, so link-time optimization may not merge them.
 #   NO_SANITIZE  its own code is not instrumented
 #   STANDALONE   it links neither our library nor a sanitizer
 function(stackwatch_fixture name)
@@ -55,6 +56,7 @@ function(stackwatch_fixture name)
   stackwatch_test_program(${name} ${fixture_UNPARSED_ARGUMENTS})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
   target_link_libraries(${name} PRIVATE ${STACKWATCH_LIBC_PARTS})
+  target_compile_options(${name} PRIVATE -fno-lto)
   if(fixture_STANDALONE)
     stackwatch_no_sanitizer(${name})
   else()

@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import traceback
+import unittest
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -24,8 +26,11 @@ Command = Sequence[str | Path]
 
 
 def skip(reason: str) -> NoReturn:
-    """Ends the whole script as skipped."""
+    """Ends the running unittest case as skipped or, outside one, the whole script."""
     print(f"SKIPPED: {reason}", flush=True)
+    callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
+    if "unittest.case" in callers:
+        raise unittest.SkipTest(reason)  # unittest would take an exit for an error
     sys.exit(77)
 
 

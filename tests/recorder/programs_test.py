@@ -66,11 +66,13 @@ class Programs(Case):
 
     def test_python(self) -> None:
         samples = self.python(0)
-        inside = total(s for s in samples if "_PyEval_EvalFrameDefault" in s.frames)
+        inside = total(s for s in samples if "PyEval_EvalCode" in s.frames)
         self.assertGreater(inside, 0.9 * total(samples))
 
     def test_python_200_frames_deep(self) -> None:
-        samples = self.python(50)
+        # A level is four C frames or more, but only three in Debian's Python 3.13.
+        is_3_13 = self.succeed(["/usr/bin/python3", "-V"]).startswith("Python 3.13")
+        samples = self.python(67 if is_3_13 else 50)
         self.assertGreater(total(s for s in samples if len(s.frames) >= 200), 0.9 * total(samples))
 
     def test_xz_with_two_workers(self) -> None:
@@ -89,6 +91,8 @@ class Programs(Case):
         output = self.succeed(self.recorded([self.need("sqlite3"), ":memory:"]), input=SQL)
         self.assertEqual(output, "500000|500000\n500000\n")
         samples = self.check_stacks()
+        if "libsqlite3" not in self.succeed(["ldd", self.need("sqlite3")]):
+            self.skipTest("the stacks are whole, but this sqlite3 is stripped of SQLite's names")
         inside = total(s for s in samples if "sqlite3_step" in s.frames)
         self.assertGreater(inside, 0.9 * total(samples))
 
@@ -105,7 +109,7 @@ class Programs(Case):
         self.succeed([*client, "shutdown", "nosave"])
         self.assertEqual(server.wait(60), 0)
         samples = self.check_stacks()
-        serving = total(s for s in samples if "aeMain" in s.frames and s.thread == "redis-server")
+        serving = total(s for s in samples if "aeProcessEvents" in s.frames and s.thread == "redis-server")
         self.assertGreater(serving, 0.9 * total(samples))
 
 

@@ -100,10 +100,12 @@ class Stacks(Case):
         self.succeed([self.stage.fixture("recorder_locks"), "out"], timeout=20)
         stacks = [s for s in self.stacks() if not s.is_truncated]
         places = {"load": "dlopen", "list": "dl_iterate_phdr", "heap": "malloc"}
-        for lock, function in places.items():
+        # glibc 2.43's malloc jumps to a function that a stripped libc does not name.
+        places["heap"] += r"|;allocate;libc\.so.*;__lll_lock_wait_private$"
+        for lock, pattern in places.items():
             for thread in [f"holds-{lock}", f"wants-{lock}"]:
                 own = [s for s in stacks if s.thread == thread]
-                inside = total(s for s in own if any(function in frame for frame in s.frames))
+                inside = total(s for s in own if re.search(pattern, ";".join(s.frames)))
                 self.assertGreaterEqual(inside, 15, own)
 
 

@@ -27,7 +27,9 @@ def same_frame(ours: Frame, theirs: PerfFrame) -> bool:
     if module == "[unknown]":
         return not ours.path
     named_alike = "workload" not in module or symbol in (ours.label, "[unknown]") or "@" in symbol
-    return ours.path == module and ours.offset - address in (0, 1) and named_alike
+    # Older perfs print an offset in the file, and newer ones the address in the process.
+    same_place = ours.offset - address in (0, 1) or ours.pc - address in (0, 1)
+    return ours.path == module and same_place and named_alike
 
 
 class AgainstPerf(unittest.TestCase):

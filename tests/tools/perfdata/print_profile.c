@@ -22,9 +22,9 @@ static void print_sample(struct swi_writer *out, const struct swi_profile *profi
         const struct swi_module *module = &profile->modules.at[frame->module];
         swi_put_string(out, "frame\t");
         swi_put_frame_label(out, profile, id);
-        swi_print(out, "\t%s\t%s\t%lu\t%u\n", swi_profile_string(profile, module->path),
+        swi_print(out, "\t%s\t%s\t%lu\t%lu\t%u\n", swi_profile_string(profile, module->path),
                   swi_profile_string(profile, module->build_id),
-                  frame->pc - module->start + module->file_offset, frame->flags);
+                  frame->pc - module->start + module->file_offset, frame->pc, frame->flags);
     }
 }
 

@@ -25,6 +25,7 @@ class Frame:
     build_id: str
     offset: int  # in the file; the pc itself where there is no module
     flags: int
+    pc: int
 
 
 @dataclass
@@ -55,8 +56,8 @@ def parse(text: str) -> Profile:
     profile = Profile()
     for line in text.split("\n")[:-1]:
         match line.split("\t"):
-            case ["frame", label, path, build_id, offset, flags]:
-                frame = Frame(label, path, build_id, int(offset), int(flags))
+            case ["frame", label, path, build_id, offset, pc, flags]:
+                frame = Frame(label, path, build_id, int(offset), int(flags), int(pc))
                 profile.samples[-1].frames.append(frame)
             case ["sample", tid, thread, name, time, event, period, state]:
                 sample = Sample(int(tid), int(thread), name, int(time), event, int(period), state)
