@@ -87,7 +87,8 @@ static struct swi_place take_expression_place(struct interpreter *in, bool gives
         return formula.place;
     if (formula.place.kind == SWI_PLACE_MEMORY)
         return unknown;
-    return swi_place(SWI_PLACE_MEMORY, formula.place.base, formula.place.offset);
+    formula.place.kind = SWI_PLACE_MEMORY;
+    return formula.place;
 }
 
 static struct swi_place register_plus(uint64_t reg, int64_t offset)
@@ -198,11 +199,31 @@ static void run_extended(struct interpreter *in, unsigned op)
     }
 }
 
+/* In an SVE frame gcc gives a register's slot from sp, and leaves that standing when sp moves on.
+ * The slot does not move, so at the end of its first row it is restated from the CFA. */
+static void anchor_slots(struct swi_rule *rule)
+{
+    struct swi_place cfa = rule->cfa.place;
+    if (!cfa.vg_factor || cfa.kind != SWI_PLACE_VALUE || cfa.base != SWI_REG_SP || rule->cfa.scale)
+        return;
+    for (unsigned reg = 0; reg < SWI_REG_COUNT; reg++) {
+        struct swi_place *slot = &rule->saved[reg];
+        if (slot->kind != SWI_PLACE_MEMORY || slot->base != SWI_REG_SP)
+            continue;
+        int vg_factor = slot->vg_factor - cfa.vg_factor;
+        *slot = swi_place(SWI_PLACE_MEMORY, SWI_BASE_CFA, (int64_t)slot->offset - cfa.offset);
+        slot->vg_factor = (int16_t)vg_factor;
+        if (slot->vg_factor != vg_factor)
+            *slot = unknown;
+    }
+}
+
 static bool run(struct interpreter *in, struct swi_ehframe_window *window, struct swi_span *program)
 {
     while (program->start < program->end && in->location <= in->pc) {
         in->code = swi_ehframe_look(window, *program);
         in->code_address = program->start;
+        uint64_t location = in->location;
         unsigned op = swi_take_u8(&in->code);
         unsigned operand = op & CFA_OPERAND_MASK;
         if (op >= CFA_RESTORE)
@@ -215,6 +236,8 @@ static bool run(struct interpreter *in, struct swi_ehframe_window *window, struc
             run_extended(in, op);
         if (in->code.failed)
             return false;
+        if (in->location != location)
+            anchor_slots(&in->row.rule);
         program->start += in->code.offset;
     }
     return true;

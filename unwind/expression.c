@@ -1,6 +1,6 @@
 /* Reduces the DWARF expressions of unwind tables to formulas, without knowing any register but pc.
  * That covers what compilers, linkers and assembly authors write: PLT stubs, signal trampolines,
- * realigned stacks, and OpenSSL's saved stack pointers. */
+ * realigned stacks, SVE frames, and OpenSSL's saved stack pointers. */
 #include "unwind/rule.h"
 
 enum {
@@ -28,9 +28,14 @@ enum {
 
 enum { NO_BASE = 0xff, MAX_TERMS = 8 };
 
-/* base + scale * index + offset; once `loaded`, what is stored there, plus addend. */
+/* aarch64's number for VG. The tables of other architectures never read that register. */
+enum { REG_VG = 46 };
+
+/* base + scale * index + vg_factor * VG + offset; once `loaded`, what is stored there, plus addend.
+ */
 struct term {
     uint64_t offset;
+    uint64_t vg_factor;
     uint64_t addend;
     uint8_t base;
     uint8_t index;
@@ -50,9 +55,15 @@ static struct term constant(uint64_t value)
     return (struct term){.offset = value, .base = NO_BASE};
 }
 
-static bool is_constant(const struct term *term)
+/* Whether it depends on nothing, or on VG alone. */
+static bool is_size(const struct term *term)
 {
     return term->base == NO_BASE && !term->scale && !term->loaded;
+}
+
+static bool is_constant(const struct term *term)
+{
+    return is_size(term) && !term->vg_factor;
 }
 
 static bool push(struct machine *machine, struct term term)
@@ -68,6 +79,8 @@ static bool push_register(struct machine *machine, uint64_t reg)
     uint64_t offset = (uint64_t)swi_take_sleb(&machine->code);
     if (reg == SWI_REG_PC)
         return push(machine, constant(machine->pc + offset));
+    if (reg == REG_VG)
+        return push(machine, (struct term){.offset = offset, .vg_factor = 1, .base = NO_BASE});
     return reg < SWI_REG_COUNT &&
            push(machine, (struct term){.offset = offset, .base = (uint8_t)reg});
 }
@@ -83,14 +96,15 @@ static uint64_t take_sized(struct swi_cursor *code, unsigned op)
 
 static bool add(struct term *sum, struct term other)
 {
-    if (is_constant(sum)) {
+    if (is_size(sum)) {
         struct term first = *sum;
         *sum = other;
         other = first;
     }
-    if (is_constant(&other)) {
+    sum->vg_factor += other.vg_factor;
+    if (is_size(&other)) {
         *(sum->loaded ? &sum->addend : &sum->offset) += other.offset;
-        return true;
+        return !sum->loaded || !other.vg_factor;
     }
     if (sum->loaded || sum->scale || other.loaded || other.base != NO_BASE)
         return false;
@@ -103,7 +117,8 @@ static bool add(struct term *sum, struct term other)
 static bool multiply(struct term *term, uint64_t factor)
 {
     term->offset *= factor;
-    if (is_constant(term))
+    term->vg_factor *= factor;
+    if (is_size(term))
         return true;
     if (term->loaded || term->scale || !factor || factor > UINT8_MAX)
         return false;
@@ -117,10 +132,15 @@ static bool combine(unsigned op, struct term *left, struct term right)
 {
     if (op == OP_PLUS)
         return add(left, right);
+    if (op == OP_MINUS)
+        return is_size(&right) && multiply(&right, UINT64_MAX) && add(left, right);
+    if (op == OP_MUL && is_constant(left)) {
+        uint64_t factor = left->offset;
+        *left = right;
+        return multiply(left, factor);
+    }
     if (!is_constant(&right))
         return false;
-    if (op == OP_MINUS)
-        return add(left, constant(-right.offset));
     if (op == OP_MUL)
         return multiply(left, right.offset);
     if (op == OP_SHL)
@@ -187,6 +207,8 @@ bool swi_expression_reduce(struct swi_cursor expression, uint64_t pc, bool push_
     enum swi_place_kind kind = term->loaded ? SWI_PLACE_MEMORY : SWI_PLACE_VALUE;
     *formula = (struct swi_formula){swi_place(kind, term->base, (int64_t)term->offset),
                                     (int32_t)term->addend, term->index, term->scale};
+    formula->place.vg_factor = (int16_t)term->vg_factor;
     return term->base != NO_BASE && formula->place.kind == kind &&
+           formula->place.vg_factor == (int64_t)term->vg_factor &&
            formula->addend == (int64_t)term->addend;
 }

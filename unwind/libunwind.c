@@ -4,9 +4,12 @@
  * tag gives a new one. So every value after the step tells how it was computed.
  *
  * The library is loaded privately because it exports _Unwind_* and backtrace: linking it would
- * change how the host's exceptions and pthread_exit behave. */
+ * change how the host's exceptions and pthread_exit behave.
+ *
+ * Its structs change under one soname, and no call tells its version. So each struct that we give
+ * it has room to grow, and no answer is taken until it has read a known table correctly. */
 #include "base/map.h"
-#include "unwind/rule.h"
+#include "unwind/known_table.h"
 #include "unwind/unwind.h"
 
 #ifdef SWI_HAVE_LIBUNWIND
@@ -23,15 +26,41 @@
 #define QUOTE(name) #name
 #define SYMBOL(name) QUOTE(name)
 
+/* Versions 1.6 and 1.8 have 8 and 11 accessors, and cursors of at most 2,000 bytes. */
+enum { MAX_ACCESSORS = 64, MAX_CURSOR_BYTES = 64 << 10 };
+
+/* unw_dyn_info_t. Its head has not changed, but a word was put between that and the table. */
+enum { MAX_TABLE_SHIFT = 2 };
+enum { TABLE_BASE = 1, TABLE_LENGTH, TABLE_DATA };
+struct search_table {
+    void *links[2];
+    uint64_t start_ip;
+    uint64_t end_ip;
+    uint64_t gp;
+    int32_t format;
+    int32_t padding;
+    uint64_t words[32];
+};
+
+enum trust { UNCHECKED, TRUSTED, DISTRUSTED };
+
 struct library {
     __typeof__(unw_create_addr_space) *create_addr_space;
     __typeof__(unw_set_caching_policy) *set_caching_policy;
     __typeof__(unw_init_remote) *init_remote;
     __typeof__(unw_step) *step;
     __typeof__(unw_get_reg) *get_reg;
-    int (*search_unwind_table)(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *table,
+    int (*search_unwind_table)(unw_addr_space_t space, unw_word_t pc, struct search_table *table,
                                unw_proc_info_t *info, int need_unwind_info, void *context);
     unw_addr_space_t space;
+    /* The rest belongs to the one thread that unwinds. */
+    enum trust trust;
+    unsigned table_shift;
+    bool refused; /* in this step it has asked for something that the imaginary frame lacks */
+    union {
+        unw_cursor_t cursor;
+        char room[MAX_CURSOR_BYTES];
+    };
 };
 
 enum { UNLOADED, LOADING, LOADED };
@@ -63,16 +92,26 @@ static uint64_t nearest_tag(uint64_t value)
     return (value - FIRST_TAG + (UINT64_C(1) << (TAG_SHIFT - 1))) >> TAG_SHIFT;
 }
 
+/* Stands for every accessor that we do not implement, whatever its arguments. libunwind goes on
+ * after a refusal with a guess, which it reports as a success. */
+static int refuse(void)
+{
+    library.refused = true;
+    return -UNW_EINVAL;
+}
+
 /* We have found the entry already, so libunwind gets a search table with that one row. */
 static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *info,
                           int need_unwind_info, void *context)
 {
     struct lesson *lesson = context;
-    unw_dyn_info_t table = {
-        .start_ip = lesson->fde->code.start,
-        .end_ip = lesson->fde->code.end,
-        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = lesson->fde->address, .table_len = 1, .table_data = ROW_ADDRESS}};
+    struct search_table table = {.start_ip = lesson->fde->code.start,
+                                 .end_ip = lesson->fde->code.end,
+                                 .format = UNW_INFO_FORMAT_REMOTE_TABLE};
+    uint64_t *words = table.words + library.table_shift;
+    words[TABLE_BASE] = lesson->fde->address;
+    words[TABLE_LENGTH] = 1;
+    words[TABLE_DATA] = ROW_ADDRESS;
     if (pc != lesson->pc)
         return -UNW_EINVAL;
     lesson->table_found =
@@ -108,7 +147,7 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *valu
     (void)space;
     const struct lesson *lesson = context;
     if (write || reg < 0 || reg >= SWI_REG_COUNT)
-        return -UNW_EBADREG;
+        return refuse();
     *value = reg == SWI_REG_PC ? lesson->pc : tag((uint64_t)reg);
     return 0;
 }
@@ -174,21 +213,47 @@ static bool read_rule(const struct lesson *lesson, unw_cursor_t *cursor, struct 
            rule->saved[SWI_REG_PC].kind >= SWI_PLACE_VALUE;
 }
 
+static bool learn_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
+                       struct swi_rule *rule)
+{
+    struct lesson lesson = {.memory = memory, .fde = fde, .pc = pc, .tag_count = SWI_REG_COUNT};
+    unw_cursor_t *cursor = &library.cursor;
+    if (library.init_remote(cursor, library.space, &lesson) != 0)
+        return false;
+    library.refused = false;
+    /* A step of 0 may be an outermost frame or only an undefined frame pointer: no answer. */
+    return library.step(cursor) > 0 && !library.refused && lesson.table_found &&
+           read_rule(&lesson, cursor, rule);
+}
+
+static bool passes_self_check(void)
+{
+    struct swi_rule rule;
+    const struct swi_known_table *known = &swi_known_table;
+    for (library.table_shift = 0; library.table_shift <= MAX_TABLE_SHIFT; library.table_shift++)
+        if (learn_rule(&known->memory, &known->fde, known->pc, &rule) && swi_is_known_rule(&rule))
+            return true;
+    return false;
+}
+
+bool swi_libunwind_usable(void)
+{
+    if (atomic_load(&library_state) != LOADED)
+        return false;
+    if (library.trust == UNCHECKED) {
+        /* Its cache would outlive an unloaded module. This call also starts the library, which
+         * opens descriptors and calls mincore, so it must not be made in the load. */
+        library.set_caching_policy(library.space, UNW_CACHE_NONE);
+        library.trust = passes_self_check() ? TRUSTED : DISTRUSTED;
+    }
+    return library.trust == TRUSTED;
+}
+
 bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
                         struct swi_rule *rule)
 {
     /* It treats signal frames by its own knowledge of their layout, not by the table. */
-    if (atomic_load(&library_state) != LOADED || fde->cie.signal_frame)
-        return false;
-    /* Its cache would outlive an unloaded module. This call is also the one that opens its
-     * descriptors, so it is made here, on the thread that unwinds, and not in the load. */
-    library.set_caching_policy(library.space, UNW_CACHE_NONE);
-
-    struct lesson lesson = {.memory = memory, .fde = fde, .pc = pc, .tag_count = SWI_REG_COUNT};
-    unw_cursor_t cursor;
-    /* A step of 0 may be an outermost frame or only an undefined frame pointer: no answer. */
-    return library.init_remote(&cursor, library.space, &lesson) == 0 && library.step(&cursor) > 0 &&
-           lesson.table_found && read_rule(&lesson, &cursor, rule);
+    return !fde->cie.signal_frame && swi_libunwind_usable() && learn_rule(memory, fde, pc, rule);
 }
 
 static bool bind_symbols(void *handle)
@@ -201,17 +266,45 @@ static bool bind_symbols(void *handle)
 #undef BIND
 }
 
+static bool points_into_itself(const void *object, size_t size)
+{
+    for (size_t offset = 0; offset + sizeof(uintptr_t) <= size; offset += sizeof(uintptr_t)) {
+        uintptr_t word;
+        memcpy(&word, (const char *)object + offset, sizeof word);
+        if (word - (uintptr_t)object < size)
+            return true;
+    }
+    return false;
+}
+
 /* libunwind allocates a space with malloc, where a host that corrupts its heap would take the
- * collector with it. One that has not been used yet holds no pointer into itself. */
+ * collector with it. A space at the start of a page may be a mapping instead, and stays. */
 static unw_addr_space_t move_off_heap(unw_addr_space_t space)
 {
-    size_t size = malloc_usable_size(space);
-    void *copy = size ? swi_map(size, NULL) : NULL;
+    size_t size = (uintptr_t)space % swi_page_size() ? malloc_usable_size(space) : 0;
+    void *copy = size && !points_into_itself(space, size) ? swi_map(size, NULL) : NULL;
     if (!copy)
         return space;
     memcpy(copy, space, size);
     free(space);
     return copy;
+}
+
+static unw_addr_space_t create_space(void)
+{
+    /* Static, in case a version keeps the pointer. The five that we set have never moved. */
+    static union {
+        unw_accessors_t named;
+        int (*all[MAX_ACCESSORS])(void);
+    } accessors;
+    for (size_t i = 0; i < MAX_ACCESSORS; i++)
+        accessors.all[i] = refuse;
+    accessors.named.find_proc_info = find_proc_info;
+    accessors.named.put_unwind_info = put_unwind_info;
+    accessors.named.get_dyn_info_list_addr = get_dyn_info_list_addr;
+    accessors.named.access_mem = access_mem;
+    accessors.named.access_reg = access_reg;
+    return move_off_heap(library.create_addr_space(&accessors.named, 0));
 }
 
 static int load(struct swi_error *error)
@@ -230,13 +323,7 @@ static int load(struct swi_error *error)
         const char *reason = dlerror();
         return swi_fail(error, -ENOENT, "cannot load libunwind: %s", reason ? reason : LIBRARY);
     }
-    unw_accessors_t accessors = {.find_proc_info = find_proc_info,
-                                 .put_unwind_info = put_unwind_info,
-                                 .get_dyn_info_list_addr = get_dyn_info_list_addr,
-                                 .access_mem = access_mem,
-                                 .access_reg = access_reg};
-    library.space =
-        bind_symbols(handle) ? move_off_heap(library.create_addr_space(&accessors, 0)) : NULL;
+    library.space = bind_symbols(handle) ? create_space() : NULL;
     if (library.space)
         return 0;
     dlclose(handle);
@@ -255,6 +342,11 @@ int swi_libunwind_load(struct swi_error *error)
 }
 
 #else
+
+bool swi_libunwind_usable(void)
+{
+    return false;
+}
 
 bool swi_libunwind_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,
                         struct swi_rule *rule)

@@ -1,4 +1,5 @@
-/* Recovers the frame pointer and the link register, which /proc does not give for a blocked thread.
+/* Recovers the frame pointer and the link register, which /proc does not give for a blocked thread,
+ * and the size of an SVE vector, which each thread can set for itself.
  *
  * The prologue tells a frame's size, and so where the frame pointer points. Where it cannot, the
  * stack is searched. Dead frames lie about in uninitialised locals, so a guess stands only if the
@@ -15,6 +16,9 @@ enum {
     /* An alloca lies this near sp, and the pointer to it this near the frame pointer. */
     ALLOCA_SLACK_BYTES = 32,
     MAX_LOCALS_BYTES = 1024,
+    /* An SVE vector has 128 to 2,048 bits, a power of two. */
+    MIN_VG = 2,
+    MAX_VG = 32,
 };
 
 struct search {
@@ -44,16 +48,23 @@ static enum swi_unwind_stop walk_on_trial(struct swi_walk walk, uint64_t callee)
     return SWI_UNWIND_NO_RULE;
 }
 
-/* Moves the walk to `guess`, one frame up, if the rest of the stack bears that out. */
-static bool try_caller(struct search *search, const struct swi_walk *guess)
+/* Whether the rest of the stack bears out `guess`, which is one frame up. */
+static bool reaches_root(struct search *search, const struct swi_walk *guess)
 {
     enum swi_unwind_stop stop =
         walk_on_trial(*guess, swi_site_instruction(search->site->pc, search->walk->role));
     if (stop == SWI_UNWIND_COPY_ENDED)
         search->stop = stop;
-    if (stop == SWI_UNWIND_ROOT)
-        *search->walk = *guess;
     return stop == SWI_UNWIND_ROOT;
+}
+
+/* Moves the walk to `guess` if that reaches the root. */
+static bool try_caller(struct search *search, const struct swi_walk *guess)
+{
+    if (!reaches_root(search, guess))
+        return false;
+    *search->walk = *guess;
+    return true;
 }
 
 static bool try_guess(struct search *search, unsigned reg, uint64_t value)
@@ -249,6 +260,56 @@ static enum swi_step recover_cfa(struct search *search)
     return swi_walk_stop(walk, search->stop);
 }
 
+/* For two walks that are known to reach the root. False too if the budget runs out. */
+static bool have_same_frames(struct swi_walk first, struct swi_walk second)
+{
+    struct swi_unwinder *unwinder = first.unwinder;
+    struct swi_site site;
+    first.trial_nesting++;
+    second.trial_nesting++;
+    while (unwinder->trial_steps_left && swi_walk_pc(&first) == swi_walk_pc(&second) &&
+           swi_site_find(unwinder, swi_walk_pc(&first), first.role, &site)) {
+        unwinder->trial_steps_left--;
+        if (site.kind == SWI_SITE_ROOT)
+            return true;
+        enum swi_step step = swi_step_or_recover(&first, &site);
+        if (step != swi_step_or_recover(&second, &site))
+            return false;
+        if (step != SWI_STEP_DONE)
+            return first.stop == SWI_UNWIND_ROOT && second.stop == SWI_UNWIND_ROOT;
+    }
+    return false;
+}
+
+/* Tries every size. More than one may lead to the root, since a caller with a frame pointer does
+ * not depend on sp; they must then give the same frames. */
+static enum swi_step recover_vg(struct search *search)
+{
+    struct swi_walk *walk = search->walk;
+    struct swi_walk found = *walk;
+    for (unsigned vg = MIN_VG; vg <= MAX_VG; vg *= 2) {
+        struct swi_walk guess = *walk;
+        guess.vg = (uint8_t)vg;
+        guess.trial_nesting++;
+        enum swi_step step = swi_step_or_recover(&guess, search->site);
+        guess.trial_nesting--;
+        if (step == SWI_STEP_NEEDS_OTHER)
+            return step;
+        if (step == SWI_STEP_STOPPED && guess.stop == SWI_UNWIND_COPY_ENDED)
+            search->stop = guess.stop;
+        if (step != SWI_STEP_DONE || !reaches_root(search, &guess))
+            continue;
+        if (!found.vg)
+            found = guess;
+        else if (!have_same_frames(found, guess))
+            return swi_walk_stop(walk, SWI_UNWIND_NO_RULE);
+    }
+    if (!found.vg || !walk->unwinder->trial_steps_left)
+        return swi_walk_stop(walk, search->stop);
+    *walk = found;
+    return SWI_STEP_DONE;
+}
+
 enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *site)
 {
     struct search search = {walk, site, SWI_UNWIND_NO_RULE};
@@ -259,6 +320,8 @@ enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *
         step = recover_fp(&search);
     else if (step == SWI_STEP_NEEDS_LINK)
         step = recover_link(&search);
+    else if (step == SWI_STEP_NEEDS_VG)
+        step = recover_vg(&search);
     else if (step == SWI_STEP_STOPPED && site->kind == SWI_SITE_COMPLEX)
         step = recover_cfa(&search);
     else

@@ -21,6 +21,8 @@ struct swi_place {
     int32_t offset;
     uint8_t kind;
     uint8_t base;
+    /* This many times VG joins the offset. VG is the size of an SVE vector, in words. */
+    int16_t vg_factor;
 };
 
 /* A place, where `scale` times the register `index` joins the offset and `addend` is added last.
@@ -44,12 +46,20 @@ static inline struct swi_place swi_place(enum swi_place_kind kind, unsigned base
 {
     if (offset != (int32_t)offset)
         return (struct swi_place){.kind = SWI_PLACE_UNKNOWN};
-    return (struct swi_place){(int32_t)offset, (uint8_t)kind, (uint8_t)base};
+    return (struct swi_place){(int32_t)offset, (uint8_t)kind, (uint8_t)base, 0};
 }
 
 static inline bool swi_place_is(struct swi_place place, enum swi_place_kind kind, unsigned base)
 {
-    return place.kind == kind && place.base == base;
+    return place.kind == kind && place.base == base && !place.vg_factor;
+}
+
+static inline bool swi_rule_reads_vg(const struct swi_rule *rule)
+{
+    for (unsigned reg = 0; reg < SWI_REG_COUNT; reg++)
+        if (rule->saved[reg].vg_factor)
+            return true;
+    return rule->cfa.place.vg_factor;
 }
 
 /* The two interpreters. Each gives the rule in force at pc, which `fde` covers, or false. A return

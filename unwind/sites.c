@@ -65,7 +65,8 @@ static void summarize(const struct swi_rule *rule, struct swi_site *site)
         return;
     }
     if (cfa.kind != SWI_PLACE_VALUE || (cfa.base != SWI_REG_SP && cfa.base != SWI_REG_FP) ||
-        rule->cfa.scale || !fits_site(pc) || (fp.kind != SWI_PLACE_SAME && !fits_site(fp)) ||
+        rule->cfa.scale || cfa.vg_factor || !fits_site(pc) ||
+        (fp.kind != SWI_PLACE_SAME && !fits_site(fp)) ||
         rule->saved[SWI_REG_SP].kind != SWI_PLACE_SAME)
         return;
     site->kind = cfa.base == SWI_REG_SP ? SWI_SITE_SP : SWI_SITE_FP;
@@ -80,9 +81,16 @@ static bool table_rule(struct swi_unwinder *unwinder, uint64_t pc, struct swi_si
     const struct swi_memory *memory = &unwinder->code.view;
     const struct swi_fde *fde = &lesson->fde;
     site->tabled = find_fde(unwinder, &lesson->region, pc, &lesson->fde);
-    return site->tabled &&
-           ((unwinder->uses_libunwind && swi_libunwind_rule(memory, fde, pc, &lesson->rule)) ||
-            swi_cfi_rule(memory, fde, pc, &lesson->rule));
+    if (!site->tabled)
+        return false;
+    bool found = swi_cfi_rule(memory, fde, pc, &lesson->rule);
+    /* libunwind cannot give a rule in terms of VG, and some versions read another register. */
+    struct swi_rule theirs;
+    if (!unwinder->uses_libunwind || (found && swi_rule_reads_vg(&lesson->rule)) ||
+        !swi_libunwind_rule(memory, fde, pc, &theirs))
+        return found;
+    lesson->rule = theirs;
+    return true;
 }
 
 /* Code that cannot be read gets the benefit of the doubt. */

@@ -63,7 +63,7 @@ static enum swi_step evaluate(struct swi_walk *walk, struct swi_place place, uin
     enum swi_step step = place.base == SWI_BASE_CFA ? SWI_STEP_DONE : need(walk, place.base);
     if (step != SWI_STEP_DONE)
         return step;
-    *value = origin + (uint64_t)place.offset;
+    *value = origin + (uint64_t)place.offset + (uint64_t)(place.vg_factor * walk->vg);
     if (place.base != SWI_BASE_CFA)
         *value += walk->regs.value[place.base];
     bool found = place.kind == SWI_PLACE_VALUE || swi_walk_read(walk, *value, value);
@@ -116,6 +116,8 @@ static bool makes_progress(const struct swi_walk *walk, const struct swi_rule *r
 
 enum swi_step swi_step_by_rule(struct swi_walk *walk, const struct swi_rule *rule)
 {
+    if (!walk->vg && swi_rule_reads_vg(rule))
+        return SWI_STEP_NEEDS_VG;
     uint64_t cfa = 0;
     uint64_t pc = 0;
     enum swi_step step = evaluate_cfa(walk, &rule->cfa, &cfa);

@@ -146,6 +146,7 @@ static enum swi_step walk_from_leaf(struct swi_walk *walk, struct output *out)
     walk->regs = walk->snapshot->regs;
     walk->role = SWI_ROLE_INSTRUCTION;
     walk->changed_stack = false;
+    walk->vg = 0;
     out->count = 0;
     enum swi_step step;
     while ((step = take_frame(walk, out)) == SWI_STEP_DONE)

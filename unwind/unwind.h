@@ -35,12 +35,17 @@ struct swi_unwind_result {
 
 enum swi_interpreter_kind {
     SWI_INTERPRETER_BUILTIN,   /* takes no lock and opens nothing: signal-safe and fork-safe */
-    SWI_INTERPRETER_LIBUNWIND, /* the built-in one where swi_libunwind_load() has not succeeded */
+    SWI_INTERPRETER_LIBUNWIND, /* the built-in one unless swi_libunwind_usable() */
 };
 
 /* Loads libunwind outside the host's symbol scope, once. Takes the loader's lock and allocates, so
- * it belongs in the prepare step. Returns 0, or a negative errno with the reason. */
+ * it belongs in the prepare step. libunwind itself makes no system call until it is used. Returns
+ * 0, or a negative errno with the reason. */
 int swi_libunwind_load(struct swi_error *error);
+
+/* Whether libunwind is loaded and reads a known table correctly. This is a use of it, so only the
+ * thread that unwinds with it may ask. */
+bool swi_libunwind_usable(void);
 
 struct swi_unwinder;
 

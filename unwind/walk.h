@@ -12,6 +12,7 @@ struct swi_walk {
     bool all_registers;     /* follow every register, and not only sp, fp and pc */
     bool changed_stack;     /* a signal frame has led away from the stack that was copied */
     bool left_gap;          /* the last step went past a frame that it could not name */
+    uint8_t vg;             /* the size of an SVE vector in words; 0 until it has been found */
     unsigned trial_nesting; /* above 0 while the walk only tests a guess */
     enum swi_unwind_stop stop;
 };
@@ -21,6 +22,7 @@ enum swi_step {
     SWI_STEP_STOPPED, /* `stop` says why */
     SWI_STEP_NEEDS_FP,
     SWI_STEP_NEEDS_LINK,
+    SWI_STEP_NEEDS_VG,
     SWI_STEP_NEEDS_OTHER, /* another register that is not known */
     SWI_STEP_NEEDS_RULE,
 };

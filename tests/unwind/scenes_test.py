@@ -1,8 +1,8 @@
 """Holds the stacks of real blocked and interrupted threads to eu-stack's, pc for pc.
 
 Usage: scenes_test.py VARIANT, where VARIANT names a libscenes_VARIANT.so, or is `static` or `musl`.
-eu-stack cannot get through musl, nor on aarch64 through signal frames and signed return addresses.
-There the truth is what each function saw as its own caller.
+eu-stack cannot get through musl, nor on aarch64 through signal frames, SVE frames and signed return
+addresses. There the truth is what each function saw as its own caller.
 """
 
 import platform
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import unittest
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import harness
 
@@ -21,7 +22,7 @@ WAYS = {"signal", "signal-bare", "blocked", "blocked-warm", "blocked-builtin", "
 MARK_GAP = 9
 AARCH64 = platform.machine() == "aarch64"
 # The static driver takes the build's flags, which may sign too.
-BEYOND_EU_STACK = VARIANT == "musl" or AARCH64 and VARIANT.endswith(("signed", "static"))
+BEYOND_EU_STACK = VARIANT == "musl" or AARCH64 and VARIANT.endswith(("signed", "static", "sve"))
 
 
 @dataclass
@@ -99,4 +100,6 @@ class Scenes(unittest.TestCase):
 if __name__ == "__main__":
     if not BEYOND_EU_STACK and not shutil.which("eu-stack"):
         harness.skip("eu-stack is not installed")
+    if VARIANT.endswith("sve") and "sve" not in Path("/proc/cpuinfo").read_text().split():
+        harness.skip("this CPU has no SVE")
     unittest.main()

@@ -18,8 +18,9 @@ enum {
     JIT = DIRECT + SLOT,     /* has no table, and leaves by an indirect jump */
     RESTORER = JIT + SLOT,
     CLONE = RESTORER + SLOT,
-    RED_ZONE = CLONE + SLOT, /* keeps the sp of its entry just below sp */
-    CALL = 16,               /* in each function, the return address of its call */
+    RED_ZONE = CLONE + SLOT,   /* keeps the sp of its entry just below sp */
+    VECTORS = RED_ZONE + SLOT, /* has a vector above its return address, as SVE code has */
+    CALL = 16,                 /* in each function, the return address of its call */
 };
 
 static uint8_t image[IMAGE_BYTES];
@@ -89,6 +90,11 @@ static int set_up(void **state)
     add_function(DIRECT, BYTES("\x50"), BYTES("\x41\x0e\x10"));
     add_function(JIT, BYTES(PUSH_FRAME), NULL, 0);
     add_function(RED_ZONE, BYTES(""), BYTES("\x0f\x05\x77\x78\x06\x23\x08"));
+    /* The CFA is sp + 8 VG + 16 and the return address at sp + 8. Then sp falls by another vector,
+     * and the table does not restate the slot. The first is as gcc writes it, the last as clang. */
+    add_function(VECTORS, BYTES(""),
+                 BYTES("\x41\x0f\x0a\x77\0\x92\x2e\0\x38\x1e\x23\x10\x22\x10\x10\x02\x77\x08"
+                       "\x41\x0f\x09\x77\x10\x11\x10\x92\x2e\0\x1e\x22"));
     int32_t distance = FRAMED - (DIRECT + CALL);
     image[DIRECT + CALL - 5 - CODE] = 0xe8;
     memcpy(image + (DIRECT + CALL - 4 - CODE), &distance, sizeof distance);
@@ -235,6 +241,29 @@ TEST(a_cfa_in_the_red_zone_is_read_or_found)
            WORDS(RED_ZONE, PLAIN + CALL, ROOT + CALL));
 }
 
+TEST(the_vector_size_is_found)
+{
+    for (size_t vg = 2; vg <= 32; vg *= 2) {
+        uint64_t words[68] = {0};
+        words[vg + 1] = PLAIN + CALL;
+        words[2 * vg + 3] = ROOT + CALL;
+        expect(snap(VECTORS + 4, 0, words, SWI_COUNT_OF(words)), SWI_UNWIND_ROOT,
+               WORDS(VECTORS + 4, PLAIN + CALL, ROOT + CALL));
+        expect(snap(VECTORS + 4, 0, words, 2 * vg + 3), SWI_UNWIND_COPY_ENDED, WORDS(VECTORS + 4));
+    }
+}
+
+TEST(vector_sizes_must_agree_on_the_frames)
+{
+    uint64_t words[68] = {[1] = FRAMED + CALL, [41] = ROOT + CALL};
+    expect(snap(VECTORS + 1, AT(40), words, SWI_COUNT_OF(words)), SWI_UNWIND_ROOT,
+           WORDS(VECTORS + 1, FRAMED + CALL, ROOT + CALL));
+    words[3] = FRAMED + CALL;
+    words[5] = DYNAMIC + CALL;
+    expect(snap(VECTORS + 4, AT(40), words, SWI_COUNT_OF(words)), SWI_UNWIND_NO_RULE,
+           WORDS(VECTORS + 4));
+}
+
 TEST(frame_pointers_lead_through_jit_code)
 {
     expect(snap(JIT + 8, AT(1), WORDS(1, AT(3), JIT + CALL, 0, PLAIN + CALL, 0, ROOT + CALL)),
@@ -325,6 +354,8 @@ int main(void)
         WITH_IMAGE(the_prologue_steps_over_dead_frames),
         WITH_IMAGE(a_guess_needs_a_call_that_leads_here_and_a_root),
         WITH_IMAGE(a_cfa_in_the_red_zone_is_read_or_found),
+        WITH_IMAGE(the_vector_size_is_found),
+        WITH_IMAGE(vector_sizes_must_agree_on_the_frames),
         WITH_IMAGE(frame_pointers_lead_through_jit_code),
         WITH_IMAGE(frame_pointers_skip_no_frame),
         WITH_IMAGE(the_callchain_carries_on_while_it_validates),
