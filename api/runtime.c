@@ -6,6 +6,7 @@
 #include "api/public.h"
 #include "api/recorders.h"
 #include "base/lock.h"
+#include "base/pin.h"
 #include "base/probe.h"
 #include "base/sys.h"
 #include "base/thread.h"
@@ -65,7 +66,7 @@ static void run_collector(void *argument)
     struct swi_collector *collector = &swi_crew.collector;
     bool own_fds = swi_thread_detach_fds();
     /* libunwind opens two descriptors, and they must not be the host's to see. */
-    bool libunwind = own_fds && !libunwind_spent;
+    bool libunwind = own_fds && !libunwind_spent && !swi_probe_found_filter();
     libunwind_spent = true;
     swi_collector_init(collector, &swi_crew.collector_box, own_fds,
                        libunwind ? SWI_INTERPRETER_LIBUNWIND : SWI_INTERPRETER_BUILTIN,
@@ -159,8 +160,8 @@ static int start_crew(bool first, struct swi_error *error)
     if (result == 0)
         result = start_worker(&runtime.courier, SWI_COURIER_NAME, run_courier, error);
     /* While the threads come up. Without it, the built-in interpreter serves. */
-    if (result == 0 && first)
-        swi_libunwind_load(NULL);
+    bool libunwind =
+        result == 0 && first && !swi_probe_found_filter() && swi_libunwind_load(NULL) == 0;
     if (result == 0)
         result = await_worker(&runtime.collector, error);
     if (result == 0)
@@ -170,6 +171,8 @@ static int start_crew(bool first, struct swi_error *error)
         stop_worker(&runtime.collector, &swi_crew.collector_box);
         return result;
     }
+    if (libunwind)
+        swi_on_collector(swi_collector_start_libunwind, &swi_crew.collector);
     await_worker(&runtime.courier, NULL);
     swi_mailbox_call(&swi_crew.reporter_box, revive, NULL, SWI_NEVER);
     __atomic_store_n(&runtime.up_pid, runtime.pid, __ATOMIC_RELEASE);
@@ -239,6 +242,7 @@ static int prepare(struct swi_error *error)
 {
     bool first = !hooks_installed;
     if (first) {
+        swi_pin_library();
         if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
             return swi_fail(error, -ENOMEM, "cannot register a fork handler: out of memory");
         hooks_installed = true;

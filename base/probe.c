@@ -15,6 +15,7 @@ static unsigned untried_calls; /* by the last probe, which could have no child *
 /* Stored last, with release order: whoever finds its filters covered also sees the calls. */
 static uint64_t filters_tried;
 static bool tried_unseen;
+static bool found_filter;
 
 /* Each call gets arguments that make it fail, or do nothing, if it is allowed. */
 static void make_call(enum swi_call call)
@@ -27,6 +28,8 @@ static void make_call(enum swi_call call)
         [SWI_CALL_TIMER_CREATE] = {SYS_timer_create, 1000},
         [SWI_CALL_MEMFD_CREATE] = {SYS_memfd_create, 0},
         [SWI_CALL_FSOPEN] = {SWI_SYS_FSOPEN, 0},
+        [SWI_CALL_PIPE2] = {SYS_pipe2, 0},
+        [SWI_CALL_SETPRIORITY] = {SYS_setpriority, 1000},
     };
     swi_sys(calls[call][0], calls[call][1]);
 }
@@ -91,12 +94,18 @@ void swi_probe_calls(void)
                   !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED);
     if (!unseen && (result < 0 || swi_probe_covers(&status)))
         return;
+    __atomic_store_n(&found_filter, true, __ATOMIC_RELAXED);
     /* The child must not run the host's handlers, for SIGSYS least of all. */
     uint64_t saved = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
     bool settled = find_fatal_calls();
     swi_mask_signals(SIG_SETMASK, saved);
     if (settled && !unseen)
         __atomic_store_n(&filters_tried, status.seccomp_filters + 1, __ATOMIC_RELEASE);
+}
+
+bool swi_probe_found_filter(void)
+{
+    return __atomic_load_n(&found_filter, __ATOMIC_RELAXED);
 }
 
 bool swi_call_is_safe(enum swi_call call)

@@ -12,6 +12,8 @@ enum swi_call {
     SWI_CALL_TIMER_CREATE,
     SWI_CALL_FSOPEN,
     SWI_CALL_MEMFD_CREATE,
+    SWI_CALL_PIPE2,
+    SWI_CALL_SETPRIORITY,
     SWI_CALL_COUNT,
 };
 
@@ -21,6 +23,9 @@ void swi_probe_calls(void);
 
 /* Whether a thread with this status has no more filters than were tried. */
 bool swi_probe_covers(const struct swi_proc_status *status);
+
+/* Whether any probe, here or before a fork, has found a filter or could not rule one out. */
+bool swi_probe_found_filter(void);
 
 /* False if the last probe died of this call. A safe call may still fail with an errno. */
 bool swi_call_is_safe(enum swi_call call);

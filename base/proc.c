@@ -100,6 +100,26 @@ int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *
     return swi_each_entry(dir_fd, visit_if_number, &(struct numbering){visit, context});
 }
 
+bool swi_proc_version_is_gvisor(const char *version)
+{
+    /* Its made-up build date is a constant. */
+    return strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016") || strstr(version, "-gvisor");
+}
+
+bool swi_is_gvisor(void)
+{
+    enum { UNKNOWN, LINUX, GVISOR };
+    static int kernel;
+    if (__atomic_load_n(&kernel, __ATOMIC_RELAXED) == UNKNOWN) {
+        char version[128];
+        long length = swi_read_file(AT_FDCWD, "/proc/version", version, sizeof version);
+        if (length >= 0 || length == -ENOENT)
+            __atomic_store_n(&kernel, swi_proc_version_is_gvisor(version) ? GVISOR : LINUX,
+                             __ATOMIC_RELAXED);
+    }
+    return __atomic_load_n(&kernel, __ATOMIC_RELAXED) == GVISOR;
+}
+
 bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
 {
     enum { FIELDS_BEFORE_START_TIME = 19 };
@@ -120,6 +140,13 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
     return !text.failed;
 }
 
+static void parse_signal_queue(struct swi_cursor text, struct swi_proc_status *status)
+{
+    status->queued_signals = swi_take_number(&text, 10);
+    swi_take_literal(&text, "/");
+    status->queue_limit = swi_take_number(&text, 10);
+}
+
 void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *status)
 {
     /* Few of the sixty lines matter, and the collector reads them often. */
@@ -129,6 +156,8 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
         return;
     if (swi_take_literal(&line, "State:\t"))
         status->state = (char)swi_take_u8(&line);
+    else if (swi_take_literal(&line, "SigQ:"))
+        parse_signal_queue(line, status);
     else if (swi_take_literal(&line, "SigPnd:"))
         status->pending_signals = swi_take_number(&line, 16);
     else if (swi_take_literal(&line, "SigBlk:"))

@@ -25,6 +25,12 @@ int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), v
 /* The same for the entries whose names are numbers, as those of threads and descriptors are. */
 int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *context);
 
+/* Whether the text of /proc/version is that of gVisor, which imitates Linux in user space. */
+bool swi_proc_version_is_gvisor(const char *version);
+
+/* The same of the running kernel. */
+bool swi_is_gvisor(void);
+
 struct swi_proc_stat {
     char name[SWI_THREAD_NAME_BYTES];
     char state;           /* R, S, D, T, t, Z ... */
@@ -38,6 +44,8 @@ struct swi_proc_status {
     int inner_tid;            /* the tid in the thread's own pid namespace; 0 if not given */
     uint64_t blocked_signals; /* bit n-1 for signal n */
     uint64_t pending_signals; /* of those sent to this thread alone */
+    uint64_t queued_signals;  /* of the whole user; each timer counts as one */
+    uint64_t queue_limit;     /* RLIMIT_SIGPENDING; 0 if not given */
     uint64_t times_blocked;   /* voluntary context switches */
     uint64_t seccomp;
     uint64_t seccomp_filters;

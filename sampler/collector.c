@@ -8,21 +8,15 @@
 #include "sampler/blocked.h"
 #include "sampler/policy.h"
 #include "sampler/sampler.h"
-
-#include <sys/resource.h>
+#include "unwind/rule.h"
 
 #define CHORES_INTERVAL (250 * SWI_MS)
 
 enum { SCRATCH_BYTES = SWI_STACK_COPY_MAX + (SWI_DEPTH_MAX + 1) * sizeof(struct swi_raw_frame) };
 
-/* Rings count against locked memory, of which the host keeps at least half. */
-static size_t ring_budget(void)
+static bool memory_is_hidden(void)
 {
-    const size_t free_of_charge = 516 << 10; /* the usual perf_event_mlock_kb */
-    struct rlimit limit = {0};
-    swi_sys(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, &limit);
-    size_t enough = (size_t)SWI_MAX(swi_cpu_count(), 32U) * (256 << 10);
-    return SWI_MIN(free_of_charge + limit.rlim_cur / 2, enough);
+    return swi_probe_found_filter() && !swi_can_peek();
 }
 
 int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mailbox, bool own_fds,
@@ -40,7 +34,8 @@ int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mail
     if (!collector->copy || swi_unwinder_create(interpreter, &collector->unwinder) < 0)
         return swi_fail(error, -ENOMEM, "cannot map memory for the unwinder; check ulimit -v");
     collector->frames = (void *)((char *)collector->copy + SWI_STACK_COPY_MAX);
-    collector->ring_budget = ring_budget();
+    collector->interpreter = interpreter;
+    collector->memory_hidden = memory_is_hidden();
     collector->self.proc_tid = collector->tasks.creator;
     collector->wake_ns = swi_now();
     collector->next_chores_ns = collector->wake_ns + CHORES_INTERVAL;
@@ -56,6 +51,33 @@ void swi_collector_deinit(struct swi_collector *collector)
     swi_unmap(collector->copy, SCRATCH_BYTES);
     swi_task_deinit(&collector->self, &collector->tasks);
     swi_tasks_deinit(&collector->tasks);
+}
+
+static size_t read_nothing(void *context, uint64_t address, void *buffer, size_t size)
+{
+    (void)context, (void)address, (void)buffer, (void)size;
+    return 0;
+}
+
+void swi_collector_start_libunwind(void *collector)
+{
+    const struct swi_memory nothing = {read_nothing, NULL};
+    const struct swi_fde fde = {.address = 4096, .code = {4096, 8192}};
+    struct swi_rule rule;
+    if (((struct swi_collector *)collector)->interpreter == SWI_INTERPRETER_LIBUNWIND)
+        swi_libunwind_rule(&nothing, &fde, fde.code.start, &rule);
+}
+
+/* Which calls libunwind makes depends on its version, so they cannot be tried first. */
+static void leave_libunwind(struct swi_collector *collector)
+{
+    struct swi_unwinder *builtin;
+    if (collector->interpreter != SWI_INTERPRETER_LIBUNWIND ||
+        swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &builtin) < 0)
+        return;
+    swi_unwinder_destroy(collector->unwinder);
+    collector->unwinder = builtin;
+    collector->interpreter = SWI_INTERPRETER_BUILTIN;
 }
 
 const struct swi_code_view *swi_collector_code(struct swi_collector *collector)
@@ -113,6 +135,9 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
     if (swi_task_kept_status(&collector->tasks, &collector->self, &status) < 0 ||
         !swi_probe_covers(&status))
         swi_probe_calls();
+    if (swi_probe_found_filter())
+        leave_libunwind(collector);
+    collector->memory_hidden = memory_is_hidden();
 }
 
 void swi_collector_step(struct swi_collector *collector)

@@ -16,13 +16,14 @@ struct swi_collector {
     struct swi_task self;
     struct swi_modules *modules;
     struct swi_unwinder *unwinder;
+    enum swi_interpreter_kind interpreter;
+    bool memory_hidden; /* a seccomp filter leaves no way to read it */
     struct swi_sampler *samplers;
 
     /* Runs after each round, and returns when it next wants to. May be NULL. */
     uint64_t (*watcher)(uint64_t now_ns);
 
     size_t ring_bytes;
-    size_t ring_budget;
     uint64_t no_rings_until_ns;
     bool kernel_denied;    /* perf events work for user code only */
     char perf_denied[192]; /* why they do not work at all, or "" */
@@ -48,6 +49,10 @@ struct swi_collector {
 int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mailbox, bool own_fds,
                        enum swi_interpreter_kind interpreter, struct swi_error *error);
 void swi_collector_deinit(struct swi_collector *collector);
+
+/* A job for the prepare step. libunwind sets itself up at its first use, with calls such as mincore
+ * that a filter installed by then may kill for. This is that first use. */
+void swi_collector_start_libunwind(void *collector);
 
 /* Sleeps until something is due or asked for, and does it. */
 void swi_collector_step(struct swi_collector *collector);

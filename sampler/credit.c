@@ -23,6 +23,10 @@ static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_un
 uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t sp,
                           struct swi_unwind_result result)
 {
+    if (sampler->collector->memory_hidden)
+        swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
+            "its stack cannot be read: a seccomp filter forbids process_vm_readv and pipe2, and "
+            "/proc/self/mem is closed; allow one of the two calls";
     if (!result.count)
         return SWI_MARK_LOST;
     learn_extent(thread, sp, result);

@@ -75,7 +75,10 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
         return;
     thread->wait = (struct swi_wait){SWI_MARK_BLOCKED, -1};
     thread->call.number = -1;
-    if (look.error == -EACCES || look.error == -EPERM)
+    if (swi_is_gvisor())
+        swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
+            "gVisor's /proc does not show where a thread blocks";
+    else if (look.error == -EACCES || look.error == -EPERM)
         swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
             "/proc hides where it blocks, because the process is not dumpable; call "
             "prctl(PR_SET_DUMPABLE, 1) after changing user";

@@ -43,6 +43,12 @@ struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns)
                                    (uint32_t)SWI_MIN(ring, (size_t)RING_BYTES_MAX), callchain};
 }
 
+size_t swi_perf_least_ring(struct swi_perf_shape shape)
+{
+    size_t record = (size_t)shape.copy_bytes + SWI_PERF_RECORD_OVERHEAD + 8;
+    return SWI_MAX(RECORDS_MIN * record, swi_page_size());
+}
+
 uint64_t swi_perf_fill_time(struct swi_perf_shape shape, uint64_t period_ns)
 {
     return shape.ring_bytes / (shape.copy_bytes + SWI_PERF_RECORD_OVERHEAD) * period_ns;

@@ -23,6 +23,9 @@ struct swi_perf_shape {
 /* The shape for a thread whose deepest stack so far took `deepest` bytes (0: not known). Pure. */
 struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns);
 
+/* The fewest bytes that the ring of this shape may be shortened to. Pure. */
+size_t swi_perf_least_ring(struct swi_perf_shape shape);
+
 /* How long a busy thread takes to fill a ring of this shape. Pure. */
 uint64_t swi_perf_fill_time(struct swi_perf_shape shape, uint64_t period_ns);
 

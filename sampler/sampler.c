@@ -24,6 +24,7 @@ static int start(struct swi_sampler *sampler, struct swi_error *error)
                         "cannot map %zu KiB for the stack table and sample log; ask for less, or "
                         "check ulimit -v",
                         (config->table_bytes + config->log_bytes) >> 10);
+    swi_sources_read_limits(sampler);
     swi_collector_begin_round(collector);
     sampler->moved_ns = sampler->started_ns = swi_now();
     int result = swi_roster_begin(sampler, error);

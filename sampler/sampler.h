@@ -47,6 +47,7 @@ struct swi_sampler {
     uint64_t jitter;
     size_t costly_looks;
     size_t timers;
+    size_t ring_budget; /* for the rings of all samplers together */
 
     /* The roster's: */
     size_t listed_count; /* what /proc counted at the last listing; 0 asks for a new one */

@@ -6,8 +6,11 @@
 #include "base/probe.h"
 #include "base/signals.h"
 #include "base/writer.h"
+#include "sampler/budget.h"
 #include "sampler/drain.h"
 #include "sampler/policy.h"
+
+#include <sys/resource.h>
 
 enum {
     /* Idle threads get a source only while they are this few; the rest when they first run. */
@@ -22,6 +25,7 @@ enum {
 };
 
 static const char signal_taken[] = "the program uses SIGURG itself, so no CPU timer";
+static const char no_timer_left[] = "no CPU timer was left (the program keeps half of ulimit -i)";
 
 static bool has_ring(const struct swi_followed *thread)
 {
@@ -72,7 +76,9 @@ static void explain_denial(struct swi_collector *collector, int code)
     swi_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
     char *text = collector->perf_denied;
     const size_t size = sizeof collector->perf_denied;
-    if (!swi_call_is_safe(SWI_CALL_PERF_EVENT_OPEN))
+    if (swi_is_gvisor())
+        swi_format(text, size, "gVisor has no perf events");
+    else if (!swi_call_is_safe(SWI_CALL_PERF_EVENT_OPEN))
         swi_format(text, size, "perf events are denied (a seccomp filter would kill for them)");
     else if (code == -EACCES && paranoid > 2)
         swi_format(text, size, "perf events are denied (perf_event_paranoid is %ld; 2 allows them)",
@@ -100,16 +106,28 @@ static int open_event(struct swi_sampler *sampler, int tid, struct swi_perf_sour
     return result;
 }
 
+void swi_sources_read_limits(struct swi_sampler *sampler)
+{
+    struct rlimit limit = {0};
+    swi_sys(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, &limit);
+    sampler->ring_budget =
+        swi_ring_budget(limit.rlim_cur, swi_cpu_count(), sampler->config.engine == SWI_ENGINE_PERF);
+}
+
 /* Shortens the ring to at most half of what is left, so that other threads get some too. */
 static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *thread,
                        struct swi_perf_shape *shape)
 {
     const struct swi_collector *collector = sampler->collector;
-    size_t shortest = (size_t)4 * (shape->copy_bytes + SWI_PERF_RECORD_OVERHEAD + 8);
+    size_t shortest = swi_perf_least_ring(*shape);
+    swi_sources_read_limits(sampler);
+    /* No other thread need give up its ring for one that can never fit. */
+    if (shortest + swi_page_size() > sampler->ring_budget)
+        return false;
     for (;;) {
-        size_t left = swi_minus(collector->ring_budget + locked_bytes(thread),
+        size_t left = swi_minus(sampler->ring_budget + locked_bytes(thread),
                                 collector->ring_bytes + swi_page_size());
-        if (left >= SWI_MAX(shortest, swi_page_size())) {
+        if (left >= shortest) {
             while (shape->ring_bytes > shortest && shape->ring_bytes > left / 2)
                 shape->ring_bytes /= 2;
             return true;
@@ -128,6 +146,9 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
     if (!deepest && thread == sampler->threads.at)
         shape.ring_bytes = SWI_MAX(shape.ring_bytes, (uint32_t)FIRST_RING_BYTES);
     struct swi_perf_source source = {0};
+    /* gVisor's limit on locked memory is low, and must not be given as the reason. */
+    if (!collector->perf_denied[0] && swi_is_gvisor())
+        explain_denial(collector, -ENODEV);
     bool worth_trying = !collector->perf_denied[0] && now >= collector->no_rings_until_ns;
     int result = worth_trying && fit_budget(sampler, thread, &shape)
                      ? open_event(sampler, thread->task.tid, &source, shape)
@@ -166,6 +187,18 @@ static bool blocks_signal(struct swi_followed *thread, const struct swi_proc_sta
     return thread->ledger.cpu_clock - thread->masked_cpu_ns >= SWI_MS;
 }
 
+static bool has_room_for_timer(struct swi_sampler *sampler, const struct swi_followed *thread,
+                               const struct swi_proc_status *status)
+{
+    if (thread->timer)
+        return !swi_timers_crowd_host(status->queued_signals, status->queue_limit);
+    for (uint64_t queued = status->queued_signals; !swi_timer_fits(queued, status->queue_limit);
+         queued = swi_minus(queued, 1))
+        if (!reclaim(sampler, thread->ledger.seen_ns, false))
+            return false;
+    return true;
+}
+
 /* Why the timer's signal must not be sent to the thread, or NULL. */
 static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_followed *thread,
                                       int reads)
@@ -173,9 +206,16 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
     thread->mask_checked_ns = thread->ledger.seen_ns;
     if (thread->takes_signals)
         return "it waits for signals (sigwait, or a poll with a signal mask), so no CPU timer";
+    /* gVisor raises the signal from a clock of its own, wherever the thread is by then. Nor does
+     * its /proc show masks or the count of timers. */
+    if (swi_is_gvisor())
+        return sampler->config.engine == SWI_ENGINE_TIMER
+                   ? NULL
+                   : "no CPU timer, because gVisor's interrupt system calls (the timer engine "
+                     "uses them all the same)";
+    struct swi_proc_status status = {0};
     /* One read can fall inside a call that swaps the mask. */
     while (reads-- > 0) {
-        struct swi_proc_status status;
         if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) < 0)
             return "its signal mask cannot be read, so no CPU timer";
         if (blocks_signal(thread, &status))
@@ -183,7 +223,7 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
         if (!swi_probe_covers(&status))
             return "it has a seccomp filter of its own, so no CPU timer";
     }
-    return NULL;
+    return has_room_for_timer(sampler, thread, &status) ? NULL : no_timer_left;
 }
 
 /* Tries again soon, then less and less. A new thread has all signals blocked until it first runs,
@@ -207,6 +247,15 @@ static int create_timer(struct swi_sampler *sampler, const struct swi_followed *
     return result;
 }
 
+static const char *reason_for_timer(const struct swi_sampler *sampler)
+{
+    if (sampler->config.engine != SWI_ENGINE_TIMER)
+        return "sampling with a CPU timer instead";
+    return swi_is_gvisor() ? "the timer engine was asked for, and under gVisor it can make a "
+                             "system call fail with EINTR"
+                           : "the timer engine was asked for";
+}
+
 /* Gives the thread a timer in place of its source, which stays if that fails. */
 static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread)
 {
@@ -220,7 +269,7 @@ static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread
         refuse_timer(sampler, thread,
                      objection           ? objection
                      : result == -EBUSY  ? signal_taken
-                     : result == -EAGAIN ? "no CPU timer was left (see ulimit -i)"
+                     : result == -EAGAIN ? no_timer_left
                                          : "CPU timers are denied");
         return false;
     }
@@ -229,9 +278,7 @@ static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread
     thread->timer = timer;
     sampler->timers++;
     swi_record_of(sampler, thread)->sources |= SWI_SOURCE_TIMER;
-    note(sampler, thread, SWI_NOTE_TIMER,
-         sampler->config.engine == SWI_ENGINE_TIMER ? "the timer engine was asked for"
-                                                    : "sampling with a CPU timer instead");
+    note(sampler, thread, SWI_NOTE_TIMER, reason_for_timer(sampler));
     return true;
 }
 
@@ -274,7 +321,7 @@ static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread
         open_window(thread);
     uint32_t wanted = swi_perf_shape_for(thread->deepest, period).copy_bytes;
     uint32_t copy = thread->perf.shape.copy_bytes;
-    bool in_need = sampler->collector->ring_bytes > sampler->collector->ring_budget / 4 * 3;
+    bool in_need = sampler->collector->ring_bytes > sampler->ring_budget / 4 * 3;
     uint32_t enough = in_need ? SAMPLES_BEFORE_SHRINKING_IN_NEED : SAMPLES_BEFORE_SHRINKING;
     if (wanted > copy || (wanted < copy && thread->ring_samples >= enough))
         start_ring(sampler, thread, thread->deepest);
@@ -332,7 +379,7 @@ void swi_sources_begin(struct swi_sampler *sampler, struct swi_followed *thread)
     const struct swi_collector *collector = sampler->collector;
     size_t place = (size_t)(thread - sampler->threads.at);
     bool rings = sampler->config.engine != SWI_ENGINE_TIMER && !collector->perf_denied[0];
-    bool few = rings ? place < IDLE_RINGS_MAX && collector->ring_bytes < collector->ring_budget / 2
+    bool few = rings ? place < IDLE_RINGS_MAX && collector->ring_bytes < sampler->ring_budget / 2
                      : place < IDLE_TIMERS_MAX;
     bool chosen = sampler->config.tid_count && place < IDLE_TIMERS_MAX;
     thread->window_cpu_ns = thread->ledger.cpu_clock;

@@ -16,4 +16,7 @@ void swi_sources_check_signal(struct swi_sampler *sampler);
 /* Drains the thread's source and takes it off. */
 void swi_sources_end(struct swi_sampler *sampler, struct swi_followed *thread);
 
+/* Sets the budget for rings from the limit as it stands. */
+void swi_sources_read_limits(struct swi_sampler *sampler);
+
 #endif

@@ -1,6 +1,11 @@
 /* stackwatch doctor: says what this host allows, what will be used, and how to get more. */
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/memory.h"
 #include "base/probe.h"
 #include "base/proc.h"
+#include "sampler/budget.h"
+#include "sampler/perf_source.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
 #include "tools/trials.h"
@@ -29,7 +34,7 @@ enum { AMPLE_MEMLOCK_BYTES = 1 << 20, AMPLE_DESCRIPTORS = 256 };
 struct visit {
     struct swi_writer *out;
     bool colour;
-    bool perf, timers, blocked, unwinder;
+    bool perf, timers, timers_on_request, blocked, unwinder;
 };
 
 /* One finding. `remedy` is shown only where it is not good. Returns `good`. */
@@ -89,11 +94,41 @@ static void check_sources(struct visit *visit)
                                "/proc shows where they wait, without waking them",
                                "Their time is shown without stacks. Mount /proc, and keep the "
                                "process dumpable.");
+}
+
+/* No setting gives what gVisor lacks, so the usual remedies would mislead. */
+static void check_sources_of_gvisor(struct visit *visit)
+{
+    swi_print(visit->out, "\nSampling, under gVisor\n");
+    row(visit, false, "perf events", "gVisor has none", "Only another runtime gives them.");
+    visit->timers_on_request = swi_try_cpu_timer(NULL) == 0;
+    row(visit, false, "CPU timers",
+        visit->timers_on_request ? "gVisor's interrupt system calls, so they are off by default"
+                                 : "none can be had",
+        visit->timers_on_request ? "If your program retries on EINTR, use --engine timer."
+                                 : "Allow timer_create, and raise ulimit -i.");
+    visit->blocked = trial_row(visit, swi_try_blocked_thread, "blocked threads",
+                               "/proc shows where they wait, without waking them",
+                               "Their time is shown without stacks, in hang logs too.");
+}
+
+static void check_helpers(const struct visit *visit)
+{
+    const char *without_call = "Stacks cannot be read. Allow the call, or pipe2.";
+    if (swi_can_peek())
+        without_call = "A pipe or /proc/self/mem is used instead, which is slower.";
     trial_row(visit, swi_try_memory_read, "process_vm_readv", "stacks are copied in one call",
-              "A pipe is used instead, which is slower. Allow the call in the seccomp filter.");
-    trial_row(visit, swi_try_private_descriptors, "private descriptors",
-              "ours are out of the program's reach",
-              "They share the program's table. Allow close_range (Linux 5.9) or unshare.");
+              without_call);
+    bool own_fds =
+        trial_row(visit, swi_try_private_descriptors, "private descriptors",
+                  "ours are out of the program's reach",
+                  "They share the program's table. Allow close_range (Linux 5.9) or unshare.");
+    if (own_fds)
+        trial_row(visit, swi_try_dump_page, "stackwatch dump", "a program can be asked for a log",
+                  "Hangs and crashes are still logged. Allow memfd_create in the seccomp filter.");
+    else
+        row(visit, false, "stackwatch dump", "it needs private descriptors",
+            "Hangs and crashes are still logged.");
 }
 
 static void check_limit(const struct visit *visit, uint8_t resource, const char *topic,
@@ -137,8 +172,10 @@ static void check_installation(struct visit *visit)
     row(visit, found, "preload library", found ? path : error.text, "'stackwatch run' needs it.");
     visit->unwinder =
         trial_row(visit, swi_try_libunwind, "libunwind", "it interprets unwind tables",
-                  "The built-in interpreter is used. To get it: install libunwind8, and build with "
-                  "libunwind-dev.");
+                  swi_probe_found_filter()
+                      ? "The built-in interpreter is used."
+                      : "The built-in interpreter is used. To get it: install libunwind8, and "
+                        "build with libunwind-dev.");
     check_optional_part(visit, SWI_HAVE_LZ4, "lz4", "captures are compressed",
                         "missing: captures are larger, and compressed ones do not open",
                         "liblz4-dev");
@@ -148,10 +185,19 @@ static void check_installation(struct visit *visit)
                         "missing: C++ and Rust names stay mangled", "libiberty-dev");
 }
 
+/* Whether the default engine may lock enough memory for a thread's first ring. */
+static bool a_ring_fits(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return swi_ring_budget(limit.rlim_cur, swi_cpu_count(), false) >=
+           swi_perf_least_ring(swi_perf_shape_for(0, SWI_SECOND)) + swi_page_size();
+}
+
 static void conclude(const struct visit *visit, bool tracepoints)
 {
     const char *running = visit->timers ? "CPU timers" : "nothing: their time has no stacks";
-    if (visit->perf)
+    if (visit->perf && a_ring_fits())
         running = visit->timers ? "perf events, and CPU timers for threads that those cannot serve"
                                 : "perf events";
     swi_print(visit->out,
@@ -167,20 +213,26 @@ static int examine(struct swi_output *output)
     struct visit visit = {.out = &output->writer, .colour = swi_wants_colour(STDOUT_FILENO)};
     swi_probe_calls();
     describe_host(&visit);
-    check_sources(&visit);
+    if (swi_is_gvisor())
+        check_sources_of_gvisor(&visit);
+    else
+        check_sources(&visit);
+    check_helpers(&visit);
     swi_print(visit.out, "\nSystem call tracing\n");
     bool tracepoints =
         trial_row(&visit, swi_try_tracepoints, "tracepoints", "every call is counted and timed",
                   "Calls are sampled instead. To count them, " SWI_TRACE_REMEDY ".");
     swi_print(visit.out, "\nLimits\n");
-    check_limit(&visit, RLIMIT_MEMLOCK, "locked memory", AMPLE_MEMLOCK_BYTES,
-                "Few threads get a perf ring; CPU timers take the rest. Raise ulimit -l to 8192.");
+    if (visit.perf)
+        check_limit(&visit, RLIMIT_MEMLOCK, "locked memory", AMPLE_MEMLOCK_BYTES,
+                    "Few threads or none get a perf ring; CPU timers take the rest. Raise ulimit "
+                    "-l to 8192.");
     check_limit(&visit, RLIMIT_NOFILE, "descriptors", AMPLE_DESCRIPTORS,
                 "Looking at many threads costs more. Raise ulimit -n to 1024.");
     check_installation(&visit);
     conclude(&visit, tracepoints);
     int status = swi_output_commit(output);
-    return visit.perf || visit.timers ? status : SWI_EXIT_FAILURE;
+    return visit.perf || visit.timers || visit.timers_on_request ? status : SWI_EXIT_FAILURE;
 }
 
 int swi_command_doctor(int argc, char **argv)

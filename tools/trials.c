@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "base/thread.h"
 #include "perf/ring.h"
+#include "sampler/budget.h"
 #include "trace/tracefs.h"
 #include "unwind/unwind.h"
 
@@ -91,6 +92,10 @@ int swi_try_cpu_timer(struct swi_error *error)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF};
     timer_t timer;
+    struct swi_proc_status status;
+    if (!swi_is_gvisor() && swi_proc_read_status(AT_FDCWD, "/proc/self/status", &status) == 0 &&
+        !swi_timer_fits(status.queued_signals, status.queue_limit))
+        return swi_fail(error, -EAGAIN, "none is left, since the program keeps half of ulimit -i");
     if (!swi_call_is_safe(SWI_CALL_TIMER_CREATE) ||
         timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
         return refused(error, SWI_CALL_TIMER_CREATE, "timer_create", -errno);
@@ -151,6 +156,16 @@ int swi_try_memory_read(struct swi_error *error)
     return result == 1 ? 0 : refused(error, SWI_CALL_PROCESS_VM_READV, "process_vm_readv", result);
 }
 
+int swi_try_dump_page(struct swi_error *error)
+{
+    long fd = swi_call_is_safe(SWI_CALL_MEMFD_CREATE) ? swi_sys(SYS_memfd_create, "sw-doctor", 0)
+                                                      : -EPERM;
+    if (fd < 0)
+        return refused(error, SWI_CALL_MEMFD_CREATE, "memfd_create", fd);
+    close((int)fd);
+    return 0;
+}
+
 static void detach_descriptors(void *result)
 {
     *(int *)result = swi_thread_detach_fds() ? 0 : -EPERM;
@@ -183,5 +198,7 @@ int swi_try_tracepoints(struct swi_error *error)
 
 int swi_try_libunwind(struct swi_error *error)
 {
+    if (swi_probe_found_filter())
+        return swi_fail(error, -EPERM, "not used under a seccomp filter, which may kill for it");
     return swi_libunwind_load(error);
 }

@@ -10,6 +10,7 @@ int swi_try_kernel_perf(struct swi_error *error);
 int swi_try_cpu_timer(struct swi_error *error);
 int swi_try_blocked_thread(struct swi_error *error);
 int swi_try_memory_read(struct swi_error *error);
+int swi_try_dump_page(struct swi_error *error);
 int swi_try_private_descriptors(struct swi_error *error);
 int swi_try_tracepoints(struct swi_error *error);
 int swi_try_libunwind(struct swi_error *error);

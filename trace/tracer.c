@@ -33,7 +33,7 @@ static void drain(void *argument)
     struct swi_tracer *tracer = argument;
     /* A ring of stacks lasts about one time slice, so on a busy machine the drainer cannot wait
      * for its turn. Without CAP_SYS_NICE this fails, and more stacks are lost. */
-    if (tracer->follower.stacks)
+    if (tracer->follower.stacks && swi_call_is_safe(SWI_CALL_SETPRIORITY))
         swi_sys(SYS_setpriority, PRIO_PROCESS, swi_gettid(), DRAINER_NICE);
     while (!tracer->polled.at[0].revents) {
         struct timespec period = swi_timespec(DRAIN_PERIOD_NS);

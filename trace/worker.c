@@ -1,6 +1,7 @@
 /* Runs jobs on a thread with detached descriptors, and ends it when the host has gone. */
 #include "trace/worker.h"
 
+#include "base/pin.h"
 #include "base/tasks.h"
 
 enum state { STARTING, IDLE, BUSY, ENDED };
@@ -66,6 +67,7 @@ static void keep(void *argument)
 int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), void *context,
                      struct swi_error *error)
 {
+    swi_pin_library();
     worker->finish = finish;
     worker->context = context;
     worker->keeper =

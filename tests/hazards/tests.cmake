@@ -23,6 +23,15 @@ target_link_libraries(hazard_exceptions_ours_last PRIVATE stdc++ gcc_s stackwatc
 target_compile_definitions(hazard_exceptions_ours_first PRIVATE LINKED)
 target_compile_definitions(hazard_exceptions_ours_last PRIVATE LINKED)
 
+stackwatch_fixture(confined programs/confined.c STANDALONE)
+stackwatch_fixture(confined_linked programs/confined.c)
+target_compile_definitions(confined_linked PRIVATE LINKED)
+add_library(confined_plugin MODULE ${CMAKE_CURRENT_LIST_DIR}/programs/plugin.c)
+target_link_libraries(confined_plugin PRIVATE stackwatch_static)
+set_target_properties(confined_plugin PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
+stackwatch_script_test(hazards_confinement confinement_test.py)
+
 foreach(topic scenes linked hosts)
   stackwatch_script_test(hazards_${topic} ${topic}_test.py)
 endforeach()

@@ -1,4 +1,5 @@
 /* The sampler's pure parts: the ledger, the policy, and the perf source's shapes and records. */
+#include "sampler/budget.h"
 #include "sampler/ledger.h"
 #include "sampler/perf_source.h"
 #include "sampler/policy.h"
@@ -216,6 +217,31 @@ TEST(other_records_say_what_went_wrong)
     assert_int_equal(decode(0, words, 0, TID, &item), SWI_PERF_INVALID);
 }
 
+TEST(rings_leave_io_uring_half_of_any_limit_on_locked_memory)
+{
+    for (uint64_t limit = 0; limit < UINT64_C(1) << 40; limit = limit * 2 + 4096)
+        for (unsigned cpus = 1; cpus <= 1024; cpus *= 4)
+            assert_true(swi_ring_budget(limit, cpus, false) <= limit / 2);
+    assert_int_equal(swi_ring_budget(8 << 20, 2, false), 4 << 20);
+    assert_int_equal(swi_ring_budget(UINT64_MAX, 2, false), 8 << 20);
+    assert_int_equal(swi_ring_budget(UINT64_MAX, 64, true), 16 << 20);
+    assert_true(swi_ring_budget(64 << 10, 2, true) >
+                swi_perf_least_ring(swi_perf_shape_for(0, PERIOD)));
+}
+
+TEST(timers_take_half_of_the_signal_queue_and_do_not_flap)
+{
+    assert_false(swi_timer_fits(0, 0));
+    assert_false(swi_timer_fits(0, 1));
+    assert_true(swi_timer_fits(3, 8));
+    assert_false(swi_timer_fits(4, 8));
+    assert_true(swi_timer_fits(5000, UINT64_MAX));
+    assert_true(swi_timers_crowd_host(7, 8));
+    for (uint64_t limit = 0; limit < 64; limit++)
+        for (uint64_t queued = 0; swi_timer_fits(queued, limit); queued++)
+            assert_false(swi_timers_crowd_host(queued + 1, limit));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +255,8 @@ int main(void)
         cmocka_unit_test(only_a_notable_share_of_waits_hurries_the_looks),
         cmocka_unit_test(a_process_asleep_is_looked_at_less_but_before_a_ring_fills),
         cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),
+        cmocka_unit_test(rings_leave_io_uring_half_of_any_limit_on_locked_memory),
+        cmocka_unit_test(timers_take_half_of_the_signal_queue_and_do_not_flap),
         cmocka_unit_test(starvation_is_no_pause),
         cmocka_unit_test(every_shape_is_one_that_the_kernel_takes),
         cmocka_unit_test(a_sample_becomes_a_snapshot_of_the_bytes_filled_in),

@@ -3,6 +3,7 @@
 #include "tools/preload/preload.h"
 
 #include "base/signals.h"
+#include "tools/preload/signal_stack.h"
 
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -106,6 +107,8 @@ __attribute__((always_inline)) static inline long call(long number, const long *
 
 __attribute__((always_inline)) static inline long stand_in(long number, const long *arguments)
 {
+    if (number == SYS_sigaltstack)
+        return swi_preload_sigaltstack((const stack_t *)arguments[0], (stack_t *)arguments[1]);
     bool resume = make_way_for(number, arguments);
     long result = call(number, arguments);
     if (resume)
