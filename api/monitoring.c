@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "base/sys.h"
 #include "watch/crash.h"
+#include "watch/crash_actions.h"
 #include "watch/incident.h"
 #include "watch/monitor.h"
 #include "watch/notes.h"
@@ -33,7 +34,8 @@ static void tell_program(const struct swi_news *news)
                                    .name = news->fault->kind == SWI_FAULT_HANG ? news->fault->label
                                                                                : "",
                                    .verdict = news->verdict,
-                                   .log_path = news->path};
+                                   .log_path = news->path,
+                                   .dropped = news->dropped};
     monitoring.callback(&fault, monitoring.context);
 }
 
@@ -113,6 +115,7 @@ static void start(void *argument)
     monitoring.callback = opts->callback;
     monitoring.context = opts->context;
     monitoring.sampler = starting->sampler;
+    swi_reset_dropped_news();
     swi_monitoring_revive();
     if (settings->crashes)
         swi_crash_handlers_install();
@@ -152,8 +155,10 @@ static int acquire_parts(const struct sw_monitor_opts *opts)
     if (result == 0 && !opts->sampler)
         result = sw_sampler_create(NULL, &monitoring.own_sampler);
     /* Without it the monitor still works, bar this thread's stack overflow. */
-    if (result == 0 && !(opts->flags & SW_MONITOR_NO_CRASHES))
+    if (result == 0 && !(opts->flags & SW_MONITOR_NO_CRASHES)) {
         sw_thread_protect();
+        swi_crash_check_signal_stack();
+    }
     return result;
 }
 

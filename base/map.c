@@ -1,6 +1,7 @@
 /* Memory that we map ourselves. */
 #include "base/map.h"
 
+#include "base/reserve.h"
 #include "base/sys.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@ static void *pointer_or_null(long result)
     return result < 0 ? NULL : (void *)result;
 }
 
-void *swi_map(size_t size, const char *name)
+static void *map_from_kernel(size_t size, const char *name)
 {
     const int access = PROT_READ | PROT_WRITE;
     void *memory =
@@ -38,9 +39,15 @@ void *swi_map(size_t size, const char *name)
     return memory;
 }
 
+void *swi_map(size_t size, const char *name)
+{
+    void *memory = map_from_kernel(size, name);
+    return memory ? memory : swi_reserve_take(size);
+}
+
 void *swi_map_unforked(size_t size, const char *name)
 {
-    void *memory = swi_map(size, name);
+    void *memory = map_from_kernel(size, name);
     if (memory) {
         swi_sys(SYS_madvise, memory, size, MADV_DONTFORK);
         /* A huge page would make all of it resident at the first touch. */
@@ -53,19 +60,31 @@ void swi_unmap(void *memory, size_t size)
 {
     if (!memory)
         return;
-    if (THROUGH_LIBC)
+    if (swi_reserve_holds(memory))
+        swi_reserve_give_back(memory, size);
+    else if (THROUGH_LIBC)
         munmap(memory, size);
     else
         swi_sys(SYS_munmap, memory, size);
+}
+
+static void *grow_without_copy(void *memory, size_t old_size, size_t new_size)
+{
+    if (swi_reserve_holds(memory))
+        return swi_reserve_grow_in_place(memory, old_size, new_size) ? memory : NULL;
+    if (THROUGH_LIBC)
+        return NULL;
+    return pointer_or_null(swi_sys(SYS_mremap, memory, old_size, new_size, MREMAP_MAYMOVE));
 }
 
 void *swi_remap(void *memory, size_t old_size, size_t new_size)
 {
     if (!memory)
         return swi_map(new_size, NULL);
-    if (!THROUGH_LIBC)
-        return pointer_or_null(swi_sys(SYS_mremap, memory, old_size, new_size, MREMAP_MAYMOVE));
-    void *larger = swi_map(new_size, NULL);
+    void *larger = grow_without_copy(memory, old_size, new_size);
+    if (larger)
+        return larger;
+    larger = swi_map(new_size, NULL);
     if (larger) {
         memcpy(larger, memory, old_size);
         swi_unmap(memory, old_size);

@@ -5,11 +5,12 @@
 #include "base/util.h"
 
 /* Zeroed pages, resident only once touched, or NULL. `name` shows in /proc/PID/maps as
- * [anon:NAME] where the kernel allows; it may be NULL. */
+ * [anon:NAME] where the kernel allows; it may be NULL. While a log is being made, they may come
+ * from base/reserve.h. */
 void *swi_map(size_t size, const char *name);
 
 /* The same for memory that we write all the time. A forked child does not get it, so fork() has
- * less to copy and we take no copy-on-write faults afterwards. */
+ * less to copy and we take no copy-on-write faults afterwards. Never from the reserve. */
 void *swi_map_unforked(size_t size, const char *name);
 
 /* Takes NULL too. */

@@ -4,51 +4,35 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/thread.h"
+#include "sampler/timer_source.h"
+#include "watch/crash_actions.h"
 #include "watch/crash_log.h"
 #include "watch/detour.h"
+#include "watch/pid_one.h"
 #include "watch/remembered.h"
 #include "watch/settings.h"
+#include "watch/signal_stack.h"
 #include "watch/standstill.h"
 
-#include <string.h>
 #include <ucontext.h>
 
 /* The process dies this long after a crash, whatever has become of the log. */
 #define CRASH_DEADLINE (10 * SWI_SECOND)
 
-static struct fatal_signal {
-    int number;
-    bool installed;
-    struct sigaction program; /* what the program has asked for, before us or through us */
-} signals[] = {{.number = SIGSEGV}, {.number = SIGBUS},  {.number = SIGILL}, {.number = SIGFPE},
-               {.number = SIGABRT}, {.number = SIGTRAP}, {.number = SIGSYS}};
-
 static int crashing_tid;
 static siginfo_t crash_info; /* the crashing thread's */
 
-static struct fatal_signal *entry_for(int number)
-{
-    for (size_t i = 0; i < SWI_COUNT_OF(signals); i++)
-        if (signals[i].number == number)
-            return &signals[i];
-    return NULL;
-}
+/* One signal on its way through our handler. Small, because the signal stack may be. */
+struct delivery {
+    siginfo_t *info;
+    ucontext_t *context;
+    struct swi_action program;
+    enum swi_layer layer;
+    bool logged_on_a_guess; /* that the program's handler would not return */
+};
 
-static uint64_t fatal_mask(void)
-{
-    uint64_t mask = 0;
-    for (size_t i = 0; i < SWI_COUNT_OF(signals); i++)
-        mask |= swi_signal_bit(signals[i].number);
-    return mask;
-}
-
-/* By the system call: libc's sigaction may be interposed, by our own preload library too. The
- * kernel's struct starts with the handler on every architecture that we support. */
-static void reset_to_default(int number)
-{
-    const uint64_t action[4] = {0};
-    swi_sys(SYS_rt_sigaction, number, action, 0, sizeof(uint64_t));
-}
+/* A handler that was taken for a crash reporter has recovered. This orders no other memory. */
+static bool guessed_wrong;
 
 static void queue_here(const siginfo_t *info)
 {
@@ -59,7 +43,7 @@ static void queue_here(const siginfo_t *info)
 /* The same siginfo, so that a core dump and the parent see the original signal. */
 static void send_again(const siginfo_t *info)
 {
-    reset_to_default(info->si_signo);
+    swi_reset_to_default(info->si_signo);
     queue_here(info);
 }
 
@@ -69,6 +53,9 @@ static void die_on_return(const siginfo_t *info, ucontext_t *context)
     swi_mask_signals(SIG_BLOCK, UINT64_MAX);
     send_again(info);
     sigdelset(&context->uc_sigmask, info->si_signo);
+    /* Pid 1 dies only by a fault that happens again, and these two have moved on. */
+    if (swi_is_pid_one() && (info->si_signo == SIGTRAP || info->si_signo == SIGSYS))
+        swi_sys(SYS_exit_group, 128 + info->si_signo);
 }
 
 /* False if another thread's crash came first, and has had its time. */
@@ -88,21 +75,21 @@ static bool become_the_crasher(int tid)
     return true;
 }
 
-/* `fatal` is false where the program's handler may yet save the process. */
-static void log_crash(const siginfo_t *info, const void *context, bool fatal)
+static void log_crash(const siginfo_t *info, const void *context, enum swi_crash_outlook outlook)
 {
+    bool fatal = outlook == SWI_CRASH_DIES_NOW;
     int tid = swi_gettid();
     /* A handler that has given up may have raised the signal, which must wait for the log. */
     siginfo_t raised = {0};
     uint64_t bit = swi_signal_bit(info->si_signo);
     bool was_raised =
         swi_sys(SYS_rt_sigtimedwait, &bit, &raised, &(struct timespec){0}, sizeof bit) > 0;
-    uint64_t mask = swi_mask_signals(SIG_SETMASK, ~fatal_mask());
+    uint64_t mask = swi_mask_signals(SIG_SETMASK, ~swi_fatal_signals());
     if (become_the_crasher(tid)) {
         crash_info = *info;
         int timer = swi_signal_after(info->si_signo, CRASH_DEADLINE);
         uint64_t pending = swi_pending_signals();
-        swi_log_crash(info, context);
+        swi_log_crash(info, context, outlook);
         swi_drop_write_signals(pending);
         if (timer >= 0)
             swi_sys(SYS_timer_delete, timer);
@@ -114,43 +101,65 @@ static void log_crash(const siginfo_t *info, const void *context, bool fatal)
         queue_here(&raised);
 }
 
-/* Calls the program's handler as the kernel would have. */
-static void pass_on(struct fatal_signal *entry, siginfo_t *info, void *context)
+/* Whether the default action for this signal ends the process, now or when abort() goes on. */
+static bool is_deadly(const siginfo_t *info, const ucontext_t *context)
 {
-    struct sigaction action = entry->program;
-    uint64_t mask;
-    memcpy(&mask, &action.sa_mask, sizeof mask);
-    if (!(action.sa_flags & SA_NODEFER))
-        mask |= swi_signal_bit(entry->number);
-    if ((unsigned)action.sa_flags & SA_RESETHAND)
-        entry->program.sa_handler = SIG_DFL;
-    /* A handler that asks for the facts and for one turn only does not mean to recover. */
-    bool last_words = (unsigned)action.sa_flags & SA_RESETHAND && action.sa_flags & SA_SIGINFO;
-    swi_mask_signals(SIG_BLOCK, mask);
-    if (last_words)
-        swi_standstill_begin();
-    swi_call_handler(&action, entry->number, info, context);
-    if (last_words)
-        swi_standstill_end();
+    return !swi_is_pid_one() || info->si_code > 0 ||
+           (info->si_pid == swi_getpid() && swi_remembered_thread(info->si_signo)) ||
+           (swi_is_own_sigabrt(info) && swi_is_inside_abort(context));
 }
 
-static void handle_with_program(struct fatal_signal *entry, siginfo_t *info, void *context)
+/* Such a handler puts the default action back and raises the signal, which ends the process inside
+ * the handler. Only the preload library sees that coming. */
+static bool will_die_unseen(const struct delivery *delivery)
+{
+    return !swi_sigaction_is_interposed() && !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED) &&
+           swi_is_failure_handler(delivery->layer, &delivery->program);
+}
+
+/* Returns the signals that the kernel would have blocked for the program's handler. */
+static uint64_t prepare_for_program(struct delivery *delivery)
 {
     const struct swi_watch_settings *settings = &swi_watch_settings;
-    if (settings->crashes && settings->log_before_chaining) {
-        log_crash(info, context, false);
-        pass_on(entry, info, context);
-        return;
+    const struct swi_action *action = &delivery->program;
+    int number = delivery->info->si_signo;
+    delivery->logged_on_a_guess = !settings->log_before_chaining && will_die_unseen(delivery);
+    if (!settings->log_before_chaining)
+        swi_remember_fault(delivery->info, delivery->context);
+    if (settings->crashes && (settings->log_before_chaining || delivery->logged_on_a_guess) &&
+        is_deadly(delivery->info, delivery->context))
+        log_crash(delivery->info, delivery->context, SWI_CRASH_SIGNAL_FOLLOWS);
+    if (action->flags & SA_RESETHAND)
+        swi_program_action_reset(delivery->layer, number);
+    uint64_t mask = action->mask | (action->flags & SA_NODEFER ? 0 : swi_signal_bit(number));
+    if (swi_is_one_shot_reporter(action)) {
+        swi_mask_signals(SIG_BLOCK, mask);
+        mask |= swi_signal_bit(SWI_TIMER_SIGNAL);
+        swi_standstill_begin();
     }
-    swi_remember_fault(info, context);
-    pass_on(entry, info, context);
-    /* A handler that has dealt with the fault leaves things as they are. One that has given up has
-     * put the default back; and abort() does that itself once its signal returns. */
-    bool aborting =
-        entry->number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
-    if (settings->crashes && (aborting || !swi_handler_of(entry->number)))
-        log_crash(info, context, false);
-    if (swi_is_handler(&entry->program))
+    return mask;
+}
+
+/* A handler that has dealt with the fault leaves things as they are. One that has given up has put
+ * the default back; and abort() does that itself once its signal returns. */
+static void after_program(void *argument)
+{
+    const struct delivery *delivery = argument;
+    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const siginfo_t *info = delivery->info;
+    if (swi_is_one_shot_reporter(&delivery->program))
+        swi_standstill_end();
+    bool gave_up = swi_is_own_sigabrt(info) || !swi_handler_of(info->si_signo);
+    if (gave_up && settings->crashes && !settings->log_before_chaining &&
+        is_deadly(info, delivery->context))
+        log_crash(info, delivery->context,
+                  swi_is_pid_one() ? SWI_CRASH_SIGNAL_FOLLOWS : SWI_CRASH_CODE_FOLLOWS);
+    if (!gave_up && delivery->logged_on_a_guess) {
+        __atomic_store_n(&guessed_wrong, true, __ATOMIC_RELAXED);
+        swi_withdraw_crash_log();
+    }
+    struct swi_action next = swi_program_action(delivery->layer, info->si_signo);
+    if (swi_action_is_handler(&next))
         swi_forget_fault();
 }
 
@@ -165,25 +174,80 @@ static bool hand_back(const siginfo_t *info)
            swi_sys(SYS_tgkill, swi_getpid(), tid, info->si_signo) == 0;
 }
 
-static void handle(int number, siginfo_t *info, void *context)
+static void act_by_default(const siginfo_t *info, ucontext_t *context)
 {
-    struct fatal_signal *entry = entry_for(number);
-    bool may_detour = !swi_detour_end(context) && !(entry->program.sa_flags & SA_ONSTACK);
-    if (__atomic_load_n(&crashing_tid, __ATOMIC_RELAXED) == swi_gettid()) {
-        /* The deadline, or a fault in the making of the log. */
-        swi_mask_signals(SIG_UNBLOCK, swi_signal_bit(crash_info.si_signo));
-        send_again(&crash_info);
+    /* The kernel drops a signal that is sent to pid 1, so abort() there goes on to a fault. */
+    bool dropped = swi_is_pid_one() && info->si_code <= 0;
+    if (!is_deadly(info, context) || hand_back(info))
+        return;
+    if (swi_watch_settings.crashes)
+        log_crash(info, context, dropped ? SWI_CRASH_SIGNAL_FOLLOWS : SWI_CRASH_DIES_NOW);
+    if (!dropped)
         die_on_return(info, context);
-    } else if (swi_is_handler(&entry->program)) {
-        /* A handler that has covered ours and calls it would get the second delivery itself. */
-        if (!may_detour || swi_handler_of(number) != (uintptr_t)handle ||
-            !swi_detour_begin(info, context))
-            handle_with_program(entry, info, context);
-    } else if ((entry->program.sa_handler != SIG_IGN || info->si_code > 0) && !hand_back(info)) {
-        if (swi_watch_settings.crashes)
-            log_crash(info, context, true);
-        die_on_return(info, context);
+}
+
+/* Leaves a handler in `program`, with its whole mask, only if that is to be called. */
+static void decide(void *argument)
+{
+    struct delivery *delivery = argument;
+    siginfo_t *info = delivery->info;
+    bool second_delivery = swi_detour_end(delivery->context);
+    struct swi_action action = swi_program_action(delivery->layer, info->si_signo);
+    if (!swi_action_is_handler(&action)) {
+        if (action.handler != SIG_IGN || info->si_code > 0)
+            act_by_default(info, delivery->context);
+        return;
     }
+    /* A handler that has covered ours and calls it would get the second delivery itself. */
+    if (!second_delivery && !(action.flags & SA_ONSTACK) &&
+        swi_layer_is_in_front(delivery->layer, info->si_signo) &&
+        swi_detour_begin(info, delivery->context))
+        return;
+    delivery->program = action;
+    delivery->program.mask = prepare_for_program(delivery);
+}
+
+/* The deadline, or a fault in the making of the log. */
+static __attribute__((noinline)) void abandon_log(void)
+{
+    swi_mask_signals(SIG_UNBLOCK, swi_signal_bit(crash_info.si_signo));
+    send_again(&crash_info);
+    swi_sys(SYS_exit_group, 128 + crash_info.si_signo); /* only pid 1 gets this far */
+}
+
+/* All but the call of the program's handler goes through swi_with_stack_room(). */
+static inline __attribute__((always_inline)) void handle(enum swi_layer layer, int number,
+                                                         siginfo_t *info, ucontext_t *context)
+{
+    struct delivery delivery = {info, context, .layer = layer};
+    if (__atomic_load_n(&crashing_tid, __ATOMIC_RELAXED) == swi_gettid())
+        abandon_log();
+    uint64_t mask = swi_mask_signals(SIG_BLOCK, 0);
+    swi_with_stack_room(&context->uc_stack, decide, &delivery);
+    if (!delivery.program.handler)
+        return;
+    swi_mask_signals(SIG_SETMASK, mask | delivery.program.mask);
+    if (delivery.program.flags & SA_SIGINFO)
+        delivery.program.with_info(number, info, context);
+    else
+        delivery.program.handler(number);
+    swi_with_stack_room(&context->uc_stack, after_program, &delivery);
+}
+
+static void handle_in_first_layer(int number, siginfo_t *info, void *context)
+{
+    handle(SWI_LAYER_FIRST, number, info, context);
+}
+
+static void handle_in_later_layer(int number, siginfo_t *info, void *context)
+{
+    handle(SWI_LAYER_LATER, number, info, context);
+}
+
+static void log_handled_fault(void *info)
+{
+    log_crash(info, NULL, SWI_CRASH_CODE_FOLLOWS);
+    swi_forget_fault();
 }
 
 void swi_crash_before_exit(void)
@@ -192,49 +256,26 @@ void swi_crash_before_exit(void)
     swi_standstill_end();
     if (!swi_watch_settings.crashes || !swi_handled_fault(&info))
         return;
-    log_crash(&info, NULL, false);
-    swi_forget_fault();
+    stack_t stack = {0};
+    uint64_t mask = swi_mask_signals(SIG_BLOCK, 0);
+    swi_sys(SYS_sigaltstack, 0, &stack);
+    swi_with_stack_room(&stack, log_handled_fault, &info);
+    swi_mask_signals(SIG_SETMASK, mask);
 }
 
 void swi_crash_handlers_install(void)
 {
-    /* With no mask of its own, so that the program's handler can be given just the one it set. */
-    const struct sigaction ours = {.sa_sigaction = handle,
-                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
-    for (struct fatal_signal *entry = signals; entry < signals + SWI_COUNT_OF(signals); entry++) {
-        if (entry->installed)
-            continue;
-        sigaction(entry->number, NULL, &entry->program);
-        bool installed = sigaction(entry->number, &ours, NULL) == 0;
-        __atomic_store_n(&entry->installed, installed, __ATOMIC_RELEASE);
-    }
+    swi_actions_install(handle_in_first_layer, handle_in_later_layer);
 }
 
-void swi_crash_handlers_remove(void)
+void swi_crash_reset_after_fork(void)
 {
-    for (struct fatal_signal *entry = signals; entry < signals + SWI_COUNT_OF(signals); entry++) {
-        struct sigaction current;
-        if (!__atomic_exchange_n(&entry->installed, false, __ATOMIC_ACQ_REL) ||
-            sigaction(entry->number, NULL, &current) != 0)
-            continue;
-        if (current.sa_sigaction == handle)
-            sigaction(entry->number, &entry->program, NULL);
-        else if (swi_is_handler(&current))
-            __atomic_store_n(&entry->installed, true, __ATOMIC_RELEASE);
-    }
-}
-
-bool swi_crash_chain(int number, const struct sigaction *action, struct sigaction *old)
-{
-    struct fatal_signal *entry = entry_for(number);
-    if (!entry || !__atomic_load_n(&entry->installed, __ATOMIC_ACQUIRE))
-        return false;
-    struct sigaction before = entry->program;
-    if (action)
-        entry->program = *action;
-    if (old)
-        *old = before;
-    return true;
+    crashing_tid = 0;
+    swi_actions_reset_after_fork();
+    swi_detours_reset_after_fork();
+    swi_remembered_reset_after_fork();
+    swi_signal_stack_reset_after_fork();
+    swi_standstill_reset_after_fork();
 }
 
 void swi_crash_catch_own_faults(void *unused)
@@ -246,7 +287,7 @@ void swi_crash_catch_own_faults(void *unused)
 
 void swi_abort_on(int tid)
 {
-    reset_to_default(SIGABRT);
+    swi_reset_to_default(SIGABRT);
     /* The stalled thread first, so that a core dump opens on it; but it may block the signal. */
     swi_sys(SYS_tgkill, swi_getpid(), tid, SIGABRT);
     swi_sleep_until(swi_now() + 100 * SWI_MS);

@@ -6,14 +6,10 @@
 #include <signal.h>
 #include <stdbool.h>
 
+/* watch/crash_actions.h has the calls that change and remove them. */
 void swi_crash_handlers_install(void);
 
-/* A handler that someone has covered since stays, and only passes signals on. */
-void swi_crash_handlers_remove(void);
-
-/* sigaction() for the program's own handler behind ours. False if ours is not installed for that
- * signal. Signal-safe. */
-bool swi_crash_chain(int number, const struct sigaction *action, struct sigaction *old);
+void swi_crash_reset_after_fork(void);
 
 /* Logs the fault whose handler is ending the process, if the caller is in one. Signal-safe. */
 void swi_crash_before_exit(void);

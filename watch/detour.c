@@ -67,6 +67,13 @@ bool swi_detour_begin(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
+void swi_detours_reset_after_fork(void)
+{
+    for (struct detour *detour = detours; detour < detours + SWI_COUNT_OF(detours); detour++)
+        if (detour->tid)
+            detour->tid = 0;
+}
+
 bool swi_detour_end(ucontext_t *context)
 {
     int tid = context->uc_stack.ss_size ? 0 : swi_gettid();

@@ -17,4 +17,6 @@ bool swi_detour_begin(const siginfo_t *info, ucontext_t *context);
  * delivery, and returns whether it is. */
 bool swi_detour_end(ucontext_t *context);
 
+void swi_detours_reset_after_fork(void);
+
 #endif

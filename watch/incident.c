@@ -3,15 +3,21 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/reserve.h"
 #include "report/words.h"
 #include "watch/crash.h"
 #include "watch/log_text.h"
 
 /* A stuck callback must not hold up an abort, or pile up work. */
 #define CALLBACK_PATIENCE SWI_SECOND
-enum { UNDER_WAY_MAX = 16 };
+enum {
+    CALLBACKS_WAITING_MAX = 4 * SWI_WATCHES_MAX,
+    UNDER_WAY_MAX = CALLBACKS_WAITING_MAX + 2 * SWI_WATCHES_MAX, /* the rest are still logged */
+    TEXTS_WAITING_MAX = 16,
+};
 
 struct dossier {
+    struct dossier *next; /* in a queue */
     struct swi_incident incident;
     unsigned generation;
     struct swi_log_name name;
@@ -20,8 +26,10 @@ struct dossier {
     char verdict[sizeof((struct swi_evidence *)0)->verdict];
 };
 
-/* Shared by the three threads; neither orders other memory, which the mailboxes do. */
+/* Shared by the three threads; none orders other memory, which the queues do. */
 static uint32_t under_way;
+static uint32_t callbacks_waiting;
+static uint32_t texts_waiting;
 static unsigned generation;
 
 /* The reporter's. */
@@ -34,32 +42,48 @@ static struct {
 } books;
 static struct swi_log_name stall_logs[SWI_WATCHES_MAX];
 
-/* A mailbox keeps no order, and the end of a stall must not overtake its beginning. So dossiers go
- * through a queue from one thread to one other, and each job takes the oldest. */
+/* A mailbox has few slots and keeps no order, and the end of a stall must not overtake its
+ * beginning. So dossiers go through a queue from one thread to one other, and a job takes all. */
 struct queue {
-    struct dossier *dossiers[2 * SWI_MAILBOX_SLOTS]; /* more than can have jobs */
-    unsigned sent;
-    unsigned taken;
+    struct dossier *newest;
 };
 
 static struct queue to_reporter;
 static struct queue to_courier;
 
+/* Returns them oldest first. Acquire, and release in enqueue(): this hands the dossiers over. */
+static struct dossier *take_all(struct queue *queue)
+{
+    struct dossier *oldest = NULL;
+    struct dossier *rest = __atomic_exchange_n(&queue->newest, NULL, __ATOMIC_ACQUIRE);
+    while (rest) {
+        struct dossier *dossier = rest;
+        rest = dossier->next;
+        dossier->next = oldest;
+        oldest = dossier;
+    }
+    return oldest;
+}
+
+static void drain(struct queue *queue, swi_job *each)
+{
+    for (struct dossier *next = take_all(queue); next;) {
+        struct dossier *dossier = next;
+        next = dossier->next;
+        each(dossier);
+    }
+}
+
+/* False if the dossier is still the caller's. A queue that is not empty has its job already. */
 static bool enqueue(struct queue *queue, struct swi_mailbox *box, swi_job *job,
                     struct dossier *dossier)
 {
-    /* Release and acquire: the job that takes it may have been posted for another. */
-    __atomic_store_n(&queue->dossiers[queue->sent % SWI_COUNT_OF(queue->dossiers)], dossier,
-                     __ATOMIC_RELEASE);
-    bool posted = swi_mailbox_post(box, job, queue);
-    queue->sent += posted;
-    return posted;
-}
-
-static struct dossier *take_oldest(struct queue *queue)
-{
-    return __atomic_load_n(&queue->dossiers[queue->taken++ % SWI_COUNT_OF(queue->dossiers)],
-                           __ATOMIC_ACQUIRE);
+    struct dossier *before = __atomic_load_n(&queue->newest, __ATOMIC_RELAXED);
+    do
+        dossier->next = before;
+    while (!__atomic_compare_exchange_n(&queue->newest, &before, dossier, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED));
+    return before || swi_mailbox_post(box, job, queue) || !take_all(queue);
 }
 
 static bool is_current(const struct dossier *dossier)
@@ -90,14 +114,42 @@ static void deliver(void *argument)
         swi_log_path(path, sizeof path, &settings->dir, &dossier->name);
         if (settings->crashes)
             swi_crash_catch_own_faults(NULL);
-        settings->tell(&(struct swi_news){kind, &dossier->incident.fault, dossier->verdict, path});
+        settings->tell(&(struct swi_news){kind, &dossier->incident.fault, dossier->verdict, path,
+                                          swi_dropped_news()});
     }
     close_dossier(dossier);
 }
 
-static void deliver_oldest(void *queue)
+static void count_waiting(const struct dossier *dossier, int change)
 {
-    deliver(take_oldest(queue));
+    __atomic_fetch_add(&callbacks_waiting, (uint32_t)change, __ATOMIC_RELAXED);
+    if (dossier->text.at)
+        __atomic_fetch_add(&texts_waiting, (uint32_t)change, __ATOMIC_RELAXED);
+}
+
+static void deliver_waiting(void *dossier)
+{
+    count_waiting(dossier, -1);
+    deliver(dossier);
+}
+
+static void deliver_all(void *queue)
+{
+    drain(queue, deliver_waiting);
+}
+
+static void send_to_courier(struct dossier *dossier)
+{
+    bool has_room = __atomic_load_n(&callbacks_waiting, __ATOMIC_RELAXED) < CALLBACKS_WAITING_MAX &&
+                    (!dossier->text.at ||
+                     __atomic_load_n(&texts_waiting, __ATOMIC_RELAXED) < TEXTS_WAITING_MAX);
+    count_waiting(dossier, 1);
+    if (has_room &&
+        enqueue(&to_courier, &swi_watch_settings.crew->courier_box, deliver_all, dossier))
+        return;
+    count_waiting(dossier, -1);
+    swi_count_dropped_news();
+    close_dossier(dossier);
 }
 
 /* A deadlock may be noticed twice: by its cycle, and by the deadline of a thread in it. */
@@ -204,15 +256,17 @@ static bool handle_stall(struct dossier *dossier)
     return true;
 }
 
-static void handle(void *queue)
+static void handle(void *argument)
 {
-    struct dossier *dossier = take_oldest(queue);
+    struct dossier *dossier = argument;
     const struct swi_watch_settings *settings = &swi_watch_settings;
     enum swi_news_kind kind = dossier->incident.kind;
     int tid = dossier->incident.fault.tid;
+    int ticket = swi_reserve_open();
     bool tell = is_current(dossier) &&
                 (dossier->incident.fault.kind == SWI_FAULT_HANG ? handle_stall(dossier)
                                                                 : investigate(dossier, true));
+    swi_reserve_close(ticket);
     if (tell && kind == SWI_NEWS_DUMP)
         answer(dossier);
     if (tell && settings->abort_on_hang && (kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK)) {
@@ -220,15 +274,25 @@ static void handle(void *queue)
         swi_mailbox_call(&settings->crew->courier_box, deliver, dossier,
                          swi_now() + CALLBACK_PATIENCE);
         swi_abort_on(tid);
-    } else if (!tell || __atomic_load_n(&under_way, __ATOMIC_RELAXED) > UNDER_WAY_MAX ||
-               !enqueue(&to_courier, &settings->crew->courier_box, deliver_oldest, dossier)) {
+    } else if (tell) {
+        send_to_courier(dossier);
+    } else {
         close_dossier(dossier);
     }
 }
 
+static void handle_all(void *queue)
+{
+    drain(queue, handle);
+}
+
 bool swi_incident_raise(const struct swi_incident *incident)
 {
+    if (__atomic_load_n(&under_way, __ATOMIC_RELAXED) >= UNDER_WAY_MAX)
+        return false;
+    int ticket = swi_reserve_open();
     struct dossier *dossier = swi_map(sizeof *dossier, NULL);
+    swi_reserve_close(ticket);
     if (!dossier)
         return false;
     dossier->incident = *incident;
@@ -237,7 +301,7 @@ bool swi_incident_raise(const struct swi_incident *incident)
     if (incident->kind == SWI_NEWS_HANG || incident->kind == SWI_NEWS_DEADLOCK)
         swi_fault_add_calls(&dossier->incident.fault);
     __atomic_fetch_add(&under_way, 1, __ATOMIC_RELAXED);
-    if (enqueue(&to_reporter, &swi_watch_settings.crew->reporter_box, handle, dossier))
+    if (enqueue(&to_reporter, &swi_watch_settings.crew->reporter_box, handle_all, dossier))
         return true;
     close_dossier(dossier);
     return false;
@@ -258,7 +322,8 @@ void swi_incidents_await(uint64_t deadline_ns)
 
 void swi_incidents_forget(void)
 {
-    under_way = 0;
+    under_way = callbacks_waiting = texts_waiting = 0;
+    swi_reset_dropped_news();
     to_reporter = to_courier = (struct queue){0};
     swi_incidents_cancel();
 }

@@ -2,10 +2,17 @@
 #include "watch/monitor.h"
 
 #include "base/clock.h"
+#include "base/reserve.h"
+#include "base/sys.h"
 #include "watch/crash.h"
+#include "watch/crash_actions.h"
 #include "watch/deadlock.h"
 #include "watch/doorbell.h"
 #include "watch/incident.h"
+#include "watch/urgent.h"
+
+/* The check wakes nobody: it waits for the collector's next turn. */
+#define HANDLER_CHECK_INTERVAL (250 * SWI_MS)
 
 static struct {
     bool running;
@@ -13,6 +20,7 @@ static struct {
     struct swi_deadlock_finder deadlocks;
     struct swi_doorbell doorbell;
     uint32_t dumps_asked;
+    uint64_t next_handler_check_ns;
 } monitor;
 
 static void tell_of_stall(const struct swi_stall_event *event)
@@ -28,7 +36,8 @@ static void tell_of_stall(const struct swi_stall_event *event)
                                               .length_ns = event->length_ns,
                                               .deadline_ns = event->deadline_ns}};
     memcpy(incident.fault.label, event->name, sizeof event->name);
-    swi_incident_raise(&incident);
+    if (!swi_incident_raise(&incident))
+        swi_count_dropped_news();
 }
 
 static bool tell_of_deadlock(int tid, uint64_t since_ns)
@@ -57,10 +66,16 @@ static uint64_t watch(uint64_t now_ns)
     const struct swi_watch_settings *settings = &swi_watch_settings;
     uint64_t wake = swi_watchdog_poll(&monitor.watchdog, now_ns);
     if (settings->deadlock_after_ns && settings->sampler) {
+        int ticket = swi_reserve_open();
         uint64_t due = swi_find_deadlocks(&monitor.deadlocks, settings->sampler, now_ns);
+        swi_reserve_close(ticket);
         wake = SWI_MIN(wake, due);
     }
     answer_doorbell();
+    if (settings->crashes && now_ns >= monitor.next_handler_check_ns) {
+        monitor.next_handler_check_ns = now_ns + HANDLER_CHECK_INTERVAL;
+        swi_crash_cover_reporters();
+    }
     return wake;
 }
 
@@ -73,6 +88,7 @@ static void begin_watching(void *argument)
         .after_ns = swi_watch_settings.deadlock_after_ns, .tell = tell_of_deadlock};
     monitor.dumps_asked = 0;
     collector->watcher = watch;
+    swi_reserve_set_helper(swi_gettid());
     if (swi_watch_settings.crashes)
         swi_crash_catch_own_faults(NULL);
 }
@@ -80,11 +96,13 @@ static void begin_watching(void *argument)
 static void end_watching(void *collector)
 {
     ((struct swi_collector *)collector)->watcher = NULL;
+    swi_reserve_set_helper(0);
 }
 
 void swi_monitor_start(void)
 {
     struct swi_crew *crew = swi_watch_settings.crew;
+    swi_urgent_set_aside();
     if (swi_watch_settings.dumps && crew->reporter_has_own_fds)
         swi_doorbell_open(&monitor.doorbell);
     if (swi_watch_settings.crashes)
@@ -108,4 +126,6 @@ void swi_monitor_forget(void)
 {
     memset(&monitor, 0, sizeof monitor);
     swi_incidents_forget();
+    swi_urgent_reset_after_fork();
+    swi_crash_reset_after_fork();
 }

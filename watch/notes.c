@@ -2,6 +2,8 @@
 #include "watch/notes.h"
 
 #include "base/lock.h"
+#include "base/writer.h"
+#include "watch/settings.h"
 
 #include <string.h>
 
@@ -47,8 +49,20 @@ int swi_note_set(const char *key, const char *value, struct swi_error *error)
     return 0;
 }
 
+static void warn_of_dropped_news(struct swi_profile *profile)
+{
+    char text[128];
+    uint64_t dropped = swi_dropped_news();
+    if (dropped)
+        swi_profile_add_note(profile, "warning",
+                             swi_format(text, sizeof text,
+                                        "events dropped for lack of room, with no callback: %lu",
+                                        (unsigned long)dropped));
+}
+
 void swi_notes_export(struct swi_profile *profile)
 {
+    warn_of_dropped_news(profile);
     bool locked = swi_lock_until(&lock, swi_now() + PATIENCE);
     for (size_t i = 0; i < SWI_NOTES_MAX; i++) {
         char key[sizeof SWI_NOTE_PREFIX + sizeof notes[i].key] = SWI_NOTE_PREFIX;

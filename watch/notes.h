@@ -13,6 +13,7 @@ enum { SWI_NOTES_MAX = 32, SWI_NOTE_KEY_MAX = 47, SWI_NOTE_VALUE_MAX = 207 };
 /* A NULL value removes the note. */
 int swi_note_set(const char *key, const char *value, struct swi_error *error);
 
+/* Also adds a warning if callbacks have been dropped. */
 void swi_notes_export(struct swi_profile *profile);
 
 /* For a forked child, which keeps the notes but not their lock. */

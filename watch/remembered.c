@@ -16,18 +16,6 @@ static struct {
     uintptr_t frame; /* where the kernel put `info`; the program's handler runs below it */
 } remembered;
 
-void swi_remember_fault(const siginfo_t *info, const void *context)
-{
-    if (info->si_code <= 0 || !swi_lock_until(&remembered.lock, 0))
-        return;
-    remembered.tid = swi_gettid();
-    remembered.at_ns = swi_now();
-    remembered.info = *info;
-    remembered.frame = (uintptr_t)info;
-    swi_regs_from_ucontext(&remembered.regs, context);
-    swi_unlock(&remembered.lock);
-}
-
 void swi_forget_fault(void)
 {
     if (!swi_lock_until(&remembered.lock, 0))
@@ -57,9 +45,46 @@ static bool is_in_handler(uint64_t sp, uint64_t mask)
            sp - (uintptr_t)stack.ss_sp < stack.ss_size;
 }
 
+static uint64_t mask_of(const ucontext_t *context)
+{
+    uint64_t mask = 0;
+    if (context)
+        memcpy(&mask, &context->uc_sigmask, sizeof mask);
+    return mask;
+}
+
+bool swi_is_own_sigabrt(const siginfo_t *info)
+{
+    return info->si_signo == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
+}
+
+void swi_remember_fault(const siginfo_t *info, const void *context)
+{
+    if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&remembered.lock, 0))
+        return;
+    struct swi_regs regs;
+    swi_regs_from_ucontext(&regs, context);
+    /* An abort() in the handler for an earlier fault is only that handler's way to give up. */
+    if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context))) {
+        remembered.tid = swi_gettid();
+        remembered.at_ns = swi_now();
+        remembered.info = *info;
+        remembered.frame = (uintptr_t)info;
+        remembered.regs = regs;
+    }
+    swi_unlock(&remembered.lock);
+}
+
+void swi_remembered_reset_after_fork(void)
+{
+    remembered.lock = (struct swi_lock){0};
+    remembered.tid = 0;
+}
+
+/* Never for a remembered abort(): a second one soon after is a crash of its own. */
 static bool was_just_raised(int number)
 {
-    return remembered.tid && remembered.info.si_signo == number &&
+    return remembered.tid && remembered.info.si_code > 0 && remembered.info.si_signo == number &&
            (swi_now() - remembered.at_ns < SWI_SAME_CRASH || frame_is_whole()) &&
            swi_sys(SYS_tgkill, swi_getpid(), remembered.tid, 0) == 0;
 }
@@ -86,9 +111,7 @@ bool swi_handled_fault(siginfo_t *info)
 
 void swi_recall_fault(struct swi_fault *fault, const ucontext_t *context)
 {
-    uint64_t mask = 0;
-    if (context)
-        memcpy(&mask, &context->uc_sigmask, sizeof mask);
+    uint64_t mask = mask_of(context);
     bool raised = fault->signal.sender == swi_getpid() || fault->signal.code == SI_TIMER;
     if (!swi_lock_until(&remembered.lock, swi_now() + 10 * SWI_MS))
         return;

@@ -10,9 +10,13 @@
 #define SWI_SAME_CRASH (10 * SWI_SECOND)
 
 /* A handler that gives up often raises the signal anew, which has neither the fault's address nor
- * its registers. So these are kept while the program's handler runs. */
+ * its registers. So these are kept while the program's handler runs, for abort() too. */
 void swi_remember_fault(const siginfo_t *info, const void *context);
 void swi_forget_fault(void);
+void swi_remembered_reset_after_fork(void);
+
+/* Whether the signal is what abort() or raise(SIGABRT) sends. */
+bool swi_is_own_sigabrt(const siginfo_t *info);
 
 /* The thread that has lately had such a fault with this signal, or 0. */
 int swi_remembered_thread(int number);

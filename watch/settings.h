@@ -21,6 +21,7 @@ struct swi_news {
     const struct swi_fault *fault;
     const char *verdict;
     const char *path; /* "" if no file was written */
+    uint64_t dropped; /* by swi_dropped_news() */
 };
 
 /* Written only while no monitor runs, so a crash handler reads it without a lock. */
@@ -48,5 +49,10 @@ struct swi_crew *swi_own_crew(void);
 
 /* NULL too if the caller is its collector or its reporter. */
 struct swi_crew *swi_crew_to_ask(void);
+
+/* Counts the events that the program was not told of, since the monitor started. */
+void swi_count_dropped_news(void);
+uint64_t swi_dropped_news(void);
+void swi_reset_dropped_news(void);
 
 #endif

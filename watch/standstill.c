@@ -62,3 +62,8 @@ void swi_standstill_end(void)
     if (__atomic_exchange_n(&wanted, 0, __ATOMIC_RELAXED))
         swi_futex_wake(&wanted);
 }
+
+void swi_standstill_reset_after_fork(void)
+{
+    wanted = 0;
+}

@@ -9,4 +9,6 @@
 void swi_standstill_begin(void);
 void swi_standstill_end(void);
 
+void swi_standstill_reset_after_fork(void);
+
 #endif

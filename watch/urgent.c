@@ -2,10 +2,15 @@
 #include "watch/urgent.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/map.h"
+#include "base/reserve.h"
 #include "base/stack.h"
+#include "base/sys.h"
 #include "watch/log_text.h"
 #include "watch/standstill.h"
+
+#include <sys/mman.h>
 
 #define REPORTER_PATIENCE (3 * SWI_SECOND)
 
@@ -18,22 +23,73 @@ struct workplace {
     struct swi_urgent_log log;
 };
 
+/* For when no other can be mapped. */
+static struct workplace *spare;
+static struct swi_lock spare_lock;
+
+static void unmap_workplace(struct workplace *place)
+{
+    swi_unmap((char *)place - swi_page_size(), swi_page_size() + sizeof *place);
+}
+
+/* With a guard page below its stack. */
+static struct workplace *map_workplace(void)
+{
+    size_t guard = swi_page_size();
+    char *memory = swi_map(guard + sizeof(struct workplace), NULL);
+    if (!memory)
+        return NULL;
+    if (!swi_reserve_holds(memory) && swi_sys(SYS_mprotect, memory, guard, PROT_NONE) == 0)
+        return (struct workplace *)(memory + guard);
+    swi_unmap(memory, guard + sizeof(struct workplace));
+    return NULL;
+}
+
+void swi_urgent_set_aside(void)
+{
+    swi_reserve_create();
+    /* Release, and acquire in borrow_spare(): the guard is in place before the stack is used. */
+    if (!spare)
+        __atomic_store_n(&spare, map_workplace(), __ATOMIC_RELEASE);
+}
+
+void swi_urgent_reset_after_fork(void)
+{
+    spare_lock = (struct swi_lock){0};
+    swi_reserve_reset_after_fork();
+}
+
+static struct workplace *borrow_spare(void)
+{
+    struct workplace *place = __atomic_load_n(&spare, __ATOMIC_ACQUIRE);
+    if (!place || !swi_lock_until(&spare_lock, swi_now() + REPORTER_PATIENCE))
+        return NULL;
+    memset(&place->log, 0, sizeof place->log);
+    return place;
+}
+
 static void run_work(void *argument)
 {
     struct workplace *place = argument;
+    int ticket = swi_reserve_open();
     place->work(&place->log, place->context);
+    swi_reserve_close(ticket);
 }
 
 bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context)
 {
-    struct workplace *place = swi_map(sizeof *place, NULL);
+    struct workplace *own = map_workplace();
+    struct workplace *place = own ? own : borrow_spare();
     if (!place)
         return false;
     swi_standstill_end();
     place->work = work;
     place->context = context;
     swi_call_on_stack(place, run_work, place->stack + STACK_BYTES);
-    swi_unmap(place, sizeof *place);
+    if (own)
+        unmap_workplace(own);
+    else
+        swi_unlock(&spare_lock);
     return true;
 }
 
@@ -56,7 +112,9 @@ static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
 
 static void make_on_reporter(void *log)
 {
+    int ticket = swi_reserve_open();
     make(log, swi_watch_settings.crew->symbolizer);
+    swi_reserve_close(ticket);
 }
 
 /* The reporter gets a copy of its own, which it may still be using after we have given up. */

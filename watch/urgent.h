@@ -16,7 +16,13 @@ struct swi_urgent_log {
     int error; /* of making the log, or else of saving it */
 };
 
-/* Runs `work` on a large stack with a zeroed log. Signals must be blocked. False without memory. */
+/* Maps a stack and the reserve, so that logs can be made once memory is used up. On the reporter.
+ */
+void swi_urgent_set_aside(void);
+void swi_urgent_reset_after_fork(void);
+
+/* Runs `work` on a large stack with a zeroed log and the reserve open. Signals must be blocked.
+ * False without memory. */
 bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context);
 
 /* Only from such a `work`. */

@@ -225,6 +225,7 @@ struct sw_fault {
     const char *name;     /* of the watch, or "" */
     const char *verdict;  /* one line */
     const char *log_path; /* "" if there is no file */
+    uint64_t dropped;     /* events so far that got no callback, as when 1,024 were waiting */
 };
 
 enum sw_monitor_flag {
@@ -264,7 +265,13 @@ struct sw_monitor_opts {
 };
 
 /* Starts logging hangs, deadlocks and crashes. opts may be NULL. A process has one monitor:
- * -EBUSY for a second. A forked child goes on with its own. May allocate. */
+ * -EBUSY for a second. A forked child goes on with its own. It sets aside 9.3 MiB of address space
+ * for logs, resident only once memory has run out. May allocate.
+ *
+ * Call it after installing other handlers for fatal signals. One that sigaction() sets later takes
+ * the place of the monitor's, and its crashes get no log unless it passes them on. The monitor goes
+ * back in front only of a crash reporter like Abseil's or backward-cpp's: within about a second, or
+ * at once on sw_monitor_sigaction(SIGSEGV, NULL, NULL). */
 int sw_monitor_start(const struct sw_monitor_opts *opts);
 
 /* No callback runs after it returns, bar one that it is called from. Always safe to call. */
@@ -278,7 +285,9 @@ int sw_thread_protect(void);
 struct sigaction;
 
 /* sigaction() for a fatal signal that keeps the monitor's handler in front of the program's.
- * -ENOENT, with no message, if the monitor does not handle that signal. Signal-safe. */
+ * With both NULL, the monitor looks for a crash reporter that has covered it, and at the caller's
+ * signal stack; do that after setting one of less than 8 KiB. -ENOENT, with no message, if the
+ * monitor does not handle that signal. Signal-safe. */
 int sw_monitor_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 
 /* A deadline for one thread's work, which the monitor holds it to. */

@@ -3,6 +3,7 @@
 #include "tests/unit.h"
 
 #include <ftw.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stackwatch/stackwatch.h>
@@ -19,13 +20,15 @@ struct news {
 
 static char dir[1024];
 static int channel[2];
+static bool muted;
 
 static void pass_on(const struct sw_fault *fault, void *fd)
 {
     struct news news = {.fault = *fault};
     (void)snprintf(news.verdict, sizeof news.verdict, "%s", fault->verdict);
     (void)snprintf(news.path, sizeof news.path, "%s", fault->log_path);
-    if (write(*(int *)fd, &news, sizeof news) != sizeof news)
+    if (!__atomic_load_n(&muted, __ATOMIC_RELAXED) &&
+        write(*(int *)fd, &news, sizeof news) != sizeof news)
         abort();
 }
 
@@ -129,6 +132,58 @@ TEST(past_the_rate_limit_the_program_is_told_but_no_log_is_written)
         assert_int_equal(stall_once().path[0] != '\0', i < 8);
 }
 
+TEST(every_one_of_many_stalls_at_once_is_told)
+{
+    struct sw_watch *watches[256];
+    for (size_t count = 64; count <= 256; count *= 4) {
+        start(0);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(sw_watch_create("pool", 200, &watches[i]), 0);
+        for (size_t i = 0; i < count; i++)
+            sw_watch_begin(watches[i]);
+        for (size_t i = 0; i < count; i++)
+            await(SW_FAULT_HANG);
+        for (size_t i = 0; i < count; i++)
+            sw_watch_destroy(watches[i]);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(await(SW_FAULT_RECOVERED).fault.dropped, 0);
+        sw_monitor_stop();
+    }
+}
+
+static bool log_counts_dropped_events(void)
+{
+    FILE *file = tmpfile();
+    assert_int_equal(sw_report_write(fileno(file), NULL), 0);
+    return strstr(read_all(file), "events dropped for lack of room, with no callback: ");
+}
+
+/* Nobody reads the channel, so the callback gets stuck in its write. */
+TEST(what_a_stuck_callback_misses_is_counted)
+{
+    struct sw_watch *watches[128];
+    start(3600000);
+    for (size_t i = 0; i < 128; i++)
+        assert_int_equal(sw_watch_create("pool", 5, &watches[i]), 0);
+    do {
+        for (size_t i = 0; i < 128; i++)
+            sw_watch_beat(watches[i]);
+        usleep(20000);
+    } while (!log_counts_dropped_events());
+    for (size_t i = 0; i < 128; i++)
+        sw_watch_destroy(watches[i]);
+    struct news news;
+    do
+        assert_int_equal(read(channel[0], &news, sizeof news), sizeof news);
+    while (!news.fault.dropped);
+    /* With the channel emptied, the callback in progress can end, and the monitor stop. */
+    __atomic_store_n(&muted, true, __ATOMIC_RELAXED);
+    while (poll(&(struct pollfd){channel[0], POLLIN, 0}, 1, 0) > 0)
+        assert_int_equal(read(channel[0], &news, sizeof news), sizeof news);
+    sw_monitor_stop();
+    muted = false;
+}
+
 static void *come_and_go(void *unused)
 {
     for (int i = 0; i < 100; i++) {
@@ -213,6 +268,8 @@ int main(void)
         CASE(limits_and_bad_arguments_are_refused),
         CASE(a_stall_has_one_log_which_is_followed_up),
         CASE(past_the_rate_limit_the_program_is_told_but_no_log_is_written),
+        CASE(every_one_of_many_stalls_at_once_is_told),
+        CASE(what_a_stuck_callback_misses_is_counted),
         CASE(watches_and_notes_come_and_go_while_the_monitor_does),
         CASE(notes_stay_text_and_cannot_pass_for_the_log),
     };

@@ -19,8 +19,21 @@ target_link_libraries(watch_insider PRIVATE stackwatch_static)
 set_target_properties(watch_insider PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
 
+foreach(source exhausted.c handlers.c reporters.cc)
+  get_filename_component(name ${source} NAME_WE)
+  stackwatch_fixture(watch_${name} fixtures/${source} STANDALONE)
+  stackwatch_fixture(watch_${name}_linked fixtures/${source})
+  target_compile_definitions(watch_${name}_linked PRIVATE LINKED)
+endforeach()
+foreach(fixture watch_reporters watch_reporters_linked)
+  target_link_libraries(${fixture} PRIVATE absl_failure_signal_handler)
+  target_compile_options(${fixture} PRIVATE -O0) # backward.hpp is slow to optimize
+endforeach()
+stackwatch_unit_test(watch_crash_state_test crash_state_test.c)
+set_tests_properties(watch_crash_state_test PROPERTIES LABELS nosanitize)
+
 # They preload the library into plain programs, or crash in ways that a sanitizer takes over.
-foreach(topic crashes hangs redis library commands)
+foreach(topic crashes exhaustion handlers hangs redis library commands)
   stackwatch_script_test(watch_${topic}_test ${topic}_test.py)
   set_tests_properties(watch_${topic}_test PROPERTIES LABELS nosanitize)
 endforeach()

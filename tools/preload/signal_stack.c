@@ -82,6 +82,8 @@ int swi_preload_sigaltstack(const stack_t *stack, stack_t *old)
         return -1;
     }
     show_programs(old, &replaced);
+    if (stack) /* has the monitor look at the new stack's size too */
+        sw_monitor_sigaction(SIGSEGV, NULL, NULL);
     return 0;
 }
 
