@@ -1,6 +1,7 @@
 /* This process's threads, as /proc shows them. */
 #include "base/tasks.h"
 
+#include "base/signals.h"
 #include "base/sys.h"
 #include "base/thread.h"
 #include "base/writer.h"
@@ -198,12 +199,48 @@ int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc
     return swi_proc_read_status(tasks->dir_fd, path_of(tasks, proc_tid, "status", path), status);
 }
 
+/* The threads of a copy of version 0.1.0 bear no mark. They are known by coming as a set. */
+static const char *const unmarked_names[] = {"sw-collector", "sw-reporter", SWI_COURIER_NAME};
+
 struct census {
     const struct swi_tasks *tasks;
     size_t seen;
+    size_t unmarked[SWI_COUNT_OF(unmarked_names)];
     bool host_lives;
     bool courier_seen;
 };
+
+/* io_uring's workers are the kernel's, and keep no process alive. */
+static bool is_io_worker(const struct swi_tasks *tasks, int proc_tid, const char *name)
+{
+    enum { FIELDS_BEFORE_FLAGS = 7, FLAG_IO_WORKER = 0x10 };
+    char line[512];
+    if (strncmp(name, "iou-", 4) != 0 ||
+        swi_task_read(tasks, proc_tid, "stat", line, sizeof line) < 0)
+        return false;
+    const char *name_end = strrchr(line, ')');
+    struct swi_cursor text = swi_cursor(name_end, name_end ? strlen(name_end) : 0);
+    for (int field = 0; field < FIELDS_BEFORE_FLAGS; field++)
+        swi_take_until(&text, ' ');
+    return swi_take_number(&text, 10) & FLAG_IO_WORKER;
+}
+
+static bool may_be_of_another_copy(struct census *census, int proc_tid, const char *name)
+{
+    struct swi_proc_status status;
+    if (strncmp(name, "sw-", 3) != 0 || swi_task_status(census->tasks, proc_tid, &status) < 0)
+        return false;
+    if (swi_thread_is_marked(name, status.blocked_signals))
+        return true;
+    for (size_t i = 0; i < SWI_COUNT_OF(unmarked_names); i++) {
+        if (strcmp(name, unmarked_names[i]) == 0 &&
+            status.blocked_signals & swi_signal_bit(SIGTERM)) {
+            census->unmarked[i]++;
+            return true;
+        }
+    }
+    return false;
+}
 
 static void count_thread(void *context, int proc_tid)
 {
@@ -216,14 +253,15 @@ static void count_thread(void *context, int proc_tid)
     if (swi_task_stat(census->tasks, proc_tid, &stat) < 0 ||
         !swi_task_init(&task, census->tasks, proc_tid)) {
         census->host_lives = true; /* it may have started another on its way out */
+        return;
+    }
+    bool ours = swi_thread_is_ours(task.tid);
+    if (!ours && !may_be_of_another_copy(census, proc_tid, stat.name)) {
+        census->host_lives = !is_io_worker(census->tasks, proc_tid, stat.name);
     } else if (strcmp(stat.name, SWI_COURIER_NAME) == 0) {
         /* With two copies of the library in a process, the older one ends it. */
-        census->host_lives = !census->courier_seen && !swi_thread_is_ours(task.tid);
+        census->host_lives = !census->courier_seen && !ours;
         census->courier_seen = true;
-    } else {
-        /* io_uring's workers are the kernel's, and keep no process alive. */
-        census->host_lives =
-            strncmp(stat.name, "sw-", 3) != 0 && strncmp(stat.name, "iou-", 4) != 0;
     }
 }
 
@@ -237,5 +275,6 @@ bool swi_tasks_host_has_ended(const struct swi_tasks *tasks)
         return false;
     struct census census = {.tasks = tasks};
     return swi_tasks_each(tasks, count_thread, &census) == 0 && !census.host_lives &&
+           census.unmarked[0] == census.unmarked[1] && census.unmarked[1] == census.unmarked[2] &&
            census.seen == count && swi_tasks_count(tasks) == count;
 }

@@ -12,6 +12,14 @@
 
 enum { STACK_BYTES = 3 << 19, PRCTL_SET_NAME = 15, CLOSE_RANGE_UNSHARE_FIRST = 2 };
 
+/* Our threads block the first of the signals that libc keeps for itself, and not the second, by
+ * which glibc's setuid() reaches them. libc lets no program make that mask, and glibc does not hand
+ * it on to a new thread. */
+enum { MARK_SIGNAL = 32, OPEN_SIGNAL = 33 };
+
+static int ended_tids[1024];
+static unsigned ended_count;
+
 /* Sequentially consistent: whoever sees `starting` at zero also sees the new tid. */
 static int own_tids[SWI_OWN_THREADS_MAX];
 static int starting;
@@ -32,8 +40,11 @@ static void *thread_main(void *argument)
     int tid = thread->tid = swi_gettid();
     replace_tid(0, tid);
     __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
+    swi_mask_signals(SIG_BLOCK, swi_signal_bit(MARK_SIGNAL));
     swi_sys(SYS_prctl, PRCTL_SET_NAME, thread->name);
     thread->run(thread->argument);
+    unsigned place = __atomic_fetch_add(&ended_count, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&ended_tids[place % SWI_COUNT_OF(ended_tids)], tid, __ATOMIC_SEQ_CST);
     replace_tid(tid, 0);
     return NULL;
 }
@@ -54,11 +65,14 @@ int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error)
     /* Through libc, which keeps its own signals open: setuid() must reach our threads too. */
     sigset_t all;
     sigset_t saved;
+    uint64_t mark = swi_mask_signals(SIG_BLOCK, 0) & swi_signal_bit(MARK_SIGNAL);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     __atomic_fetch_add(&starting, 1, __ATOMIC_SEQ_CST);
     int code = create(thread);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (mark)
+        swi_mask_signals(SIG_BLOCK, mark);
     if (!code)
         return 0;
     __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);
@@ -91,6 +105,21 @@ bool swi_thread_is_ours(int tid)
         if (__atomic_load_n(&own_tids[i], __ATOMIC_SEQ_CST) == tid)
             return tid != 0;
     return false;
+}
+
+bool swi_thread_was_ours(int tid)
+{
+    for (size_t i = 0; i < SWI_COUNT_OF(ended_tids); i++)
+        if (__atomic_load_n(&ended_tids[i], __ATOMIC_SEQ_CST) == tid)
+            return tid != 0;
+    return false;
+}
+
+bool swi_thread_is_marked(const char *name, uint64_t blocked_signals)
+{
+    uint64_t closed = swi_signal_bit(MARK_SIGNAL) | swi_signal_bit(SIGTERM);
+    return strncmp(name, "sw-", 3) == 0 &&
+           (blocked_signals & (closed | swi_signal_bit(OPEN_SIGNAL))) == closed;
 }
 
 uint64_t swi_own_cpu(void)

@@ -31,6 +31,12 @@ enum { SWI_OWN_THREADS_MAX = 128 };
 /* A thread counts from its first instruction in our code until its function returns. */
 bool swi_thread_is_ours(int tid);
 
+/* Whether it is among the last thousand or so of ours to have ended. */
+bool swi_thread_was_ours(int tid);
+
+/* Whether a thread with this name and signal mask belongs to any copy of the library. */
+bool swi_thread_is_marked(const char *name, uint64_t blocked_signals);
+
 /* The CPU time that our threads have used. */
 uint64_t swi_own_cpu(void);
 

@@ -1,6 +1,7 @@
 /* stackwatch run: sets the preload library's variables, then becomes the program. With no process
  * in between, its stdio, signals and exit status are its own. */
 #include "api/public.h"
+#include "base/stderr.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
 
@@ -46,6 +47,20 @@ static const struct option options[] = {
     {"help", no_argument, NULL, 'h'},
     {0},
 };
+
+/* Unlike swi_warn(), it lets the program start though stderr is stuck or has no reader. */
+static SWI_PRINTF(1, 2) void warn(const char *format, ...)
+{
+    char line[4096];
+    struct swi_writer out = swi_writer_to_buffer(line, sizeof line);
+    va_list args;
+    va_start(args, format);
+    swi_put_string(&out, "stackwatch: warning: ");
+    swi_vprint(&out, format, args);
+    va_end(args);
+    line[out.used] = '\n';
+    swi_stderr_say(line, out.used + 1);
+}
 
 static int set_variable(const char *name, const char *value)
 {
@@ -123,7 +138,7 @@ static int set_up_capture(const char *chosen)
         return set_variable("STACKWATCH_OUTPUT", path);
     if (chosen)
         return swi_complain("cannot write %s: %s", chosen, failure);
-    swi_warn("cannot write " DEFAULT_CAPTURE ": %s; running without a capture (-o names another)",
+    warn("cannot write " DEFAULT_CAPTURE ": %s; running without a capture (-o names another)",
              failure);
     return SWI_EXIT_OK;
 }
@@ -142,7 +157,7 @@ static int set_up_fault_dir(void)
     mkdir(path, 0700);
     errno = ENOTDIR;
     if (stat(path, &status) || !S_ISDIR(status.st_mode) || access(path, W_OK | X_OK))
-        swi_warn("cannot write in %s: %s; fault logs will go to stderr", chosen, strerror(errno));
+        warn("cannot write in %s: %s; fault logs will go to stderr", chosen, strerror(errno));
     return set_variable("STACKWATCH_FAULT_DIR", path);
 }
 
@@ -155,7 +170,7 @@ static int start(const char *capture, char **argv)
         return status;
     const char *obstacle = swi_preload_obstacle(path, culprit);
     if (obstacle)
-        swi_warn("%s %s, so stackwatch cannot enter it and will not record it", culprit, obstacle);
+        warn("%s %s, so stackwatch cannot enter it and will not record it", culprit, obstacle);
     if (!swi_obstacle_forbids_preload(obstacle))
         status = swi_set_up_preload();
     if (!status)

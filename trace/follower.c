@@ -187,8 +187,7 @@ static void read_end(struct swi_follower *follower, const struct swi_perf_record
         swi_spaces_remove(&follower->taker.spaces, task.pid);
 }
 
-/* A thread of ours that has ended by now is known only by its name. One that is still ending
- * has every signal blocked, unlike a thread of the host's that happens to be named so. */
+/* Whether a thread that has just been named is one of ours that has ended, or another copy's. */
 static bool was_ours(const struct swi_follower *follower, const struct swi_traced_thread *thread)
 {
     if (thread->pid != follower->own_pid || !thread->birth_ns ||
@@ -197,8 +196,9 @@ static bool was_ours(const struct swi_follower *follower, const struct swi_trace
     char path[48];
     struct swi_proc_status status;
     swi_format(path, sizeof path, "/proc/self/task/%d/status", thread->tid);
-    return swi_proc_read_status(AT_FDCWD, path, &status) < 0 || status.state == 'X' ||
-           (status.blocked_signals >> (SIGSEGV - 1)) & 1;
+    return swi_thread_is_ours(thread->tid) || swi_thread_was_ours(thread->tid) ||
+           (swi_proc_read_status(AT_FDCWD, path, &status) == 0 &&
+            swi_thread_is_marked(thread->comm, status.blocked_signals));
 }
 
 static void read_name(struct swi_follower *follower, const struct swi_perf_record *record)

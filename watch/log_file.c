@@ -2,13 +2,17 @@
 #include "watch/log_file.h"
 
 #include "base/clock.h"
+#include "base/stderr.h"
 #include "base/sys.h"
 #include "base/writer.h"
 #include "report/words.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum { NAME_ATTEMPTS = 100, PRUNE_ROUNDS = 16 };
+
+/* How long a log on stderr waits for its reader to take more, and how long in all. */
+enum { READER_STALL_MS = 1000, READER_TOTAL_MS = 5000 };
 
 /* What follows the prefix in our names; 0 stands for a digit. */
 static const char stamp_shape[] = "-00000000-000000.000-0";
@@ -99,22 +103,64 @@ static int open_dir(const struct swi_log_dir *dir)
     return fd == -EACCES ? swi_open(AT_FDCWD, dir->path, O_PATH | O_DIRECTORY) : fd;
 }
 
-int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault *fault, const char *text,
-                 size_t size, struct swi_log_name *name)
+/* Only if it is this user's, and no link. */
+static int open_user_dir(int dir_fd, const char *name)
 {
-    int dir_fd = open_dir(dir);
-    if (dir_fd < 0)
-        return dir_fd;
-    int result = name->text[0] ? publish(dir_fd, name->text, true, text, size) : -EEXIST;
+    struct stat info = {0};
+    int fd = swi_open(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (swi_sys(SYS_fstat, fd, &info) == 0 && info.st_uid == swi_sys(SYS_geteuid))
+        return fd;
+    swi_close(&fd);
+    return -EACCES;
+}
+
+struct saving {
+    const struct swi_log_dir *dir;
+    const struct swi_fault *fault;
+    const char *text;
+    size_t size;
+};
+
+static int save_in(int dir_fd, const struct saving *log, struct swi_log_name *name)
+{
+    int result = name->text[0] ? publish(dir_fd, name->text, true, log->text, log->size) : -EEXIST;
     for (unsigned attempt = 0; !name->text[0] && result == -EEXIST && attempt < NAME_ATTEMPTS;
          attempt++) {
-        make_name(name, fault, attempt);
-        result = publish(dir_fd, name->text, false, text, size);
+        make_name(name, log->fault, attempt);
+        result = publish(dir_fd, name->text, false, log->text, log->size);
         if (result < 0)
             name->text[0] = '\0';
         else
-            prune(dir_fd, swi_fault_prefix(fault->kind), name->text, dir->max_logs);
+            prune(dir_fd, swi_fault_prefix(log->fault->kind), name->text, log->dir->max_logs);
     }
+    return result;
+}
+
+static int save_as_user(int dir_fd, const struct saving *log, struct swi_log_name *name)
+{
+    char user_dir[16];
+    struct swi_log_name file = {0};
+    const char *slash = strchr(name->text, '/');
+    swi_format(file.text, sizeof file.text, "%s", slash ? slash + 1 : "");
+    swi_format(user_dir, sizeof user_dir, SWI_LOG_USER_DIR, (unsigned)swi_sys(SYS_geteuid));
+    int fd = open_user_dir(dir_fd, user_dir);
+    int result = fd < 0 ? fd : save_in(fd, log, &file);
+    swi_close(&fd);
+    if (result == 0)
+        swi_format(name->text, sizeof name->text, "%s/%s", user_dir, file.text);
+    return result;
+}
+
+int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault *fault, const char *text,
+                 size_t size, struct swi_log_name *name)
+{
+    const struct saving log = {dir, fault, text, size};
+    int dir_fd = open_dir(dir);
+    if (dir_fd < 0)
+        return dir_fd;
+    int result = strchr(name->text, '/') ? -EACCES : save_in(dir_fd, &log, name);
+    if (result == -EACCES)
+        result = save_as_user(dir_fd, &log, name);
     swi_close(&dir_fd);
     return result;
 }
@@ -144,18 +190,31 @@ void swi_log_path(char *path, size_t size, const struct swi_log_dir *dir,
     swi_put_string(&out, name->text);
 }
 
+static void send_log(const char *heading, const struct swi_bytes *text)
+{
+    /* A reader that let the last log down is not waited for until it takes something. */
+    static bool stuck;
+    bool was_stuck = __atomic_load_n(&stuck, __ATOMIC_RELAXED);
+    struct swi_stderr out =
+        swi_stderr_open(was_stuck ? SWI_STDERR_LINE_MS : READER_STALL_MS, READER_TOTAL_MS);
+    swi_stderr_put(&out, heading, strlen(heading));
+    out.stall_ms = READER_STALL_MS;
+    swi_stderr_put(&out, text->at, text->count);
+    __atomic_store_n(&stuck, swi_stderr_close(&out) == -ETIMEDOUT, __ATOMIC_RELAXED);
+}
+
 void swi_log_to_stderr(const struct swi_log_dir *dir, const struct swi_log_name *name, int error,
                        const char *verdict, const struct swi_bytes *text)
 {
-    char buffer[4096];
-    struct swi_writer out = swi_writer_to_fd(STDERR_FILENO, buffer, sizeof buffer);
+    char lines[4096];
     if (error) {
-        swi_print(&out, "stackwatch: cannot write a fault log in %s: %s; here it is:\n", dir->path,
-                  swi_strerror(error));
-        swi_put(&out, text->at, text->count);
-    } else {
-        swi_print(&out, "stackwatch: %s\nstackwatch: fault log: %s/%s\n", verdict, dir->path,
-                  name->text);
+        send_log(swi_format(lines, sizeof lines,
+                            "stackwatch: cannot write a fault log in %s: %s; here it is:\n",
+                            dir->path, swi_strerror(error)),
+                 text);
+        return;
     }
-    swi_writer_flush(&out);
+    swi_format(lines, sizeof lines, "stackwatch: %s\nstackwatch: fault log: %s/%s\n", verdict,
+               dir->path, name->text);
+    swi_stderr_say(lines, strlen(lines));
 }

@@ -31,6 +31,19 @@ target_link_libraries(confined_plugin PRIVATE stackwatch_static)
 set_target_properties(confined_plugin PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
 stackwatch_script_test(hazards_confinement confinement_test.py)
+stackwatch_fixture(hazard_ways scenes/main.c scenes/support.c scenes/surroundings.c
+  scenes/ways_round.c STANDALONE)
+target_link_libraries(hazard_ways PRIVATE rt)
+add_library(hazard_early_library SHARED ${CMAKE_CURRENT_LIST_DIR}/programs/early.c)
+target_include_directories(hazard_early_library PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hazard_early_library PRIVATE _GNU_SOURCE)
+target_link_libraries(hazard_early_library PRIVATE pthread)
+set_target_properties(hazard_early_library PROPERTIES C_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
+stackwatch_fixture(hazard_early programs/early.c STANDALONE)
+target_compile_definitions(hazard_early PRIVATE PROGRAM)
+target_link_libraries(hazard_early PRIVATE hazard_early_library)
+stackwatch_script_test(hazards_preload preload_test.py)
 
 foreach(topic scenes linked hosts)
   stackwatch_script_test(hazards_${topic} ${topic}_test.py)

@@ -23,7 +23,8 @@ static uint64_t own_capabilities(void)
 
 void swi_preload_note_capabilities(void)
 {
-    __atomic_store_n(&inherited, own_capabilities(), __ATOMIC_RELAXED);
+    if (!swi_preload_is_bare_child())
+        __atomic_store_n(&inherited, own_capabilities(), __ATOMIC_RELAXED);
 }
 
 static void share_capabilities(void)
@@ -32,13 +33,15 @@ static void share_capabilities(void)
         sw_resume();
 }
 
+/* `new_user` is the effective user after the call, or 0 if the call does not set it. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own
-#define IDENTITY_CALL(name, parameters, arguments)                                                 \
+#define IDENTITY_CALL(name, parameters, arguments, new_user)                                              \
     SWI_NEXT(name)                                                                                 \
     SWI_EXPORT int name parameters                                                                 \
     {                                                                                              \
         if (!swi_preload_is_running())                                                             \
             return next_##name() arguments;                                                        \
+        swi_preload_admit_user(new_user); \
         share_capabilities();                                                                      \
         int result = next_##name() arguments;                                                      \
         swi_preload_note_capabilities();                                                           \
@@ -48,15 +51,17 @@ static void share_capabilities(void)
 
 // clang-format off
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names
-IDENTITY_CALL(setuid, (uid_t user), (user))
-IDENTITY_CALL(seteuid, (uid_t user), (user))
-IDENTITY_CALL(setreuid, (uid_t real, uid_t effective), (real, effective))
-IDENTITY_CALL(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
-IDENTITY_CALL(setgid, (gid_t group), (group))
-IDENTITY_CALL(setegid, (gid_t group), (group))
-IDENTITY_CALL(setregid, (gid_t real, gid_t effective), (real, effective))
-IDENTITY_CALL(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved))
-IDENTITY_CALL(setgroups, (size_t count, const gid_t *groups), (count, groups))
-IDENTITY_CALL(initgroups, (const char *user, gid_t group), (user, group))
+IDENTITY_CALL(setuid, (uid_t user), (user), user)
+IDENTITY_CALL(seteuid, (uid_t user), (user), user)
+IDENTITY_CALL(setreuid, (uid_t real, uid_t effective), (real, effective), effective)
+IDENTITY_CALL(setresuid, (uid_t real, uid_t effective, uid_t saved),
+              (real, effective, saved), effective)
+IDENTITY_CALL(setgid, (gid_t group), (group), 0)
+IDENTITY_CALL(setegid, (gid_t group), (group), 0)
+IDENTITY_CALL(setregid, (gid_t real, gid_t effective), (real, effective), 0)
+IDENTITY_CALL(setresgid, (gid_t real, gid_t effective, gid_t saved),
+              (real, effective, saved), 0)
+IDENTITY_CALL(setgroups, (size_t count, const gid_t *groups), (count, groups), 0)
+IDENTITY_CALL(initgroups, (const char *user, gid_t group), (user, group), 0)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 // clang-format on

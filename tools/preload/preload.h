@@ -7,8 +7,15 @@
 #include <dlfcn.h>
 #include <signal.h>
 
-/* One line on stderr, without touching the host's stdio. `detail` may come from the host. */
+/* One line on stderr, unless that is stuck. `detail` may come from the host. */
 void swi_preload_warn(const char *what, const char *detail);
+
+/* Starts stackwatch as the environment says. Called once. */
+void swi_preload_start(void);
+
+/* Whether this is a child of vfork, whose memory is its parent's, or of another call that runs no
+ * fork handlers. */
+bool swi_preload_is_bare_child(void);
 
 /* Whether stackwatch has started here, and has not left. */
 bool swi_preload_is_running(void);
@@ -21,6 +28,12 @@ bool swi_preload_needs_one_thread(long number, long first, long second);
 
 /* Takes the calling thread's capabilities to be those of our threads. */
 void swi_preload_note_capabilities(void);
+
+/* Where swi_preload_admit_user() is to make room. */
+void swi_preload_note_fault_dir(const char *path);
+
+/* Called before the effective user changes, so that the new one can write fault logs. */
+void swi_preload_admit_user(uid_t user);
 
 /* sigaction() for SIGURG, showing the program only its own actions. `next` is libc's. */
 int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *old,

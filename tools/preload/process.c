@@ -1,6 +1,8 @@
 /* Stands in for the calls that end a program without exit(), or need it to have one thread. */
 #include "tools/preload/preload.h"
 
+#include "base/sys.h"
+
 #include <sched.h>
 #include <stackwatch/stackwatch.h>
 #include <stdarg.h>
@@ -8,7 +10,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-*): new in glibc 2.34
+int execveat(int dir_fd, const char *path, char *const argv[], char *const envp[], int flags);
+
 SWI_NEXT(_exit)
+SWI_NEXT(daemon)
+SWI_NEXT(execveat)
 SWI_NEXT(execve)
 SWI_NEXT(execv)
 SWI_NEXT(execvp)
@@ -31,6 +38,23 @@ SWI_EXPORT void _exit(int status)
 SWI_EXPORT void _Exit(int status)
 {
     _exit(status);
+}
+
+/* The parent ends by libc's own _exit(), which does not come here. */
+SWI_EXPORT int daemon(int keep_directory, int keep_stdio)
+{
+    sw_flush();
+    return next_daemon()(keep_directory, keep_stdio);
+}
+
+SWI_EXPORT int execveat(int dir_fd, const char *path, char *const argv[], char *const envp[],
+                        int flags)
+{
+    sw_flush();
+    if (next_execveat())
+        return next_execveat()(dir_fd, path, argv, envp, flags);
+    errno = (int)-swi_sys(SYS_execveat, dir_fd, path, argv, envp, flags);
+    return -1;
 }
 
 SWI_EXPORT int execve(const char *path, char *const argv[], char *const envp[])

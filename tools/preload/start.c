@@ -1,7 +1,10 @@
 /* Starts stackwatch in a program that knows nothing of it, as the environment says. */
 #include "tools/preload/preload.h"
 
+#include "base/stderr.h"
+
 #include <errno.h>
+#include <pthread.h>
 #include <stackwatch/stackwatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +17,7 @@
 
 static struct sw_sampler *running;
 static int loaded_pid; /* of the process that speaks for stackwatch; 0 in the others */
+static int own_pid;    /* of the process that this memory belongs to */
 
 void swi_preload_warn(const char *what, const char *detail)
 {
@@ -24,8 +28,7 @@ void swi_preload_warn(const char *what, const char *detail)
         if ((unsigned char)line[i] < ' ' || line[i] == 0x7f)
             line[i] = '?';
     line[length++] = '\n';
-    if (write(STDERR_FILENO, line, length) < 0)
-        return; /* there is nowhere else to say it */
+    swi_stderr_say(line, length);
 }
 
 static const char *setting(const char *name)
@@ -119,12 +122,24 @@ static void start_monitor(struct sw_sampler *sampler)
         swi_preload_warn("no fault logs will be written", sw_last_error());
         return;
     }
+    char here[PATH_MAX];
+    swi_preload_note_fault_dir(opts.dir ? opts.dir : getcwd(here, sizeof here));
     swi_preload_watch_loops(hang_after_ms, setting("STACKWATCH_HANG_THREADS"));
 }
 
 bool swi_preload_is_running(void)
 {
     return __atomic_load_n(&running, __ATOMIC_RELAXED) != NULL;
+}
+
+static void note_pid(void)
+{
+    own_pid = swi_getpid();
+}
+
+bool swi_preload_is_bare_child(void)
+{
+    return own_pid != swi_getpid();
 }
 
 void swi_preload_leave(const char *why)
@@ -148,7 +163,7 @@ static void flush(void)
     sw_flush();
 }
 
-__attribute__((constructor)) static void start(void)
+void swi_preload_start(void)
 {
     /* Whoever set the environment of a setuid program is not the one that it runs as. */
     const char *owner = setting("STACKWATCH_PID");
@@ -156,6 +171,8 @@ __attribute__((constructor)) static void start(void)
         return;
     int saved_errno = errno;
     (void)at_quick_exit(flush);
+    note_pid();
+    pthread_atfork(NULL, NULL, note_pid);
     struct sw_sampler *sampler = start_sampler();
     if (sampler)
         start_monitor(sampler);

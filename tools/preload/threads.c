@@ -1,19 +1,12 @@
-/* Keeps crashes loggable whatever the program does: each thread gets a signal stack, and its
- * handlers for fatal signals go behind ours, while it sees only its own. */
+/* Gives each thread that the program starts a signal stack, so that its overflow can be logged. */
 #include "tools/preload/preload.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stackwatch/stackwatch.h>
-
-/* What signal() means in a program built as strict C. */
-extern __typeof__(signal) __sysv_signal; // NOLINT(readability-redundant-declaration): not in musl
-extern __typeof__(signal) sysv_signal;   // NOLINT(readability-redundant-declaration): musl has none
+#include <threads.h>
 
 SWI_NEXT(pthread_create)
-SWI_NEXT(sigaction)
-SWI_NEXT(signal)
-SWI_NEXT(__sysv_signal)
+SWI_NEXT(thrd_create)
 
 struct start {
     void *(*function)(void *);
@@ -34,6 +27,12 @@ static void *run_protected(void *given)
 {
     struct start start = protect(given);
     return start.function(start.argument);
+}
+
+static int run_protected_c11(void *given)
+{
+    struct start start = protect(given);
+    return ((thrd_start_t)(void (*)(void))start.function)(start.argument);
 }
 
 /* NULL while too many threads are starting at once. */
@@ -66,39 +65,16 @@ SWI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attribute
     return result;
 }
 
-SWI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+SWI_EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 {
-    if (number == SIGURG)
-        return swi_preload_sigurg_action(action, old, next_sigaction());
-    return sw_monitor_sigaction(number, action, old) == 0 ? 0
-                                                          : next_sigaction()(number, action, old);
-}
-
-static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags,
-                                __typeof__(signal) *otherwise)
-{
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
-    if (handler != SIG_ERR && number == SIGURG &&
-        swi_preload_sigurg_action(&action, &action, next_sigaction()) == 0)
-        return action.sa_handler;
-    if (handler != SIG_ERR && sw_monitor_sigaction(number, &action, &action) == 0)
-        return action.sa_handler;
-    return otherwise(number, handler);
-}
-
-SWI_EXPORT sighandler_t signal(int number, sighandler_t handler)
-{
-    return set_handler(number, handler, SA_RESTART, next_signal());
-}
-
-SWI_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
-{
-    return set_handler(number, handler, SA_RESETHAND | SA_NODEFER, next___sysv_signal());
-}
-
-SWI_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
-{
-    return __sysv_signal(number, handler);
+    void *(*stored)(void *) = (void *(*)(void *))(void (*)(void))function;
+    struct start *start = swi_preload_is_running() ? claim_start(stored, argument) : NULL;
+    if (!start)
+        return next_thrd_create()(thread, function, argument);
+    int result = next_thrd_create()(thread, run_protected_c11, start);
+    if (result != thrd_success)
+        __atomic_store_n(&start->function, NULL, __ATOMIC_RELEASE);
+    return result;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
