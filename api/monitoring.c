@@ -10,6 +10,7 @@
 #include "watch/incident.h"
 #include "watch/monitor.h"
 #include "watch/notes.h"
+#include "watch/watchdog.h"
 
 #include <pthread.h>
 #include <stackwatch/stackwatch.h>

@@ -6,6 +6,7 @@
 #include "watch/notes.h"
 #include "watch/spare_stack.h"
 #include "watch/urgent.h"
+#include "watch/watchdog.h"
 
 #include <pthread.h>
 #include <stackwatch/stackwatch.h>

@@ -4,7 +4,8 @@
 
 #include "base/arch.h"
 #include "trace/recent.h"
-#include "watch/watchdog.h"
+
+enum { SWI_LABEL_BYTES = 64 };
 
 enum swi_fault_kind { SWI_FAULT_HANG, SWI_FAULT_DEADLOCK, SWI_FAULT_CRASH, SWI_FAULT_DUMP };
 

@@ -7,6 +7,7 @@
 #include "report/words.h"
 #include "watch/crash.h"
 #include "watch/log_text.h"
+#include "watch/watchdog.h"
 
 /* A stuck callback must not hold up an abort, or pile up work. */
 #define CALLBACK_PATIENCE SWI_SECOND

@@ -10,6 +10,7 @@
 #include "watch/doorbell.h"
 #include "watch/incident.h"
 #include "watch/urgent.h"
+#include "watch/watchdog.h"
 
 /* The check wakes nobody: it waits for the collector's next turn. */
 #define HANDLER_CHECK_INTERVAL (250 * SWI_MS)

@@ -3,9 +3,10 @@
 #define SWI_WATCH_WATCHDOG_H
 
 #include "base/tasks.h"
+#include "watch/fault.h"
 #include "watch/stall.h"
 
-enum { SWI_WATCHES_MAX = 256, SWI_LABEL_BYTES = 64 };
+enum { SWI_WATCHES_MAX = 256 };
 
 /* Aligned, so that threads which beat fast share no cache line. */
 struct sw_watch {
