@@ -5,7 +5,7 @@
 #include "api/runtime.h"
 #include "base/lock.h"
 #include "base/sys.h"
-#include "report/framemap.h"
+#include "report/framemap/framemap.h"
 
 #include <stackwatch/lperf.h>
 #include <stackwatch/stackwatch.h>

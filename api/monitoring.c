@@ -5,12 +5,12 @@
 #include "api/runtime.h"
 #include "base/lock.h"
 #include "base/sys.h"
-#include "watch/crash.h"
-#include "watch/crash_actions.h"
-#include "watch/incident.h"
-#include "watch/monitor.h"
-#include "watch/notes.h"
-#include "watch/watchdog.h"
+#include "fault/notes.h"
+#include "monitor/crash/actions.h"
+#include "monitor/crash/handler.h"
+#include "monitor/incident.h"
+#include "monitor/monitor.h"
+#include "monitor/watchdog.h"
 
 #include <pthread.h>
 #include <stackwatch/stackwatch.h>

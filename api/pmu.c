@@ -10,7 +10,7 @@
 #include <stackwatch/stackwatch.h>
 #include <stdlib.h>
 
-/* Each has three threads, and base/thread.h can tell only so many apart. */
+/* Each has three threads, and process/own_threads.h can tell only so many apart. */
 enum { MAX_TRACES = 32 };
 
 struct trace {

@@ -1,6 +1,6 @@
 /* The lists of pmu.h. Threads share them, and the last one to let go frees them. */
 #include "api/pmu_error.h"
-#include "base/probe.h"
+#include "process/seccomp_probe.h"
 #include "stackwatch/pmu.h"
 #include "trace/lists.h"
 

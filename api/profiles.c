@@ -4,10 +4,10 @@
 #include "api/runtime.h"
 #include "base/map.h"
 #include "base/sort.h"
-#include "report/folded.h"
-#include "report/framemap.h"
+#include "report/framemap/framemap.h"
 #include "report/naming.h"
-#include "report/text.h"
+#include "report/text/folded.h"
+#include "report/text/text.h"
 
 #include <stackwatch/stackwatch.h>
 

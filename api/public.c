@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/signals.h"
+#include "process/signals.h"
 
 #include <stackwatch/stackwatch.h>
 #include <string.h>

@@ -6,13 +6,13 @@
 #include "api/public.h"
 #include "api/recorders.h"
 #include "base/lock.h"
-#include "base/pin.h"
-#include "base/probe.h"
 #include "base/sys.h"
-#include "base/thread.h"
+#include "monitor/crash/handler.h"
+#include "monitor/dump_request.h"
+#include "process/own_threads.h"
+#include "process/pin.h"
+#include "process/seccomp_probe.h"
 #include "trace/recent.h"
-#include "watch/crash.h"
-#include "watch/doorbell.h"
 
 #include <stackwatch/stackwatch.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SWI_API_RUNTIME_H
 #define SWI_API_RUNTIME_H
 
-#include "watch/crew.h"
+#include "fault/runtime_threads.h"
 
 extern struct swi_crew swi_crew;
 

@@ -5,7 +5,7 @@
 #include "api/runtime.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/thread.h"
+#include "process/own_threads.h"
 
 #include <stackwatch/stackwatch.h>
 

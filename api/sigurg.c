@@ -1,7 +1,7 @@
 /* Hands the CPU timers' signal back to the program. */
 #include "api/runtime.h"
 #include "base/clock.h"
-#include "base/signals.h"
+#include "process/signals.h"
 #include "sampler/sources.h"
 
 #include <stackwatch/stackwatch.h>

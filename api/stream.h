@@ -2,7 +2,7 @@
 #ifndef SWI_API_STREAM_H
 #define SWI_API_STREAM_H
 
-#include "report/capture.h"
+#include "report/capture/capture.h"
 #include "report/naming.h"
 #include "sampler/sampler.h"
 #include "table/export.h"

@@ -2,11 +2,11 @@
 #include "api/public.h"
 #include "api/runtime.h"
 #include "base/clock.h"
-#include "base/signals.h"
-#include "watch/notes.h"
-#include "watch/spare_stack.h"
-#include "watch/urgent.h"
-#include "watch/watchdog.h"
+#include "fault/notes.h"
+#include "monitor/crash/signal_stack.h"
+#include "monitor/emergency_report.h"
+#include "monitor/watchdog.h"
+#include "process/signals.h"
 
 #include <pthread.h>
 #include <stackwatch/stackwatch.h>

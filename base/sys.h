@@ -4,7 +4,7 @@
 #ifndef SWI_BASE_SYS_H
 #define SWI_BASE_SYS_H
 
-#include "base/arch.h"
+#include "base/arch/arch.h"
 #include "base/util.h"
 
 #include <errno.h>

@@ -11,7 +11,7 @@ if(STACKWATCH_PRELOAD)
 endif()
 
 if(STACKWATCH_COMMAND)
-  stackwatch_read_sources(tool_sources tools tools/perfdata tools/writers tools/syscalls)
+  stackwatch_read_sources(tool_sources tools tools/perfdata tools/writers tools/commands/syscalls)
   # The assembler includes these, which the compiler's list of dependencies leaves out.
   file(GLOB page_files tools/writers/page/*)
   # Link-time optimization would assemble them in another folder, and lose their names.

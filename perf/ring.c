@@ -2,8 +2,8 @@
 #include "perf/ring.h"
 
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/sys.h"
+#include "process/seccomp_probe.h"
 
 #include <sys/mman.h>
 

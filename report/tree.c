@@ -2,7 +2,7 @@
 #include "report/tree.h"
 
 #include "base/sort.h"
-#include "report/frames.h"
+#include "report/text/frames.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef SWI_SAMPLER_BLOCKED_H
 #define SWI_SAMPLER_BLOCKED_H
 
-#include "base/tasks.h"
+#include "process/tasks.h"
 #include "unwind/unwind.h"
 
 enum { SWI_STACK_COPY_MAX = 256 << 10 };

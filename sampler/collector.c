@@ -3,12 +3,12 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/sys.h"
+#include "process/seccomp_probe.h"
 #include "sampler/blocked.h"
 #include "sampler/policy.h"
 #include "sampler/sampler.h"
-#include "unwind/rule.h"
+#include "unwind/cfi/rule.h"
 
 #define CHORES_INTERVAL (250 * SWI_MS)
 

@@ -4,7 +4,7 @@
 #define SWI_SAMPLER_COLLECTOR_H
 
 #include "base/mailbox.h"
-#include "base/tasks.h"
+#include "process/tasks.h"
 #include "sampler/timer_source.h"
 #include "symbolize/modules.h"
 

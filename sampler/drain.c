@@ -1,7 +1,7 @@
 /* Turns what a thread's CPU sources have copied into samples. */
 #include "sampler/drain.h"
 
-#include "sampler/credit.h"
+#include "sampler/attribute.h"
 
 struct drain {
     struct swi_sampler *sampler;

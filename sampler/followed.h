@@ -2,9 +2,9 @@
 #ifndef SWI_SAMPLER_FOLLOWED_H
 #define SWI_SAMPLER_FOLLOWED_H
 
-#include "base/tasks.h"
-#include "sampler/ledger.h"
+#include "process/tasks.h"
 #include "sampler/perf_source.h"
+#include "sampler/time_account.h"
 #include "sampler/timer_source.h"
 
 /* Where a look found the thread blocked. */

@@ -2,8 +2,8 @@
 #ifndef SWI_SAMPLER_POLICY_H
 #define SWI_SAMPLER_POLICY_H
 
-#include "base/memory.h"
-#include "base/proc.h"
+#include "process/memory.h"
+#include "process/proc.h"
 
 /* Whether so much of a thread's CPU time is in the kernel, where a user's perf events do not
  * fire, that the timer serves it better. */

@@ -5,10 +5,10 @@
 #include "base/index.h"
 #include "base/map.h"
 #include "sampler/drain.h"
-#include "sampler/look.h"
 #include "sampler/policy.h"
-#include "sampler/roster.h"
+#include "sampler/poll_thread.h"
 #include "sampler/sources.h"
+#include "sampler/thread_list.h"
 #include "table/export.h"
 
 /* How far a capture may fall behind, however short the history. */

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/probe.h"
-#include "base/signals.h"
 #include "base/writer.h"
+#include "process/seccomp_probe.h"
+#include "process/signals.h"
 #include "sampler/budget.h"
 #include "sampler/drain.h"
 #include "sampler/policy.h"

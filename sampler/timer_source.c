@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/signals.h"
 #include "base/sort.h"
 #include "base/sys.h"
+#include "process/signals.h"
 #include "sampler/blocked.h"
 
 enum { SLOT_STACK_BYTES = 127 << 10, FIRST_COPY_BYTES = 64 << 10, SLOTS_PER_CPU = 8 };

@@ -4,7 +4,7 @@
 #define SWI_SAMPLER_TIMER_SOURCE_H
 
 #include "base/mailbox.h"
-#include "base/tasks.h"
+#include "process/tasks.h"
 #include "unwind/unwind.h"
 
 #include <signal.h>

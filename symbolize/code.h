@@ -2,8 +2,8 @@
 #ifndef SWI_SYMBOLIZE_CODE_H
 #define SWI_SYMBOLIZE_CODE_H
 
-#include "base/memory.h"
 #include "base/util.h"
+#include "process/memory.h"
 
 /* Executable addresses of one module. All addresses are run-time ones. */
 struct swi_code_region {

@@ -3,7 +3,7 @@
 
 #ifdef SWI_HAVE_DEMANGLER
 
-#include "base/arch.h"
+#include "base/arch/arch.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef SWI_SYMBOLIZE_FILE_H
 #define SWI_SYMBOLIZE_FILE_H
 
-#include "base/memory.h"
+#include "process/memory.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #ifndef SWI_SYMBOLIZE_IMAGE_H
 #define SWI_SYMBOLIZE_IMAGE_H
 
-#include "symbolize/maps.h"
+#include "process/maps.h"
 #include "symbolize/modules.h"
 
 enum { SWI_FINGERPRINT_BYTES = 24, SWI_IMAGE_CANDIDATES = 8 };

@@ -2,11 +2,11 @@
 #include "symbolize/jitmap.h"
 
 #include "base/map.h"
-#include "base/proc.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "process/maps.h"
+#include "process/proc.h"
 #include "symbolize/file.h"
-#include "symbolize/maps.h"
 
 enum {
     MAX_FILE_BYTES = 1 << 30,

@@ -1,7 +1,7 @@
 /* Reads the maps into ranges of code and data, and gives each range of code its module. */
 #include "symbolize/layout.h"
 
-#include "base/proc.h"
+#include "process/proc.h"
 
 /* Sixteen times the kernel's default limit on mappings. */
 enum { MAX_RANGES = 1 << 20 };

@@ -2,9 +2,9 @@
 #include "symbolize/locate.h"
 
 #include "base/index.h"
-#include "base/proc.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "process/proc.h"
 #include "symbolize/file.h"
 
 #include <sys/auxv.h>

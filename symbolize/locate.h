@@ -3,8 +3,8 @@
 #ifndef SWI_SYMBOLIZE_LOCATE_H
 #define SWI_SYMBOLIZE_LOCATE_H
 
+#include "process/maps.h"
 #include "symbolize/elf.h"
-#include "symbolize/maps.h"
 #include "symbolize/symbols.h"
 
 /* What an earlier search for the same module learned. A zeroed one knows nothing. */

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "process/seccomp_probe.h"
 #include "symbolize/layout.h"
 #include "symbolize/rescan.h"
 

@@ -6,7 +6,7 @@
 #define SWI_SYMBOLIZE_SYMBOLS_H
 
 #include "base/error.h"
-#include "base/memory.h"
+#include "process/memory.h"
 
 enum { SWI_SYMBOLS_STACK_BYTES = 1 << 20 };
 

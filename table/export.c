@@ -1,9 +1,9 @@
 /* Copies raw frames and the flight recorder into a profile. */
 #include "table/export.h"
 
+#include "base/arch/syscalls.h"
 #include "base/clock.h"
 #include "base/sys.h"
-#include "base/syscalls.h"
 #include "base/writer.h"
 
 void swi_export_process(struct swi_profile *profile)

@@ -3,7 +3,7 @@
 #ifndef SWI_TABLE_HISTORY_H
 #define SWI_TABLE_HISTORY_H
 
-#include "base/proc.h"
+#include "process/proc.h"
 #include "table/profile.h"
 #include "table/stacks.h"
 

@@ -1,7 +1,7 @@
 /* Opens debug files, some of them ahead of their use. */
 #include "tools/debuginfo.h"
 
-#include "tools/late.h"
+#include "tools/lazy_library.h"
 
 #include <elfutils/libdw.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #include "tools/input.h"
 
 #include "base/clock.h"
-#include "report/capture.h"
-#include "report/framemap.h"
+#include "report/capture/capture.h"
+#include "report/framemap/framemap.h"
 #include "tools/cli.h"
 #include "tools/perfdata/perfdata.h"
 

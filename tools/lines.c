@@ -5,7 +5,7 @@
 
 #include "base/sort.h"
 #include "tools/cli.h"
-#include "tools/late.h"
+#include "tools/lazy_library.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -1,5 +1,5 @@
 /* The entry point of the stackwatch command. */
-#include "tools/commands.h"
+#include "tools/commands/commands.h"
 
 int main(int argc, char **argv)
 {

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/sys.h"
-#include "base/thread.h"
 #include "perf/sideband.h"
+#include "process/own_threads.h"
 
 #include <signal.h>
 

@@ -4,8 +4,8 @@
 #ifndef SWI_TRACE_IMAGES_H
 #define SWI_TRACE_IMAGES_H
 
+#include "process/maps.h"
 #include "symbolize/elf.h"
-#include "symbolize/maps.h"
 
 struct swi_traced_image {
     struct swi_traced_image *next;

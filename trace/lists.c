@@ -1,9 +1,9 @@
 /* Lists events from perf_event_open, sysfs and tracefs. */
 #include "trace/lists.h"
 
-#include "base/proc.h"
 #include "base/sys.h"
 #include "perf/ring.h"
+#include "process/proc.h"
 #include "trace/syscalls.h"
 #include "trace/tracefs.h"
 

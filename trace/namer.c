@@ -3,8 +3,8 @@
 
 #include "base/sort.h"
 #include "base/writer.h"
+#include "process/maps.h"
 #include "report/naming.h"
-#include "symbolize/maps.h"
 #include "trace/images.h"
 #include "trace/lines.h"
 

@@ -4,7 +4,7 @@
 #ifndef SWI_TRACE_PAIRER_H
 #define SWI_TRACE_PAIRER_H
 
-#include "base/proc.h"
+#include "process/proc.h"
 
 struct swi_traced_call {
     uint64_t start_ns;

@@ -1,9 +1,9 @@
 /* Follows the executable mappings of traced processes, and shows them to the unwinder. */
 #include "trace/spaces.h"
 
-#include "base/proc.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "process/proc.h"
 
 /* Past either limit, what we know is dropped and read from /proc again. */
 enum { MAX_SPACES = 4096, MAX_RANGES = 16384 };

@@ -2,7 +2,7 @@
 #ifndef SWI_TRACE_SYSCALLS_H
 #define SWI_TRACE_SYSCALLS_H
 
-#include "base/syscalls.h"
+#include "base/arch/syscalls.h"
 #include "base/writer.h"
 
 enum { SWI_SYSCALL_NAME_BYTES = 32 };

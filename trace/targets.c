@@ -1,9 +1,9 @@
 /* Lists CPUs and threads from /sys and /proc. */
 #include "trace/targets.h"
 
-#include "base/proc.h"
 #include "base/sys.h"
-#include "base/tasks.h"
+#include "process/proc.h"
+#include "process/tasks.h"
 
 static void add_cpu(struct swi_cpu_set *cpus, uint64_t cpu)
 {

@@ -1,9 +1,9 @@
 /* Opens tracefs, and parses the format files of the system call tracepoints. */
 #include "trace/tracefs.h"
 
-#include "base/probe.h"
-#include "base/proc.h"
 #include "base/sys.h"
+#include "process/proc.h"
+#include "process/seccomp_probe.h"
 
 /* From linux/mount.h, which old systems lack and which clashes with libc's headers. */
 enum { SYS_FSCONFIG = 431, SYS_FSMOUNT = 432, FS_CLOEXEC = 1, FSCONFIG_CREATE = 6 };

@@ -2,8 +2,8 @@
 #include "trace/tracer.h"
 
 #include "base/map.h"
-#include "base/probe.h"
 #include "base/sys.h"
+#include "process/seccomp_probe.h"
 #include "trace/targets.h"
 
 #include <poll.h>

@@ -1,8 +1,8 @@
 /* Runs jobs on a thread with detached descriptors, and ends it when the host has gone. */
 #include "trace/worker.h"
 
-#include "base/pin.h"
-#include "base/tasks.h"
+#include "process/pin.h"
+#include "process/tasks.h"
 
 enum state { STARTING, IDLE, BUSY, ENDED };
 

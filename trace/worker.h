@@ -4,7 +4,7 @@
 #define SWI_TRACE_WORKER_H
 
 #include "base/lock.h"
-#include "base/thread.h"
+#include "process/own_threads.h"
 
 /* Of every thread that tracing starts, so that the kernel can filter them out. */
 #define SWI_TRACE_THREAD_NAME "sw-trace"

@@ -2,7 +2,7 @@
 #ifndef SWI_UNWIND_BLOCKS_H
 #define SWI_UNWIND_BLOCKS_H
 
-#include "base/memory.h"
+#include "process/memory.h"
 
 enum { SWI_BLOCK_BYTES = 2048, SWI_BLOCK_COUNT = 8 };
 

@@ -4,7 +4,7 @@
 #define SWI_UNWIND_CACHE_H
 
 #include "table/frame.h"
-#include "unwind/rule.h"
+#include "unwind/cfi/rule.h"
 
 enum swi_site_kind {
     SWI_SITE_SP,       /* the CFA is sp + cfa_offset, and the other offsets say the rest */

@@ -2,7 +2,7 @@
  *
  * The kernel follows frame pointers blindly. Its chain is right only from a frame that we have
  * found ourselves, and only while each function keeps a frame record. */
-#include "unwind/recover.h"
+#include "unwind/recover/recover.h"
 
 #include <linux/perf_event.h>
 

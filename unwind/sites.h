@@ -5,7 +5,7 @@
 
 #include "unwind/blocks.h"
 #include "unwind/cache.h"
-#include "unwind/explore.h"
+#include "unwind/recover/explore.h"
 #include "unwind/unwind.h"
 
 /* How many frames may be walked, for one snapshot, to test guesses. */

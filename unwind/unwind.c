@@ -2,7 +2,7 @@
 #include "unwind/unwind.h"
 
 #include "base/map.h"
-#include "unwind/recover.h"
+#include "unwind/recover/recover.h"
 
 struct output {
     struct swi_raw_frame *frames;

@@ -3,7 +3,7 @@
 #ifndef SWI_UNWIND_UNWIND_H
 #define SWI_UNWIND_UNWIND_H
 
-#include "base/arch.h"
+#include "base/arch/arch.h"
 #include "base/error.h"
 #include "symbolize/code.h"
 #include "table/frame.h"

@@ -1,9 +1,9 @@
 /* Sorting, the hash index, growing arrays, and reading memory that may not be there. */
 #include "base/index.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/sort.h"
 #include "base/vec.h"
+#include "process/memory.h"
 #include "tests/unit.h"
 
 #include <errno.h>

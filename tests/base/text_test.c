@@ -1,6 +1,6 @@
 /* The cursor, the writer and the /proc parsers. */
-#include "base/proc.h"
 #include "base/writer.h"
+#include "process/proc.h"
 #include "tests/unit.h"
 
 #include <errno.h>

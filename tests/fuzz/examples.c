@@ -1,8 +1,8 @@
 /* fuzz_examples SEED KIND: writes a small profile of the report tests to stdout, as a "capture", a
  * "faultlog" or a "framemap". Seed 0 is the stored example; the others are random. */
-#include "report/capture.h"
-#include "report/framemap.h"
-#include "report/text.h"
+#include "report/capture/capture.h"
+#include "report/framemap/framemap.h"
+#include "report/text/text.h"
 #include "tests/report/profiles.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The targets whose readers fill a profile. */
 #include "base/index.h"
-#include "report/capture.h"
-#include "report/chunk.h"
-#include "report/framemap.h"
+#include "report/capture/capture.h"
+#include "report/capture/chunk.h"
+#include "report/framemap/framemap.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/merge.h"
 #include "tools/perfdata/perfdata.h"

@@ -1,8 +1,8 @@
 /* The target for the kernel's text files, JIT maps and mangled names. Each parser gets each input.
  */
-#include "base/proc.h"
+#include "process/maps.h"
+#include "process/proc.h"
 #include "symbolize/jitmap.h"
-#include "symbolize/maps.h"
 #include "tests/fuzz/fuzz.h"
 #include "trace/targets.h"
 #include "trace/tracefs.h"

@@ -1,7 +1,7 @@
 /* The limits on depth in an unwind table's programs. */
 #include "symbolize/elf.h"
 #include "tests/unit.h"
-#include "unwind/rule.h"
+#include "unwind/cfi/rule.h"
 
 enum { LIMIT = 8, REMEMBER_STATE = 0x0a, BREG0 = 0x70 };
 

@@ -1,8 +1,8 @@
 /* What must hold for any profile that a reader accepts. */
-#include "report/capture.h"
-#include "report/framemap.h"
+#include "report/capture/capture.h"
+#include "report/framemap/framemap.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/formats.h"
+#include "tools/writers/formats.h"
 
 /* Some formats write a record for each count, and a few bytes can hold billions. */
 enum { MAX_COUNTS_TO_WRITE = 5000 };

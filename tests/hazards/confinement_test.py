@@ -176,7 +176,7 @@ class Systemd(Case):
     def test_every_call_is_allowed_or_tried_first(self) -> None:
         allowed = syscall_filters.calls(STRICT)
         self.assertEqual(self.listed("needed") - allowed, set())
-        probe = (harness.SOURCE_DIR / "base/probe.c").read_text()
+        probe = (harness.SOURCE_DIR / "process/seccomp_probe.c").read_text()
         tried = {name.lower() for name in re.findall(r"\] = \{(?:SWI_)?SYS_(\w+),", probe)}
         self.assertEqual(self.listed("tried first"), tried)
         # The sources also show the calls that no trace reaches.

@@ -1,5 +1,5 @@
 /* Reading rings: one that the test fills, and a real event's. */
-#include "base/arch.h"
+#include "base/arch/arch.h"
 #include "base/map.h"
 #include "perf/ring.h"
 #include "tests/perf/records.h"

@@ -65,9 +65,9 @@ class Checks(unittest.TestCase):
 
     def test_an_exception_covers_only_its_file_and_names(self) -> None:
         joins = "#include <pthread.h>\nint swi_join(pthread_t t) { return pthread_join(t, 0); }"
-        self.assertEqual(self.signal_safety({"base/thread.c": joins}), "")
+        self.assertEqual(self.signal_safety({"process/own_threads.c": joins}), "")
         self.assertIn("uses pthread_join", self.signal_safety({"base/other.c": joins}))
-        self.assertIn("uses malloc", self.signal_safety({"base/thread.c": ALLOCATES}))
+        self.assertIn("uses malloc", self.signal_safety({"process/own_threads.c": ALLOCATES}))
 
     def test_an_unreadable_object_fails(self) -> None:
         rules = SOURCE_DIR / "cmake/signal-safety.txt"

@@ -1,7 +1,7 @@
 /* Captures: round trips, streams, and files that are cut, damaged, embedded or hostile. */
-#include "report/capture.h"
-#include "report/chunk.h"
-#include "report/text.h"
+#include "report/capture/capture.h"
+#include "report/capture/chunk.h"
+#include "report/text/text.h"
 #include "tests/report/profiles.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Frame maps: their exact form, round trips, and maps that are bare, attached or malformed. */
-#include "report/framemap.h"
+#include "report/framemap/framemap.h"
 #include "tests/report/profiles.h"
 
 #include <string.h>

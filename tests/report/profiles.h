@@ -2,7 +2,7 @@
 #ifndef SWI_TESTS_REPORT_PROFILES_H
 #define SWI_TESTS_REPORT_PROFILES_H
 
-#include "report/folded.h"
+#include "report/text/folded.h"
 #include "tests/unit.h"
 
 #define PERIOD (10 * SWI_MS)

@@ -1,7 +1,7 @@
 /* What people read: folded stacks, frame lines, trees, the report, and the names in them. */
 #include "report/naming.h"
-#include "report/text.h"
-#include "report/words.h"
+#include "report/text/text.h"
+#include "report/text/words.h"
 #include "tests/report/profiles.h"
 
 #include <link.h>

@@ -1,8 +1,8 @@
 /* The sampler's pure parts: the ledger, the policy, and the perf source's shapes and records. */
 #include "sampler/budget.h"
-#include "sampler/ledger.h"
 #include "sampler/perf_source.h"
 #include "sampler/policy.h"
+#include "sampler/time_account.h"
 #include "tests/unit.h"
 
 #include <sys/syscall.h>

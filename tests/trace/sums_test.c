@@ -1,6 +1,6 @@
 /* The sums, percentiles and ranking of stackwatch syscalls. */
 #include "tests/unit.h"
-#include "tools/syscalls/sums.h"
+#include "tools/commands/syscalls/sums.h"
 
 TEST(percentiles_are_close_at_any_scale)
 {

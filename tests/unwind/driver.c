@@ -1,7 +1,7 @@
 /* Starts the scenes, unwinds each thread in several ways, and stays until its input ends.
  * Each line of output is: SCENE TID WAY STOP PC... The way "own" is what the scene saw itself. */
-#include "base/proc.h"
 #include "base/sys.h"
+#include "process/proc.h"
 #include "symbolize/modules.h"
 #include "tests/unwind/fixtures/scenes.h"
 #include "unwind/unwind.h"

@@ -2,13 +2,13 @@
 #include "api/runtime.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "base/memory.h"
 #include "base/sys.h"
+#include "monitor/crash/pause_threads.h"
+#include "monitor/crash/pending_fault.h"
+#include "monitor/crash/signal_redelivery.h"
+#include "monitor/emergency_report.h"
+#include "process/memory.h"
 #include "tests/unit.h"
-#include "watch/detour.h"
-#include "watch/remembered.h"
-#include "watch/standstill.h"
-#include "watch/urgent.h"
 
 #include <pthread.h>
 #include <stackwatch/stackwatch.h>

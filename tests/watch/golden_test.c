@@ -2,12 +2,12 @@
  * run it with UPDATE_GOLDEN=1 and read the difference. */
 #include "base/clock.h"
 #include "base/sys.h"
-#include "report/embedded.h"
-#include "report/words.h"
+#include "fault/analysis/signature.h"
+#include "fault/analysis/verdict.h"
+#include "fault/text/log_text.h"
+#include "report/capture/embedded.h"
+#include "report/text/words.h"
 #include "tests/report/profiles.h"
-#include "watch/log_text.h"
-#include "watch/signature.h"
-#include "watch/verdict.h"
 
 #include <signal.h>
 #include <stdio.h>

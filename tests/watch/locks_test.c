@@ -1,7 +1,7 @@
 /* Recognizing glibc's locks from a futex call, and finding cycles. */
 #include "base/sys.h"
+#include "fault/waits/locks.h"
 #include "tests/unit.h"
-#include "watch/locks.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>

@@ -1,10 +1,10 @@
 /* Fault logs on disk: their names, their number and their size. */
 #include "base/clock.h"
-#include "base/proc.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "monitor/log_file.h"
+#include "process/proc.h"
 #include "tests/unit.h"
-#include "watch/log_file.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* What a log says of evidence that is made up for the purpose: signatures, timelines and sizes. */
-#include "report/capture.h"
+#include "fault/analysis/signature.h"
+#include "fault/text/log_text.h"
+#include "fault/text/timeline.h"
+#include "report/capture/capture.h"
 #include "report/excerpt.h"
 #include "tests/report/profiles.h"
-#include "watch/lead_up.h"
-#include "watch/log_text.h"
-#include "watch/signature.h"
 
 #include <signal.h>
 #include <stdio.h>

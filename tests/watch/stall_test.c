@@ -1,6 +1,6 @@
 /* The stall decision, the awake clock and the rate limit. */
+#include "monitor/stall.h"
 #include "tests/unit.h"
-#include "watch/stall.h"
 
 #define DEADLINE (200 * SWI_MS)
 

@@ -3,8 +3,8 @@
 #include "tools/perfdata/modules.h"
 
 #include "base/writer.h"
-#include "report/frames.h"
 #include "report/naming.h"
+#include "report/text/frames.h"
 #include "tools/perfdata/kernel.h"
 #include "tools/perfdata/symtab.h"
 

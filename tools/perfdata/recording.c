@@ -1,7 +1,7 @@
 /* What a perf.data says about itself, and the reader's failures and warnings. */
 #include "tools/perfdata/recording.h"
 
-#include "base/arch.h"
+#include "base/arch/arch.h"
 #include "base/writer.h"
 #include "perf/sideband.h"
 

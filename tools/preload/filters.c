@@ -2,7 +2,7 @@
  * calls, not ours, so stackwatch either starts again under it or leaves first. */
 #include "tools/preload/preload.h"
 
-#include "base/signals.h"
+#include "process/signals.h"
 #include "tools/preload/signal_stack.h"
 
 #include <linux/seccomp.h>

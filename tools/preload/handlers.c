@@ -3,7 +3,7 @@
  * each older interface needs a stand-in too. */
 #include "tools/preload/preload.h"
 
-#include "base/signals.h"
+#include "process/signals.h"
 
 #include <stackwatch/stackwatch.h>
 

@@ -2,7 +2,7 @@
  * through pthread_create. Before 2.34 these calls are in librt, which may be out of our reach. */
 #include "tools/preload/preload.h"
 
-#include "base/signals.h"
+#include "process/signals.h"
 
 #include <mqueue.h>
 #include <stackwatch/stackwatch.h>

@@ -3,7 +3,7 @@
  * replaced by one of ours, while the program goes on seeing its own. */
 #include "tools/preload/signal_stack.h"
 
-#include "base/signals.h"
+#include "process/signals.h"
 
 #include <stackwatch/stackwatch.h>
 #include <sys/auxv.h>

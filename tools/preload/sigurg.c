@@ -2,7 +2,7 @@
  * signal that is pending. */
 #include "tools/preload/preload.h"
 
-#include "base/signals.h"
+#include "process/signals.h"
 
 #include <stackwatch/stackwatch.h>
 #include <sys/signalfd.h>

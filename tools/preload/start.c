@@ -1,7 +1,7 @@
 /* Starts stackwatch in a program that knows nothing of it, as the environment says. */
 #include "tools/preload/preload.h"
 
-#include "base/stderr.h"
+#include "process/stderr.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -3,8 +3,8 @@
  * children and the programs that it runs too. */
 #include "tools/preload/preload.h"
 
-#include "base/signals.h"
-#include "watch/log_file.h"
+#include "monitor/log_file.h"
+#include "process/signals.h"
 
 #include <dirent.h>
 #include <endian.h>

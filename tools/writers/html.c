@@ -2,7 +2,7 @@
 #include "tools/writers/json_string.h"
 #include "tools/writers/selection.h"
 
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "tools/writers/selection.h"
 
 #include "base/sort.h"
-#include "report/text.h"
+#include "report/text/text.h"
 
 #include <stdlib.h>
 #include <string.h>

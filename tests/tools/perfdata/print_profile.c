@@ -2,7 +2,7 @@
  * one line an item, its fields apart by tabs, frames leaf first. */
 #include "base/writer.h"
 #include "report/naming.h"
-#include "report/text.h"
+#include "report/text/text.h"
 #include "tools/perfdata/perfdata.h"
 
 #include <stdio.h>

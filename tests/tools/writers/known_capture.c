@@ -1,6 +1,6 @@
 /* Writes a capture whose every figure is known: known_capture OUT PERIOD_NS [NOISE_SAMPLES].
  * known.py has the same figures. NOISE_SAMPLES adds that many random stacks on one more thread. */
-#include "report/capture.h"
+#include "report/capture/capture.h"
 #include "tests/unit.h"
 
 #include <fcntl.h>

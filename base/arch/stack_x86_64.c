@@ -1,0 +1,22 @@
+/* swi_call_on_stack() for x86-64. */
+#include "base/arch/stack.h"
+
+__asm__(".pushsection .text\n"
+        ".globl swi_call_on_stack\n"
+        ".hidden swi_call_on_stack\n"
+        ".type swi_call_on_stack, @function\n"
+        "swi_call_on_stack:\n"
+        ".cfi_startproc\n"
+        "push %rbp\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset %rbp, -16\n"
+        "mov %rsp, %rbp\n"
+        ".cfi_def_cfa_register %rbp\n"
+        "mov %rdx, %rsp\n"
+        "call *%rsi\n"
+        "leave\n"
+        ".cfi_def_cfa %rsp, 8\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size swi_call_on_stack, . - swi_call_on_stack\n"
+        ".popsection\n");

@@ -1,0 +1,22 @@
+/* The program's own key-value notes for fault logs, in fixed memory. Signal-safe. */
+#ifndef SWI_FAULT_NOTES_H
+#define SWI_FAULT_NOTES_H
+
+#include "base/error.h"
+#include "table/profile.h"
+
+enum { SWI_NOTES_MAX = 32, SWI_NOTE_KEY_MAX = 47, SWI_NOTE_VALUE_MAX = 207 };
+
+/* In a profile, their keys are led by this, so they cannot be taken for ours. */
+#define SWI_NOTE_PREFIX "app."
+
+/* A NULL value removes the note. */
+int swi_note_set(const char *key, const char *value, struct swi_error *error);
+
+/* Also adds a warning if callbacks have been dropped. */
+void swi_notes_export(struct swi_profile *profile);
+
+/* For a forked child, which keeps the notes but not their lock. */
+void swi_notes_forget_lock(void);
+
+#endif

@@ -1,0 +1,125 @@
+/* Keeps the fault that a handler of the program's is working on. */
+#include "monitor/crash/pending_fault.h"
+
+#include "base/lock.h"
+#include "process/memory.h"
+#include "process/signals.h"
+
+#include <ucontext.h>
+
+static struct {
+    struct swi_lock lock; /* only ever tried: runtimes fault on many threads at once */
+    int tid;
+    uint64_t at_ns;
+    siginfo_t info;
+    struct swi_regs regs;
+    uintptr_t frame; /* where the kernel put `info`; the program's handler runs below it */
+} remembered;
+
+void swi_forget_fault(void)
+{
+    if (!swi_lock_until(&remembered.lock, 0))
+        return;
+    if (remembered.tid == swi_gettid())
+        remembered.tid = 0;
+    swi_unlock(&remembered.lock);
+}
+
+static bool frame_is_whole(void)
+{
+    siginfo_t there;
+    return swi_memory_read(&swi_own_memory, remembered.frame, &there, sizeof there) &&
+           there.si_signo == remembered.info.si_signo && there.si_code == remembered.info.si_code &&
+           there.si_addr == remembered.info.si_addr;
+}
+
+/* A handler that has left by longjmp has told nobody. One that still runs has its signal's frame
+ * whole above it, and either the signal blocked or the signal stack in use. */
+static bool is_in_handler(uint64_t sp, uint64_t mask)
+{
+    if (remembered.tid != swi_gettid() || sp >= remembered.frame || !frame_is_whole())
+        return false;
+    stack_t stack = {0};
+    swi_sys(SYS_sigaltstack, 0, &stack);
+    return mask & swi_signal_bit(remembered.info.si_signo) ||
+           sp - (uintptr_t)stack.ss_sp < stack.ss_size;
+}
+
+static uint64_t mask_of(const ucontext_t *context)
+{
+    uint64_t mask = 0;
+    if (context)
+        memcpy(&mask, &context->uc_sigmask, sizeof mask);
+    return mask;
+}
+
+bool swi_is_own_sigabrt(const siginfo_t *info)
+{
+    return info->si_signo == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
+}
+
+void swi_remember_fault(const siginfo_t *info, const void *context)
+{
+    if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&remembered.lock, 0))
+        return;
+    struct swi_regs regs;
+    swi_regs_from_ucontext(&regs, context);
+    /* An abort() in the handler for an earlier fault is only that handler's way to give up. */
+    if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context))) {
+        remembered.tid = swi_gettid();
+        remembered.at_ns = swi_now();
+        remembered.info = *info;
+        remembered.frame = (uintptr_t)info;
+        remembered.regs = regs;
+    }
+    swi_unlock(&remembered.lock);
+}
+
+void swi_remembered_reset_after_fork(void)
+{
+    remembered.lock = (struct swi_lock){0};
+    remembered.tid = 0;
+}
+
+/* Never for a remembered abort(): a second one soon after is a crash of its own. */
+static bool was_just_raised(int number)
+{
+    return remembered.tid && remembered.info.si_code > 0 && remembered.info.si_signo == number &&
+           (swi_now() - remembered.at_ns < SWI_SAME_CRASH || frame_is_whole()) &&
+           swi_sys(SYS_tgkill, swi_getpid(), remembered.tid, 0) == 0;
+}
+
+int swi_remembered_thread(int number)
+{
+    if (!swi_lock_until(&remembered.lock, 0))
+        return 0;
+    int tid = was_just_raised(number) ? remembered.tid : 0;
+    swi_unlock(&remembered.lock);
+    return tid;
+}
+
+bool swi_handled_fault(siginfo_t *info)
+{
+    if (!swi_lock_until(&remembered.lock, 0))
+        return false;
+    bool handling =
+        is_in_handler((uintptr_t)__builtin_frame_address(0), swi_mask_signals(SIG_BLOCK, 0));
+    *info = remembered.info;
+    swi_unlock(&remembered.lock);
+    return handling;
+}
+
+void swi_recall_fault(struct swi_fault *fault, const ucontext_t *context)
+{
+    uint64_t mask = mask_of(context);
+    bool raised = fault->signal.sender == swi_getpid() || fault->signal.code == SI_TIMER;
+    if (!swi_lock_until(&remembered.lock, swi_now() + 10 * SWI_MS))
+        return;
+    if (!context || (raised && (was_just_raised(fault->signal.number) ||
+                                is_in_handler(fault->regs.value[SWI_REG_SP], mask)))) {
+        swi_fault_set_context(fault, &remembered.info, NULL);
+        fault->tid = remembered.tid;
+        fault->regs = remembered.regs;
+    }
+    swi_unlock(&remembered.lock);
+}

@@ -1,0 +1,148 @@
+/* Makes a log for a thread that cannot wait long. */
+#include "monitor/emergency_report.h"
+
+#include "base/arch/stack.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/map.h"
+#include "base/reserve.h"
+#include "base/sys.h"
+#include "fault/text/log_text.h"
+#include "monitor/crash/pause_threads.h"
+
+#include <sys/mman.h>
+
+#define REPORTER_PATIENCE (3 * SWI_SECOND)
+
+enum { STACK_BYTES = SWI_SYMBOLS_STACK_BYTES + (256 << 10) };
+
+struct workplace {
+    char stack[STACK_BYTES];
+    void (*work)(struct swi_urgent_log *log, void *context);
+    void *context;
+    struct swi_urgent_log log;
+};
+
+/* For when no other can be mapped. */
+static struct workplace *spare;
+static struct swi_lock spare_lock;
+
+static void unmap_workplace(struct workplace *place)
+{
+    swi_unmap((char *)place - swi_page_size(), swi_page_size() + sizeof *place);
+}
+
+/* With a guard page below its stack. */
+static struct workplace *map_workplace(void)
+{
+    size_t guard = swi_page_size();
+    char *memory = swi_map(guard + sizeof(struct workplace), NULL);
+    if (!memory)
+        return NULL;
+    if (!swi_reserve_holds(memory) && swi_sys(SYS_mprotect, memory, guard, PROT_NONE) == 0)
+        return (struct workplace *)(memory + guard);
+    swi_unmap(memory, guard + sizeof(struct workplace));
+    return NULL;
+}
+
+void swi_urgent_set_aside(void)
+{
+    swi_reserve_create();
+    /* Release, and acquire in borrow_spare(): the guard is in place before the stack is used. */
+    if (!spare)
+        __atomic_store_n(&spare, map_workplace(), __ATOMIC_RELEASE);
+}
+
+void swi_urgent_reset_after_fork(void)
+{
+    spare_lock = (struct swi_lock){0};
+    swi_reserve_reset_after_fork();
+}
+
+static struct workplace *borrow_spare(void)
+{
+    struct workplace *place = __atomic_load_n(&spare, __ATOMIC_ACQUIRE);
+    if (!place || !swi_lock_until(&spare_lock, swi_now() + REPORTER_PATIENCE))
+        return NULL;
+    memset(&place->log, 0, sizeof place->log);
+    return place;
+}
+
+static void run_work(void *argument)
+{
+    struct workplace *place = argument;
+    int ticket = swi_reserve_open();
+    place->work(&place->log, place->context);
+    swi_reserve_close(ticket);
+}
+
+bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context)
+{
+    struct workplace *own = map_workplace();
+    struct workplace *place = own ? own : borrow_spare();
+    if (!place)
+        return false;
+    swi_standstill_end();
+    place->work = work;
+    place->context = context;
+    swi_call_on_stack(place, run_work, place->stack + STACK_BYTES);
+    if (own)
+        unmap_workplace(own);
+    else
+        swi_unlock(&spare_lock);
+    return true;
+}
+
+static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
+{
+    const struct swi_watch_settings *settings = &swi_watch_settings;
+    struct swi_evidence evidence;
+    log->error =
+        swi_evidence_gather(&evidence, &log->fault, swi_own_crew(), settings->sampler, symbolizer);
+    if (log->error == 0)
+        log->error = swi_write_log(&log->text, &evidence,
+                                   settings->max_log_bytes ? settings->max_log_bytes
+                                                           : SWI_LOG_BYTES_DEFAULT);
+    swi_format(log->verdict, sizeof log->verdict, "%s", evidence.verdict);
+    swi_evidence_deinit(&evidence);
+    if (log->error == 0 && log->save)
+        log->error =
+            swi_log_save(&settings->dir, &log->fault, log->text.at, log->text.count, &log->name);
+}
+
+static void make_on_reporter(void *log)
+{
+    int ticket = swi_reserve_open();
+    make(log, swi_watch_settings.crew->symbolizer);
+    swi_reserve_close(ticket);
+}
+
+/* The reporter gets a copy of its own, which it may still be using after we have given up. */
+static bool ask_reporter(struct swi_urgent_log *log)
+{
+    struct swi_crew *crew = swi_crew_to_ask();
+    if (!crew)
+        return false;
+    struct swi_urgent_log *copy = swi_map(sizeof *copy, NULL);
+    if (!copy)
+        return false;
+    *copy = *log;
+    int result = swi_mailbox_call(&crew->reporter_box, make_on_reporter, copy,
+                                  swi_now() + REPORTER_PATIENCE);
+    if (result == 0)
+        *log = *copy;
+    if (result != -EINPROGRESS)
+        swi_unmap(copy, sizeof *copy);
+    return result == 0;
+}
+
+void swi_make_urgent_log(struct swi_urgent_log *log)
+{
+    if (ask_reporter(log))
+        return;
+    struct swi_symbolizer *symbolizer = NULL;
+    swi_symbolizer_create(NULL, &symbolizer);
+    make(log, symbolizer);
+    if (symbolizer)
+        swi_symbolizer_destroy(symbolizer);
+}

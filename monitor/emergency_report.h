@@ -1,0 +1,31 @@
+/* Makes a log for a thread that cannot wait long and may be in a signal handler. The reporter does
+ * the work if it answers in time; else the caller does, on a stack mapped for the purpose.
+ * Signal-safe, in under 1 KiB of the caller's stack. */
+#ifndef SWI_MONITOR_EMERGENCY_REPORT_H
+#define SWI_MONITOR_EMERGENCY_REPORT_H
+
+#include "monitor/settings.h"
+
+struct swi_urgent_log {
+    struct swi_fault fault;
+    bool save; /* into the fault directory, in the place of `name` if that is set */
+    struct swi_log_name name;
+    /* Results: */
+    struct swi_bytes text; /* the caller releases it */
+    char verdict[512];
+    int error; /* of making the log, or else of saving it */
+};
+
+/* Maps a stack and the reserve, so that logs can be made once memory is used up. On the reporter.
+ */
+void swi_urgent_set_aside(void);
+void swi_urgent_reset_after_fork(void);
+
+/* Runs `work` on a large stack with a zeroed log and the reserve open. Signals must be blocked.
+ * False without memory. */
+bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context);
+
+/* Only from such a `work`. */
+void swi_make_urgent_log(struct swi_urgent_log *log);
+
+#endif

@@ -1,0 +1,29 @@
+/* The way of a hang, a deadlock or a dump: from the collector, which notices it, to the reporter,
+ * which writes its log, to the courier, which tells the program. */
+#ifndef SWI_MONITOR_INCIDENT_H
+#define SWI_MONITOR_INCIDENT_H
+
+#include "monitor/dump_request.h"
+#include "monitor/settings.h"
+
+struct swi_incident {
+    enum swi_news_kind kind;
+    struct swi_fault fault; /* its time is filled in */
+    unsigned watch;
+    struct swi_doorbell_page *doorbell; /* with the ticket, for a dump */
+    uint32_t ticket;
+};
+
+/* On the collector. False if there is no room for it now. */
+bool swi_incident_raise(const struct swi_incident *incident);
+
+/* On the reporter: those under way come to nothing. */
+void swi_incidents_cancel(void);
+
+/* Waits until those under way have been logged and told. Signal-safe. */
+void swi_incidents_await(uint64_t deadline_ns);
+
+/* For a forked child. */
+void swi_incidents_forget(void);
+
+#endif

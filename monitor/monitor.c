@@ -1,0 +1,132 @@
+/* Notices hangs, deadlocks and requests for dumps on the collector. */
+#include "monitor/monitor.h"
+
+#include "base/clock.h"
+#include "base/reserve.h"
+#include "base/sys.h"
+#include "monitor/crash/actions.h"
+#include "monitor/crash/handler.h"
+#include "monitor/deadlock_poll.h"
+#include "monitor/dump_request.h"
+#include "monitor/emergency_report.h"
+#include "monitor/incident.h"
+#include "monitor/watchdog.h"
+
+/* The check wakes nobody: it waits for the collector's next turn. */
+#define HANDLER_CHECK_INTERVAL (250 * SWI_MS)
+
+static struct {
+    bool running;
+    struct swi_watchdog watchdog;
+    struct swi_deadlock_finder deadlocks;
+    struct swi_doorbell doorbell;
+    uint32_t dumps_asked;
+    uint64_t next_handler_check_ns;
+} monitor;
+
+static void tell_of_stall(const struct swi_stall_event *event)
+{
+    static const enum swi_news_kind kinds[] = {[SWI_STALL_BEGAN] = SWI_NEWS_HANG,
+                                               [SWI_STALL_GOES_ON] = SWI_NEWS_HANG_GOES_ON,
+                                               [SWI_STALL_ENDED] = SWI_NEWS_RECOVERED};
+    struct swi_incident incident = {.kind = kinds[event->news],
+                                    .watch = event->watch,
+                                    .fault = {.kind = SWI_FAULT_HANG,
+                                              .tid = event->tid,
+                                              .since_ns = event->began_ns,
+                                              .length_ns = event->length_ns,
+                                              .deadline_ns = event->deadline_ns}};
+    memcpy(incident.fault.label, event->name, sizeof event->name);
+    if (!swi_incident_raise(&incident))
+        swi_count_dropped_news();
+}
+
+static bool tell_of_deadlock(int tid, uint64_t since_ns)
+{
+    return swi_incident_raise(
+        &(struct swi_incident){.kind = SWI_NEWS_DEADLOCK,
+                               .fault = {SWI_FAULT_DEADLOCK, tid, .since_ns = since_ns,
+                                         .length_ns = swi_now() - since_ns}});
+}
+
+static void answer_doorbell(void)
+{
+    struct swi_doorbell_page *page = monitor.doorbell.page;
+    uint32_t asked = page ? __atomic_load_n(&page->asked, __ATOMIC_RELAXED) : monitor.dumps_asked;
+    if (asked != monitor.dumps_asked &&
+        swi_incident_raise(
+            &(struct swi_incident){.kind = SWI_NEWS_DUMP,
+                                   .doorbell = page,
+                                   .ticket = asked,
+                                   .fault = {.kind = SWI_FAULT_DUMP, .label = "dump on request"}}))
+        monitor.dumps_asked = asked;
+}
+
+static uint64_t watch(uint64_t now_ns)
+{
+    const struct swi_watch_settings *settings = &swi_watch_settings;
+    uint64_t wake = swi_watchdog_poll(&monitor.watchdog, now_ns);
+    if (settings->deadlock_after_ns && settings->sampler) {
+        int ticket = swi_reserve_open();
+        uint64_t due = swi_find_deadlocks(&monitor.deadlocks, settings->sampler, now_ns);
+        swi_reserve_close(ticket);
+        wake = SWI_MIN(wake, due);
+    }
+    answer_doorbell();
+    if (settings->crashes && now_ns >= monitor.next_handler_check_ns) {
+        monitor.next_handler_check_ns = now_ns + HANDLER_CHECK_INTERVAL;
+        swi_crash_cover_reporters();
+    }
+    return wake;
+}
+
+static void begin_watching(void *argument)
+{
+    struct swi_collector *collector = argument;
+    monitor.watchdog = (struct swi_watchdog){.tasks = &collector->tasks, .tell = tell_of_stall};
+    swi_watchdog_begin(&monitor.watchdog, swi_now());
+    monitor.deadlocks = (struct swi_deadlock_finder){
+        .after_ns = swi_watch_settings.deadlock_after_ns, .tell = tell_of_deadlock};
+    monitor.dumps_asked = 0;
+    collector->watcher = watch;
+    swi_reserve_set_helper(swi_gettid());
+    if (swi_watch_settings.crashes)
+        swi_crash_catch_own_faults(NULL);
+}
+
+static void end_watching(void *collector)
+{
+    ((struct swi_collector *)collector)->watcher = NULL;
+    swi_reserve_set_helper(0);
+}
+
+void swi_monitor_start(void)
+{
+    struct swi_crew *crew = swi_watch_settings.crew;
+    swi_urgent_set_aside();
+    if (swi_watch_settings.dumps && crew->reporter_has_own_fds)
+        swi_doorbell_open(&monitor.doorbell);
+    if (swi_watch_settings.crashes)
+        swi_crash_catch_own_faults(NULL);
+    swi_mailbox_call(&crew->collector_box, begin_watching, &crew->collector, SWI_NEVER);
+    monitor.running = true;
+}
+
+void swi_monitor_stop(void)
+{
+    if (!monitor.running)
+        return;
+    struct swi_crew *crew = swi_watch_settings.crew;
+    swi_mailbox_call(&crew->collector_box, end_watching, &crew->collector, SWI_NEVER);
+    swi_incidents_cancel();
+    swi_doorbell_close(&monitor.doorbell);
+    monitor.running = false;
+}
+
+void swi_monitor_forget(void)
+{
+    memset(&monitor, 0, sizeof monitor);
+    swi_incidents_forget();
+    swi_urgent_reset_after_fork();
+    swi_crash_reset_after_fork();
+}

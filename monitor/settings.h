@@ -1,0 +1,58 @@
+/* How faults are to be logged. */
+#ifndef SWI_MONITOR_SETTINGS_H
+#define SWI_MONITOR_SETTINGS_H
+
+#include "fault/runtime_threads.h"
+#include "monitor/log_file.h"
+
+enum { SWI_LOG_BYTES_DEFAULT = 4 << 20 };
+
+/* In the order of the public sw_fault_kind. */
+enum swi_news_kind {
+    SWI_NEWS_HANG,
+    SWI_NEWS_HANG_GOES_ON,
+    SWI_NEWS_RECOVERED,
+    SWI_NEWS_DEADLOCK,
+    SWI_NEWS_DUMP,
+};
+
+struct swi_news {
+    enum swi_news_kind kind;
+    const struct swi_fault *fault;
+    const char *verdict;
+    const char *path; /* "" if no file was written */
+    uint64_t dropped; /* by swi_dropped_news() */
+};
+
+/* Written only while no monitor runs, so a crash handler reads it without a lock. */
+struct swi_watch_settings {
+    struct swi_crew *crew;
+    int crew_pid; /* where the crew belongs: a child of vfork or _Fork must leave it alone */
+    struct swi_sampler *sampler; /* the collector's, or NULL; only that thread looks inside */
+    struct swi_log_dir dir;
+    size_t max_log_bytes;
+    uint64_t log_interval_ns;
+    uint64_t deadlock_after_ns; /* 0: do not look for deadlocks */
+    bool crashes;
+    bool dumps;
+    bool abort_on_hang;
+    bool announce;
+    bool log_before_chaining;
+    void (*tell)(const struct swi_news *news); /* on the courier; may be NULL */
+    swi_job *flush_captures;                   /* on the reporter, before the process dies */
+};
+
+extern struct swi_watch_settings swi_watch_settings;
+
+/* NULL if the crew is another process's. */
+struct swi_crew *swi_own_crew(void);
+
+/* NULL too if the caller is its collector or its reporter. */
+struct swi_crew *swi_crew_to_ask(void);
+
+/* Counts the events that the program was not told of, since the monitor started. */
+void swi_count_dropped_news(void);
+uint64_t swi_dropped_news(void);
+void swi_reset_dropped_news(void);
+
+#endif

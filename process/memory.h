@@ -1,0 +1,33 @@
+/* Reading an address space by a call that can fail. Signal-safe. */
+#ifndef SWI_PROCESS_MEMORY_H
+#define SWI_PROCESS_MEMORY_H
+
+#include "base/util.h"
+
+/* A view of memory: this process's, another's, or files laid out as they were loaded. */
+struct swi_memory {
+    /* Copies up to `size` bytes and returns how many it got before the first unreadable one. */
+    size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
+    void *context;
+};
+
+static inline bool swi_memory_read(const struct swi_memory *memory, uint64_t address, void *buffer,
+                                   size_t size)
+{
+    return memory->read(memory->context, address, buffer, size) == size;
+}
+
+/* Reads this process, with the result of swi_memory.read. Where a filter denies
+ * process_vm_readv, it holds a pipe, or else /proc/thread-self/mem, for the length of the call. */
+size_t swi_peek(uint64_t address, void *buffer, size_t size);
+
+/* The same with one system call less, for a thread that knows its tid. */
+size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size);
+
+/* Whether any of those ways is open. */
+bool swi_can_peek(void);
+
+/* swi_peek() as a view. */
+extern const struct swi_memory swi_own_memory;
+
+#endif

@@ -1,0 +1,214 @@
+/* How far a profile can be trusted: its modules, sources and losses. */
+#include "base/sort.h"
+#include "report/text/frames.h"
+#include "report/text/words.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { THREADS_NAMED = 4 };
+
+static const struct {
+    const char *what;
+    const char *remedy;
+} loss_words[SWI_LOSS_COUNT] = {
+    [SWI_LOSS_RING_FULL] = {"samples came faster than they could be collected",
+                            "Lower the rate, or leave the process a spare CPU."},
+    [SWI_LOSS_THROTTLED] = {"the kernel held sampling back",
+                            "Lower the rate, or raise kernel.perf_event_max_sample_rate."},
+    [SWI_LOSS_INVALID] = {"a record or stack failed its checks, and is not shown as fact",
+                          "A few are normal while libraries load and unload."},
+    [SWI_LOSS_TABLE_FULL] = {"the stack table was full; the time is under [stack table full]",
+                             "Give the table more memory, or keep a shorter history."},
+    [SWI_LOSS_LOG_FULL] = {"the sample log was full, so the oldest samples went early",
+                           "Give the log more memory, or lower the rate."},
+    [SWI_LOSS_KERNEL] = {"time in the kernel, where perf events do not fire for a user; it is "
+                         "under [kernel, stack unknown]",
+                         "The timer engine gets these stacks too."},
+    [SWI_LOSS_NO_SOURCE] = {"a thread ran while neither perf events nor a timer reached it; the "
+                            "time is under [running, stack unknown]",
+                            "A little is normal as a thread starts. If it is much, allow perf "
+                            "events: see `stackwatch doctor`."},
+    [SWI_LOSS_BLOCKED_UNSEEN] = {"a thread was blocked but never caught there; the time is under "
+                                 "[blocked, stack unknown]",
+                                 "Very short waits do this, and so does a process that may not "
+                                 "read its own /proc files (after setuid)."},
+    [SWI_LOSS_THREAD_UNSEEN] = {"CPU time of threads that ended before they were found",
+                                "Threads that live longer, as in a pool, are followed."},
+    [SWI_LOSS_UNKNOWN_ID] = {"perf.data records that belong to no event of the file",
+                             "The file may be damaged or spliced; record it again."},
+};
+
+static void put_module(struct swi_writer *out, const struct swi_profile *profile,
+                       const struct swi_module *module)
+{
+    swi_print(out, "  %012lx-%012lx %s", module->start, module->end,
+              swi_profile_string(profile, module->path));
+    if (module->build_id)
+        swi_print(out, " (%s)", swi_profile_string(profile, module->build_id));
+    swi_put_char(out, '\n');
+    if (module->note)
+        swi_print(out, "    names are missing: %s\n", swi_profile_string(profile, module->note));
+}
+
+void swi_write_modules(struct swi_writer *out, const struct swi_profile *profile)
+{
+    SWI_VEC(bool) list = {0};
+    bool *used = swi_vec_grow(&list, profile->modules.count); /* without it, all are listed */
+    for (size_t id = 1; used && id < profile->frames.count; id++)
+        used[profile->frames.at[id].module] = true;
+    size_t listed = 0;
+    for (size_t id = 1; id < profile->modules.count; id++) {
+        if (used && !used[id])
+            continue;
+        put_module(out, profile, &profile->modules.at[id]);
+        listed++;
+    }
+    if (!listed)
+        swi_put_string(out, "  none known\n");
+    swi_vec_deinit(&list);
+}
+
+static int put_events(struct swi_writer *out, const struct swi_profile *profile)
+{
+    SWI_VEC(uint64_t) counts = {0};
+    if (!swi_vec_grow(&counts, profile->events.count))
+        return -ENOMEM;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        counts.at[profile->samples.at[i].event] += profile->samples.at[i].count;
+    for (size_t id = 1; id < profile->events.count; id++) {
+        const struct swi_event *event = &profile->events.at[id];
+        swi_print(out, "  Event:    %s, %lu sample%s", swi_profile_string(profile, event->name),
+                  counts.at[id], swi_plural(counts.at[id]));
+        if (event->period_ns)
+            swi_print(out, " at %.*f Hz\n", event->period_ns > SWI_SECOND ? 3 : 0,
+                      1e9 / (double)event->period_ns);
+        else
+            swi_put_string(out, " (counts, not times)\n");
+    }
+    swi_vec_deinit(&counts);
+    return 0;
+}
+
+static int compare_sources(const void *left, const void *right, void *context)
+{
+    const struct swi_thread *threads = context;
+    const struct swi_thread *a = &threads[*(const uint32_t *)left];
+    const struct swi_thread *b = &threads[*(const uint32_t *)right];
+    if (a->sources != b->sources)
+        return SWI_ORDER(a->sources, b->sources);
+    return a->note != b->note ? SWI_ORDER(a->note, b->note) : SWI_ORDER(a->tid, b->tid);
+}
+
+/* For threads that have the same sources for the same reason. */
+static void put_source(struct swi_writer *out, const struct swi_profile *profile,
+                       const uint32_t *threads, size_t count)
+{
+    static const char *const names[] = {"perf events", "CPU timer", "/proc while blocked"};
+    const struct swi_thread *first = &profile->threads.at[threads[0]];
+    const char *separator = "";
+    swi_put_string(out, first->sources ? "  Source:   " : "  Source:   none");
+    for (size_t bit = 0; bit < SWI_COUNT_OF(names); bit++) {
+        if (first->sources >> bit & 1) {
+            swi_print(out, "%s%s", separator, names[bit]);
+            separator = " + ";
+        }
+    }
+    swi_put_string(out, ", for ");
+    for (size_t i = 0; i < count && i < THREADS_NAMED; i++) {
+        swi_put_string(out, i ? ", " : "");
+        swi_put_thread_name(out, profile, threads[i]);
+    }
+    if (count > THREADS_NAMED)
+        swi_print(out, " and %zu more", count - THREADS_NAMED);
+    swi_put_char(out, '\n');
+    if (first->note)
+        swi_print(out, "            %s\n", swi_profile_string(profile, first->note));
+}
+
+static int put_sources(struct swi_writer *out, const struct swi_profile *profile)
+{
+    struct swi_thread *threads = profile->threads.at;
+    SWI_VEC(uint32_t) list = {0};
+    uint32_t *ids = swi_vec_grow(&list, profile->threads.count);
+    if (!ids)
+        return -ENOMEM;
+    size_t count = 0;
+    for (uint32_t id = 1; id < profile->threads.count; id++)
+        if (threads[id].sources || threads[id].note)
+            ids[count++] = id;
+    swi_sort(ids, count, sizeof *ids, compare_sources, threads);
+    for (size_t at = 0, end = 0; at < count; at = end) {
+        while (end < count && threads[ids[end]].sources == threads[ids[at]].sources &&
+               threads[ids[end]].note == threads[ids[at]].note)
+            end++;
+        put_source(out, profile, ids + at, end - at);
+    }
+    swi_vec_deinit(&list);
+    return 0;
+}
+
+enum reach { REACH_ROOT, REACH_CUT, REACH_NO_STACK, REACH_COUNT };
+
+static int count_reach(const struct swi_profile *profile, uint64_t counts[REACH_COUNT])
+{
+    SWI_VEC(uint8_t) reach = {0};
+    if (!swi_vec_grow(&reach, profile->stacks.count))
+        return -ENOMEM;
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct swi_stack *stack = &profile->stacks.at[id];
+        const struct swi_frame *frame = &profile->frames.at[stack->frame];
+        if (stack->caller)
+            reach.at[id] = reach.at[stack->caller];
+        else if (swi_frame_is_mark(frame))
+            reach.at[id] = frame->pc == SWI_MARK_TRUNCATED ? REACH_CUT : REACH_NO_STACK;
+    }
+    for (size_t i = 0; i < profile->samples.count; i++)
+        counts[reach.at[profile->samples.at[i].stack]] += profile->samples.at[i].count;
+    swi_vec_deinit(&reach);
+    return 0;
+}
+
+static void put_reach(struct swi_writer *out, const uint64_t counts[REACH_COUNT])
+{
+    struct swi_words share;
+    uint64_t stacks = counts[REACH_ROOT] + counts[REACH_CUT];
+    if (stacks)
+        swi_print(out, "  Stacks:   %s reach their root (%lu of %lu samples with a stack)\n",
+                  swi_share_words(&share, counts[REACH_ROOT], stacks), counts[REACH_ROOT], stacks);
+    if (counts[REACH_CUT])
+        swi_put_string(out, "            The rest start with [truncated]: they were too deep, or "
+                            "ran through code without unwind tables.\n");
+}
+
+static void put_losses(struct swi_writer *out, const struct swi_profile *profile)
+{
+    bool any = false;
+    for (unsigned loss = 0; loss < SWI_LOSS_COUNT; loss++) {
+        uint64_t count = profile->lost[loss];
+        if (!count)
+            continue;
+        any = true;
+        swi_print(out, "  Lost:     %lu %s%s (%s): %s.\n            %s\n", count,
+                  loss == SWI_LOSS_UNKNOWN_ID ? "record" : "sample", swi_plural(count),
+                  swi_loss_name(loss), loss_words[loss].what, loss_words[loss].remedy);
+    }
+    if (!any)
+        swi_put_string(out, "  Lost:     nothing\n");
+}
+
+int swi_write_health(struct swi_writer *out, const struct swi_profile *profile)
+{
+    uint64_t reach[REACH_COUNT] = {0};
+    if (put_events(out, profile) < 0 || put_sources(out, profile) < 0 ||
+        count_reach(profile, reach) < 0)
+        return -ENOMEM;
+    put_reach(out, reach);
+    put_losses(out, profile);
+    for (size_t i = 0; i < profile->notes.count; i++) {
+        const struct swi_note *note = &profile->notes.at[i];
+        if (strcmp(swi_profile_string(profile, note->key), "warning") == 0)
+            swi_print(out, "  Warning:  %s\n", swi_profile_string(profile, note->value));
+    }
+    return 0;
+}

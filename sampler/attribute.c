@@ -1,0 +1,113 @@
+/* Gives periods of a thread's ledger to stacks and marks in the history. */
+#include "sampler/attribute.h"
+
+/* Copied above the outermost frame, whose own slots a search for a lost register may need. */
+enum { ROOT_MARGIN_BYTES = 256 };
+
+static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_unwind_result result)
+{
+    if (result.stop == SWI_UNWIND_COPY_ENDED) {
+        thread->stack_top = 0;
+        thread->deepest = SWI_PERF_COPY_MAX;
+    } else if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP) {
+        /* The frames that fit the depth limit may take more room next time. */
+        size_t used = swi_minus(result.last_sp, sp);
+        used += result.stop == SWI_UNWIND_ROOT ? ROOT_MARGIN_BYTES : used / 2;
+        thread->stack_top = sp + used;
+        thread->deepest = SWI_MAX(thread->deepest, SWI_MIN(used, (size_t)SWI_PERF_COPY_MAX));
+    }
+    if (thread->timer)
+        swi_timer_set_stack_top(thread->timer, thread->stack_top);
+}
+
+uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t sp,
+                          struct swi_unwind_result result)
+{
+    if (sampler->collector->memory_hidden)
+        swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
+            "its stack cannot be read: a seccomp filter forbids process_vm_readv and pipe2, and "
+            "/proc/self/mem is closed; allow one of the two calls";
+    if (!result.count)
+        return SWI_MARK_LOST;
+    learn_extent(thread, sp, result);
+    /* Only a look gives the thread a larger copy. */
+    if (result.stop == SWI_UNWIND_COPY_ENDED && thread->perf.ring.control &&
+        thread->perf.shape.copy_bytes < SWI_PERF_COPY_MAX)
+        sampler->next_look_ns =
+            SWI_MIN(sampler->next_look_ns, thread->ledger.seen_ns + 10 * SWI_MS);
+    struct swi_raw_frame *frames = sampler->collector->frames;
+    bool rooted = result.stop == SWI_UNWIND_ROOT;
+    sampler->counts.truncated += !rooted;
+    return swi_history_add_stack(&sampler->history, frames,
+                                 swi_mark_if_truncated(frames, result.count, rooted));
+}
+
+static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enum swi_due due,
+                   uint32_t count, struct swi_wait where, enum swi_state state)
+{
+    if (!count)
+        return;
+    const struct swi_run run = {.time_ns = swi_ledger_take(&thread->ledger, due, count),
+                                .count = count,
+                                .stack = where.stack,
+                                .thread = thread->record,
+                                .syscall = where.syscall,
+                                .state = (uint8_t)state};
+    swi_history_append(&sampler->history, &run);
+    sampler->counts.periods[state] += count;
+}
+
+void swi_credit_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                    uint32_t stack, enum swi_loss loss)
+{
+    credit(sampler, thread, SWI_DUE_CPU, count, (struct swi_wait){stack, -1}, SWI_STATE_CPU);
+    if (loss != SWI_LOSS_COUNT)
+        sampler->history.lost[loss] += count;
+}
+
+uint32_t swi_credit_blocked(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t most,
+                            struct swi_wait wait)
+{
+    uint32_t count = wait.stack ? swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, 0) : 0;
+    count = SWI_MIN(count, most);
+    credit(sampler, thread, SWI_DUE_BLOCKED, count, wait,
+           wait.stack == SWI_MARK_STOPPED ? SWI_STATE_STOPPED : SWI_STATE_BLOCKED);
+    if (wait.stack == SWI_MARK_BLOCKED)
+        sampler->history.lost[SWI_LOSS_BLOCKED_UNSEEN] += count;
+    else if (wait.stack == SWI_MARK_LOST)
+        sampler->history.lost[SWI_LOSS_INVALID] += count;
+    return count;
+}
+
+uint32_t swi_credit_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
+                             uint32_t most)
+{
+    uint32_t count = swi_ledger_due(&thread->ledger, SWI_DUE_WAIT, 0);
+    count = SWI_MIN(count, most);
+    credit(sampler, thread, SWI_DUE_WAIT, count, (struct swi_wait){SWI_MARK_RUNNABLE, -1},
+           SWI_STATE_RUNNABLE);
+    return count;
+}
+
+void swi_write_off_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t slack_ns)
+{
+    uint32_t count = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, slack_ns);
+    if (!count)
+        return;
+    bool has_ring = thread->perf.ring.control != NULL;
+    /* The timer's signal waits for the end of a system call. */
+    bool in_long_call = thread->timer && !thread->wait.stack;
+    if (has_ring && thread->ring_overflowed) {
+        swi_credit_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_RING_FULL);
+    } else if (has_ring && (thread->throttled || !sampler->collector->kernel_denied)) {
+        swi_credit_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_THROTTLED);
+    } else if (has_ring || in_long_call) {
+        swi_credit_cpu(sampler, thread, count, SWI_MARK_KERNEL, SWI_LOSS_KERNEL);
+        if (has_ring)
+            thread->window_kernel_ns += count * sampler->config.period_ns;
+    } else {
+        swi_credit_cpu(sampler, thread, count, SWI_MARK_CPU, SWI_LOSS_NO_SOURCE);
+    }
+    if (thread->timer)
+        thread->written_off += count;
+}

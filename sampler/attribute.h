@@ -1,0 +1,25 @@
+/* Gives periods of a thread's ledger to stacks and marks in the history. */
+#ifndef SWI_SAMPLER_ATTRIBUTE_H
+#define SWI_SAMPLER_ATTRIBUTE_H
+
+#include "sampler/sampler.h"
+
+/* Enters the collector's frames, as an unwind from `sp` left them, and learns the stack's extent.
+ * Returns a stack that the caller holds: SWI_MARK_LOST if not even the leaf was valid. */
+uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t sp,
+                          struct swi_unwind_result result);
+
+/* CPU time. `loss` is the cause if `stack` is a mark for lost time, else SWI_LOSS_COUNT. */
+void swi_credit_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                    uint32_t stack, enum swi_loss loss);
+
+/* These give at most `most` periods, as far as that much is due, and return how many. */
+uint32_t swi_credit_blocked(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t most,
+                            struct swi_wait wait);
+uint32_t swi_credit_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
+                             uint32_t most);
+
+/* Gives the CPU time that is due beyond `slack_ns` to the mark that explains it. */
+void swi_write_off_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t slack_ns);
+
+#endif

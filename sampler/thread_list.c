@@ -1,0 +1,201 @@
+/* Keeps a sampler's list of threads as they come and go. */
+#include "sampler/thread_list.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "process/own_threads.h"
+#include "sampler/attribute.h"
+#include "sampler/poll_thread.h"
+#include "sampler/sources.h"
+
+struct listing {
+    struct swi_sampler *sampler;
+    size_t known; /* threads[0 .. known) are in order */
+    bool at_start;
+    bool out_of_memory;
+};
+
+static bool is_followed(const struct listing *listing, int proc_tid)
+{
+    const struct swi_followed *threads = listing->sampler->threads.at;
+    size_t low = 0;
+    for (size_t high = listing->known; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (threads[middle].task.proc_tid < proc_tid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < listing->known && threads[low].task.proc_tid == proc_tid;
+}
+
+static bool is_wanted(const struct swi_sampler_config *config, int tid)
+{
+    for (size_t i = 0; i < config->tid_count; i++)
+        if (config->tids[i] == tid)
+            return true;
+    return !config->tid_count && !swi_thread_is_ours(tid);
+}
+
+static void start_ledger(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t clock,
+                         bool at_start)
+{
+    const struct swi_tasks *tasks = &sampler->collector->tasks;
+    struct swi_proc_status status;
+    if (swi_task_status(tasks, thread->task.proc_tid, &status) == 0)
+        thread->times_blocked = status.times_blocked;
+    swi_task_schedstat(tasks, &thread->task, &thread->schedstat);
+    /* A thread born since the start has spent all its CPU time on our watch. */
+    uint64_t now = swi_now();
+    uint64_t missed = at_start ? 0 : SWI_MIN(clock, now - sampler->started_ns);
+    thread->ledger = (struct swi_ledger){.period_ns = sampler->config.period_ns,
+                                         .next_ns = now - missed,
+                                         .seen_ns = now - missed,
+                                         .cpu_clock = clock - missed};
+    thread->followed_ns = thread->moved_ns = thread->waits_seen_ns = now;
+    thread->recheck_ns = now + SWI_MS;
+    thread->paused_ns = sampler->collector->paused_ns;
+}
+
+static void consider(void *context, int proc_tid)
+{
+    struct listing *listing = context;
+    struct swi_sampler *sampler = listing->sampler;
+    struct swi_tasks *tasks = &sampler->collector->tasks;
+    struct swi_task task;
+    struct swi_proc_stat stat;
+    uint64_t clock;
+    if (is_followed(listing, proc_tid) || !swi_task_init(&task, tasks, proc_tid) ||
+        !is_wanted(&sampler->config, task.tid) || swi_task_stat(tasks, proc_tid, &stat) < 0 ||
+        stat.state == 'Z' || stat.state == 'X' ||
+        !swi_clock_read(swi_thread_clock(task.tid, SWI_CPU_EXACT), &clock))
+        return;
+    uint32_t record = swi_history_add_thread(&sampler->history, task.tid, stat.start_ticks);
+    struct swi_followed *thread = record ? swi_vec_push(&sampler->threads) : NULL;
+    if (!thread) {
+        listing->out_of_memory = true;
+        if (record)
+            swi_history_end_thread(&sampler->history, record);
+        return;
+    }
+    *thread = (struct swi_followed){.task = task, .record = record};
+    memcpy(swi_record_of(sampler, thread)->name, stat.name, sizeof stat.name);
+    swi_task_keep_open(&thread->task, tasks);
+    start_ledger(sampler, thread, clock, listing->at_start);
+}
+
+static int by_proc_tid(const void *a, const void *b, void *context)
+{
+    (void)context;
+    return SWI_ORDER(((const struct swi_followed *)a)->task.proc_tid,
+                     ((const struct swi_followed *)b)->task.proc_tid);
+}
+
+static int list_threads(struct swi_sampler *sampler, bool at_start)
+{
+    const struct swi_tasks *tasks = &sampler->collector->tasks;
+    struct listing listing = {sampler, sampler->threads.count, at_start, false};
+    sampler->listed_count = swi_tasks_count(tasks);
+    sampler->listed_ns = swi_now();
+    int result = swi_tasks_each(tasks, consider, &listing);
+    for (size_t i = listing.known; i < sampler->threads.count; i++) {
+        struct swi_followed *thread = &sampler->threads.at[i];
+        /* A new program's only thread is waiting for this. To unwind it would hold it up. */
+        bool is_starter = at_start && sampler->threads.count == 1 && !sampler->config.tid_count &&
+                          thread->ledger.cpu_clock < 50 * SWI_MS;
+        if (!is_starter)
+            swi_look(sampler, thread, false);
+        /* So would its ring, by 7 ms if it is the system's first, and many programs end at once. */
+        if (is_starter && sampler->config.engine == SWI_ENGINE_AUTO)
+            sampler->first_source_ns =
+                swi_now() + SWI_MIN(sampler->config.period_ns / 5, 2 * SWI_MS);
+        else if (!thread->ended)
+            swi_sources_begin(sampler, thread);
+    }
+    swi_sort(sampler->threads.at, sampler->threads.count, sizeof *sampler->threads.at, by_proc_tid,
+             NULL);
+    return listing.out_of_memory ? -ENOMEM : result;
+}
+
+/* The CPU time of the threads that we follow, and of our own. */
+static uint64_t known_cpu(const struct swi_sampler *sampler)
+{
+    uint64_t total = swi_own_cpu();
+    for (size_t i = 0; i < sampler->threads.count; i++)
+        total += sampler->threads.at[i].ledger.cpu_clock;
+    return total;
+}
+
+static bool follows(const struct swi_sampler *sampler, int tid)
+{
+    for (size_t i = 0; i < sampler->threads.count; i++)
+        if (sampler->threads.at[i].task.tid == tid)
+            return true;
+    return false;
+}
+
+int swi_roster_begin(struct swi_sampler *sampler, struct swi_error *error)
+{
+    int result = list_threads(sampler, true);
+    if (result < 0)
+        return swi_fail(error, result, "cannot list the threads in /proc/self/task: %s",
+                        swi_strerror(result));
+    for (size_t i = 0; i < sampler->config.tid_count; i++)
+        if (!follows(sampler, sampler->config.tids[i]))
+            return swi_fail(error, -ESRCH,
+                            "thread %d is not a live thread of this process; pass the result of "
+                            "gettid()",
+                            sampler->config.tids[i]);
+    uint64_t known = known_cpu(sampler);
+    uint64_t process = 0;
+    swi_clock_read(CLOCK_PROCESS_CPUTIME_ID, &process);
+    sampler->cpu_explained_ns = swi_minus(process, known);
+    return 0;
+}
+
+void swi_roster_find_new(struct swi_sampler *sampler, uint64_t now_ns)
+{
+    /* A listing costs about a microsecond a thread. */
+    if (sampler->config.tid_count || swi_thread_is_starting() ||
+        now_ns < sampler->listed_ns + sampler->threads.count * 100 * SWI_US)
+        return;
+    /* An equal count could hide a new thread only behind one that ended: we find that at our next
+     * look at it, or, if it was our own, by listing now and then all the same. */
+    uint64_t stale = SWI_SECOND + sampler->threads.count * 10 * SWI_MS;
+    if (swi_tasks_count(&sampler->collector->tasks) != sampler->listed_count ||
+        now_ns > sampler->listed_ns + stale)
+        list_threads(sampler, false);
+}
+
+static void let_go(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    swi_sources_end(sampler, thread);
+    swi_write_off_cpu(sampler, thread, sampler->config.period_ns);
+    swi_stack_table_release(&sampler->history.stacks, thread->wait.stack);
+    swi_history_end_thread(&sampler->history, thread->record);
+    swi_task_deinit(&thread->task, &sampler->collector->tasks);
+    /* What no sample has covered is left to count as unseen. */
+    sampler->cpu_explained_ns += thread->ledger.cpu_clock - (uint64_t)thread->ledger.cpu_due;
+    sampler->listed_count = 0;
+}
+
+void swi_roster_drop_ended(struct swi_sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->threads.count; i++)
+        if (sampler->threads.at[i].ended)
+            let_go(sampler, &sampler->threads.at[i]);
+    size_t kept = 0;
+    for (size_t i = 0; i < sampler->threads.count; i++)
+        if (!sampler->threads.at[i].ended)
+            sampler->threads.at[kept++] = sampler->threads.at[i];
+    sampler->threads.count = kept;
+}
+
+void swi_roster_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns)
+{
+    if (sampler->config.tid_count)
+        return;
+    uint64_t unseen = swi_minus(process_cpu_ns, sampler->cpu_explained_ns + known_cpu(sampler));
+    uint64_t *lost = &sampler->history.lost[SWI_LOSS_THREAD_UNSEEN];
+    *lost = SWI_MAX(*lost, unseen / sampler->config.period_ns);
+}

@@ -1,0 +1,20 @@
+/* Keeps a sampler's list of threads as they come and go. */
+#ifndef SWI_SAMPLER_THREAD_LIST_H
+#define SWI_SAMPLER_THREAD_LIST_H
+
+#include "sampler/sampler.h"
+
+/* Follows the chosen threads, or all. Returns 0 or a negative errno. */
+int swi_roster_begin(struct swi_sampler *sampler, struct swi_error *error);
+
+/* Follows new threads, if the sampler takes all. Cheap while none has come or gone. */
+void swi_roster_find_new(struct swi_sampler *sampler, uint64_t now_ns);
+
+/* Lets go of the threads that are marked as ended. */
+void swi_roster_drop_ended(struct swi_sampler *sampler);
+
+/* Counts the CPU time of threads that came and went unseen. `process_cpu_ns` must have been read
+ * before the latest look at every thread, so that the count errs low. */
+void swi_roster_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns);
+
+#endif

@@ -1,0 +1,277 @@
+/* stackwatch report: reads, merges, names, chooses and writes. */
+#include "report/naming.h"
+#include "tools/cli.h"
+#include "tools/commands/commands.h"
+#include "tools/lines.h"
+#include "tools/merge.h"
+#include "tools/writers/formats.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FORMATS "text, folded, json, framemap, html, pprof, perf, sqlite or trace"
+
+static const char help[] =
+    "Usage: stackwatch report FILE... [OPTION...]\n\n"
+    "Reads captures, fault logs, frame maps and perf.data files (- is standard input), and\n"
+    "writes them as one report.\n\n"
+    "Options:\n"
+    "  -f, --format NAME    " FORMATS "\n"
+    "                       (default: by the ending of OUT, else text)\n"
+    "  -o, --output OUT     write to this file, which appears whole or not at all\n"
+    "      --state NAME     only time that was cpu, runnable, blocked or stopped (default all)\n"
+    "      --tid N          only this thread\n"
+    "      --event NAME     only this event of a perf.data\n"
+    "      --debug-dir DIR  look here first for binaries and debug files; may be repeated\n"
+    "      --inline         show inlined calls as frames (the default, but for folded stacks\n"
+    "                       from perf.data)\n"
+    "      --no-inline      show only real frames\n"
+    "  -h, --help           show this help\n\n"
+    "Examples:\n"
+    "  stackwatch report stackwatch.capture\n"
+    "  stackwatch report hang-*.log --debug-dir ./symbols -o hang.html\n"
+    "  stackwatch report stackwatch.capture* --state cpu --format pprof -o cpu.pb.gz\n"
+    "  perf record -g -o - ./app | stackwatch report - --format folded\n";
+
+enum { STATE = 256, TID, EVENT, DEBUG_DIR, INLINE, NO_INLINE };
+enum { DEBUG_DIRS_MAX = 64 };
+
+static const struct option options[] = {
+    {"format", required_argument, NULL, 'f'},  {"output", required_argument, NULL, 'o'},
+    {"state", required_argument, NULL, STATE}, {"tid", required_argument, NULL, TID},
+    {"event", required_argument, NULL, EVENT}, {"debug-dir", required_argument, NULL, DEBUG_DIR},
+    {"inline", no_argument, NULL, INLINE},     {"no-inline", no_argument, NULL, NO_INLINE},
+    {"help", no_argument, NULL, 'h'},          {0},
+};
+
+struct request {
+    char **paths;
+    size_t path_count;
+    const struct swi_output_format *format;
+    const char *output;
+    const char *event;
+    const char *debug_dirs[DEBUG_DIRS_MAX + 1];
+    size_t debug_dir_count;
+    int inlining; /* INLINE, NO_INLINE, or 0 for the format's default */
+    struct swi_filter filter;
+};
+
+static int take_state(struct request *request, const char *name)
+{
+    request->filter.states = 0;
+    for (enum swi_state state = 0; state < SWI_STATE_COUNT; state++)
+        if (strcmp(name, swi_state_name(state)) == 0)
+            request->filter.states = 1U << state;
+    if (request->filter.states || strcmp(name, "all") == 0)
+        return SWI_EXIT_OK;
+    return swi_usage_error("report",
+                           "--state takes cpu, runnable, blocked, stopped or all, not '%s'", name);
+}
+
+static int take_debug_dir(struct request *request, const char *dir)
+{
+    struct stat status;
+    if (request->debug_dir_count == DEBUG_DIRS_MAX)
+        return swi_usage_error("report", "at most %d --debug-dir options", DEBUG_DIRS_MAX);
+    errno = ENOTDIR;
+    if (stat(dir, &status) || !S_ISDIR(status.st_mode))
+        swi_warn("--debug-dir %s: %s", dir, strerror(errno));
+    request->debug_dirs[request->debug_dir_count++] = dir;
+    return SWI_EXIT_OK;
+}
+
+static int take_option(struct request *request, int option, char **argv)
+{
+    long tid;
+    switch (option) {
+    case 'f':
+        request->format = swi_format_named(optarg);
+        return request->format
+                   ? SWI_EXIT_OK
+                   : swi_usage_error("report", "--format takes " FORMATS ", not '%s'", optarg);
+    case 'o':
+        request->output = optarg;
+        return SWI_EXIT_OK;
+    case STATE:
+        return take_state(request, optarg);
+    case TID:
+        if (!swi_option_number("report", "--tid", optarg, 1, INT32_MAX, &tid))
+            return SWI_EXIT_USAGE;
+        request->filter.tid = (int32_t)tid;
+        return SWI_EXIT_OK;
+    case EVENT:
+        request->event = optarg;
+        return SWI_EXIT_OK;
+    case DEBUG_DIR:
+        return take_debug_dir(request, optarg);
+    case INLINE:
+    case NO_INLINE:
+        request->inlining = option;
+        return SWI_EXIT_OK;
+    default:
+        return swi_option_error(option, argv);
+    }
+}
+
+static bool overwrites_an_input(const struct request *request)
+{
+    struct stat output;
+    struct stat input;
+    if (!request->output || stat(request->output, &output) || !S_ISREG(output.st_mode))
+        return false;
+    for (size_t i = 0; i < request->path_count; i++)
+        if (!stat(request->paths[i], &input) && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return true;
+    return false;
+}
+
+static int load(struct request *request, struct swi_debuginfo *debuginfo,
+                struct swi_profile *profile)
+{
+    struct swi_input *inputs = calloc(request->path_count, sizeof *inputs);
+    int status = inputs ? SWI_EXIT_OK : swi_complain("out of memory");
+    for (size_t i = 0; i < request->path_count && !status; i++) {
+        status = swi_read_input(&inputs[i], request->paths[i], debuginfo->symbolizer,
+                                request->format->traits & SWI_FORMAT_LINES ? debuginfo : NULL);
+        if (inputs[i].is_perfdata && !request->inlining &&
+            request->format->traits & SWI_FORMAT_AS_PERF)
+            request->inlining = NO_INLINE;
+    }
+    if (!status && swi_merge_inputs(profile, inputs, request->path_count))
+        status = swi_complain("out of memory");
+    for (size_t i = 0; inputs && i < request->path_count; i++)
+        swi_profile_deinit(&inputs[i].profile);
+    free(inputs);
+    return status;
+}
+
+/* "cycles" also finds "cycles:u", where that is the only one. */
+static int choose_event(struct request *request, const struct swi_profile *profile)
+{
+    char names[512];
+    struct swi_writer list = swi_writer_to_buffer(names, sizeof names);
+    size_t length = strlen(request->event);
+    unsigned near_matches = 0;
+    for (uint32_t id = 1; id < profile->events.count; id++) {
+        const char *name = swi_profile_string(profile, profile->events.at[id].name);
+        swi_print(&list, "%s%s", id > 1 ? ", " : "", name);
+        if (strncmp(name, request->event, length) != 0 || (name[length] && name[length] != ':'))
+            continue;
+        request->filter.event = id;
+        if (!name[length])
+            return SWI_EXIT_OK;
+        near_matches++;
+    }
+    if (near_matches == 1)
+        return SWI_EXIT_OK;
+    return swi_complain("%s: no event is named '%s'; it has: %s",
+                        request->path_count > 1 ? "the input" : request->paths[0], request->event,
+                        names);
+}
+
+/* Says so if the choice holds nothing, or unlike things. */
+static void review_choice(const struct request *request, struct swi_profile *profile)
+{
+    uint32_t first = 0;
+    bool any = false;
+    struct swi_sample sample;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (!swi_filter_sample(profile, &request->filter, i, &sample))
+            continue;
+        if (any && sample.event != first && !(request->format->traits & SWI_FORMAT_EVENTS_APART)) {
+            char text[400];
+            swi_format(text, sizeof text,
+                       "samples of unlike events are summed, among them %.100s and %.100s; "
+                       "--event NAME picks one",
+                       swi_profile_string(profile, profile->events.at[first].name),
+                       swi_profile_string(profile, profile->events.at[sample.event].name));
+            swi_warn_in_profile(profile, text);
+            return;
+        }
+        first = sample.event;
+        any = true;
+    }
+    if (!any)
+        swi_warn("%s", profile->samples.count ? "no sample matches the options"
+                                              : "the input holds no samples");
+}
+
+static int name_frames(const struct request *request, struct swi_debuginfo *debuginfo,
+                       struct swi_profile *profile)
+{
+    unsigned traits = request->format->traits;
+    bool inlined = request->inlining != NO_INLINE;
+    if (!(traits & SWI_FORMAT_NAMES))
+        return SWI_EXIT_OK;
+    if (swi_name_frames(profile, debuginfo->symbolizer, NULL) ||
+        ((inlined || traits & SWI_FORMAT_LINES) &&
+         swi_add_source_lines(profile, debuginfo, inlined)))
+        return swi_complain("out of memory");
+    return SWI_EXIT_OK;
+}
+
+static int produce(struct request *request, struct swi_writer *out)
+{
+    struct swi_symbolizer *symbolizer;
+    if (swi_symbolizer_create(request->debug_dirs, &symbolizer))
+        return swi_complain("out of memory");
+    struct swi_profile profile = {0};
+    struct swi_debuginfo debuginfo = {.symbolizer = symbolizer};
+    int status = load(request, &debuginfo, &profile);
+    if (!status && request->event)
+        status = choose_event(request, &profile);
+    if (!status) {
+        review_choice(request, &profile);
+        status = name_frames(request, &debuginfo, &profile);
+    }
+    swi_debuginfo_deinit(&debuginfo);
+    struct swi_error error = {.text = "out of memory"};
+    if (!status && request->format->write(out, &profile, &request->filter, &error))
+        status = swi_complain("cannot write %s: %s", request->format->name, error.text);
+    swi_profile_deinit(&profile);
+    swi_symbolizer_destroy(symbolizer);
+    return status;
+}
+
+/* The output is opened first, so that a bad path costs no long read. */
+static int report(struct request *request)
+{
+    struct swi_output output;
+    if (overwrites_an_input(request))
+        return swi_usage_error("report", "%s is an input; give -o another name", request->output);
+    int status = swi_output_open(&output, request->output);
+    if (status)
+        return status;
+    if (request->format->traits & SWI_FORMAT_BINARY && isatty(output.writer.fd))
+        status = swi_usage_error("report", "%s is a binary format; give -o FILE, or a pipe",
+                                 request->format->name);
+    else
+        status = produce(request, &output.writer);
+    if (!status)
+        return swi_output_commit(&output);
+    swi_output_abandon(&output);
+    return status;
+}
+
+int swi_command_report(int argc, char **argv)
+{
+    struct request request = {0};
+    for (int option; (option = getopt_long(argc, argv, ":f:o:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return swi_show(help);
+        int status = take_option(&request, option, argv);
+        if (status)
+            return status;
+    }
+    if (optind == argc)
+        return swi_usage_error("report", "no file to read");
+    request.paths = argv + optind;
+    request.path_count = (size_t)(argc - optind);
+    if (!request.format)
+        request.format = swi_format_for_path(request.output);
+    return report(&request);
+}

@@ -1,0 +1,204 @@
+/* stackwatch run: sets the preload library's variables, then becomes the program. With no process
+ * in between, its stdio, signals and exit status are its own. */
+#include "api/public.h"
+#include "process/stderr.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/launch.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_CAPTURE "stackwatch.capture"
+
+static const char help[] =
+    "Usage: stackwatch run [OPTION...] -- CMD [ARG...]\n\n"
+    "Runs CMD, records what all its threads do, and writes a log if it crashes or hangs.\n"
+    "CMD keeps its input, output, signals and exit status.\n\n"
+    "Options:\n"
+    "  -o, --output CAPTURE      where the run is recorded (default " DEFAULT_CAPTURE ");\n"
+    "                            child processes write CAPTURE.PID; /dev/null records nothing\n"
+    "      --freq HZ             samples a second for each thread, 1 to 10000 (default 100)\n"
+    "      --engine NAME         what samples running threads: auto (default), perf or timer\n"
+    "      --fault-dir DIR       where hang, crash and dump logs go (default .)\n"
+    "      --hang-after MS       log a hang when a thread is stuck for this long\n"
+    "      --hang-threads NAMES  the threads to watch for that: name patterns, comma-separated\n"
+    "      --fault-syscalls      add the latest system calls to fault logs\n"
+    "  -h, --help                show this help\n\n"
+    "Examples:\n"
+    "  stackwatch run -- xz -T2 -k big.tar\n"
+    "  stackwatch run -o build.capture --freq 1000 -- python3 build.py\n"
+    "  stackwatch run --hang-after 2000 --fault-dir /var/log/app -- ./server\n";
+
+enum { FREQ = 256, ENGINE, FAULT_DIR, HANG_AFTER, HANG_THREADS, FAULT_SYSCALLS };
+enum { FREQ_MAX_HZ = 10000 };
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"freq", required_argument, NULL, FREQ},
+    {"engine", required_argument, NULL, ENGINE},
+    {"fault-dir", required_argument, NULL, FAULT_DIR},
+    {"hang-after", required_argument, NULL, HANG_AFTER},
+    {"hang-threads", required_argument, NULL, HANG_THREADS},
+    {"fault-syscalls", no_argument, NULL, FAULT_SYSCALLS},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+/* Unlike swi_warn(), it lets the program start though stderr is stuck or has no reader. */
+static SWI_PRINTF(1, 2) void warn(const char *format, ...)
+{
+    char line[4096];
+    struct swi_writer out = swi_writer_to_buffer(line, sizeof line);
+    va_list args;
+    va_start(args, format);
+    swi_put_string(&out, "stackwatch: warning: ");
+    swi_vprint(&out, format, args);
+    va_end(args);
+    line[out.used] = '\n';
+    swi_stderr_say(line, out.used + 1);
+}
+
+static int set_variable(const char *name, const char *value)
+{
+    return setenv(name, value, 1) ? swi_complain("out of memory") : SWI_EXIT_OK;
+}
+
+static int set_number(const char *name, long value)
+{
+    char text[24];
+    return set_variable(name, swi_format(text, sizeof text, "%ld", value));
+}
+
+static int pass_number(const char *name, const char *option, long most)
+{
+    long value;
+    return swi_option_number("run", option, optarg, 1, most, &value) ? set_number(name, value)
+                                                                     : SWI_EXIT_USAGE;
+}
+
+/* Handles the options that only become a variable. */
+static int pass_option(int option, char **argv)
+{
+    switch (option) {
+    case FREQ:
+        return pass_number("STACKWATCH_FREQ", "--freq", FREQ_MAX_HZ);
+    case HANG_AFTER:
+        return pass_number("STACKWATCH_HANG_AFTER", "--hang-after", INT_MAX);
+    case ENGINE:
+        if (strcmp(optarg, "auto") != 0 && strcmp(optarg, "perf") != 0 &&
+            strcmp(optarg, "timer") != 0)
+            return swi_usage_error("run", "--engine takes auto, perf or timer, not '%s'", optarg);
+        return set_variable("STACKWATCH_ENGINE", optarg);
+    case FAULT_DIR:
+        return set_variable("STACKWATCH_FAULT_DIR", optarg);
+    case HANG_THREADS:
+        return set_variable("STACKWATCH_HANG_THREADS", optarg);
+    case FAULT_SYSCALLS:
+        return set_variable("STACKWATCH_FAULT_SYSCALLS", "1");
+    default:
+        return swi_option_error(option, argv);
+    }
+}
+
+/* Leaves an empty private file at `path`. Returns NULL, or why it cannot. */
+static const char *create_capture(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0) {
+        if (S_ISLNK(status.st_mode))
+            return "it is a symbolic link";
+        if (!S_ISREG(status.st_mode))
+            return S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file";
+        if (access(path, W_OK))
+            return strerror(errno);
+        unlink(path); /* whoever holds the old file open must not see the new run */
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return strerror(errno);
+    fchmod(fd, 0600);
+    close(fd);
+    return NULL;
+}
+
+/* `chosen` is NULL for the default, whose failure must not keep a service from starting. */
+static int set_up_capture(const char *chosen)
+{
+    char path[PATH_MAX];
+    unsetenv("STACKWATCH_OUTPUT");
+    if (chosen && strcmp(chosen, "/dev/null") == 0)
+        return SWI_EXIT_OK;
+    int code = swi_absolute_path(path, sizeof path, chosen ? chosen : DEFAULT_CAPTURE);
+    const char *failure = code ? strerror(-code) : create_capture(path);
+    if (!failure)
+        return set_variable("STACKWATCH_OUTPUT", path);
+    if (chosen)
+        return swi_complain("cannot write %s: %s", chosen, failure);
+    warn("cannot write " DEFAULT_CAPTURE ": %s; running without a capture (-o names another)",
+         failure);
+    return SWI_EXIT_OK;
+}
+
+/* The path is made absolute because the program may change its directory. */
+static int set_up_fault_dir(void)
+{
+    char path[PATH_MAX];
+    const char *chosen = getenv("STACKWATCH_FAULT_DIR");
+    if (!chosen || !*chosen)
+        return getcwd(path, sizeof path) ? set_variable("STACKWATCH_FAULT_DIR", path) : SWI_EXIT_OK;
+    int code = swi_absolute_path(path, sizeof path, chosen);
+    if (code)
+        return swi_complain("%s: %s", chosen, strerror(-code));
+    struct stat status;
+    mkdir(path, 0700);
+    errno = ENOTDIR;
+    if (stat(path, &status) || !S_ISDIR(status.st_mode) || access(path, W_OK | X_OK))
+        warn("cannot write in %s: %s; fault logs will go to stderr", chosen, strerror(errno));
+    return set_variable("STACKWATCH_FAULT_DIR", path);
+}
+
+static int start(const char *capture, char **argv)
+{
+    char path[PATH_MAX];
+    char culprit[PATH_MAX];
+    int status = swi_find_program(argv[0], path);
+    if (status)
+        return status;
+    const char *obstacle = swi_preload_obstacle(path, culprit);
+    if (obstacle)
+        warn("%s %s, so stackwatch cannot enter it and will not record it", culprit, obstacle);
+    if (!swi_obstacle_forbids_preload(obstacle))
+        status = swi_set_up_preload();
+    if (!status)
+        status = set_up_capture(capture);
+    if (!status)
+        status = set_up_fault_dir();
+    if (!status)
+        status = set_number("STACKWATCH_PID", getpid());
+    return status ? status : swi_exec_program(path, argv);
+}
+
+int swi_command_run(int argc, char **argv)
+{
+    const char *capture = NULL;
+    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
+        int status = SWI_EXIT_OK;
+        if (option == 'h')
+            return swi_show(help);
+        if (option == 'o')
+            capture = optarg;
+        else
+            status = pass_option(option, argv);
+        if (status)
+            return status;
+    }
+    if (capture && (!*capture || strcmp(capture, "-") == 0))
+        return swi_usage_error("run", "-o takes a file name: standard output is the program's");
+    if (optind == argc)
+        return swi_usage_error("run", "no program to run");
+    return start(capture, argv + optind);
+}
