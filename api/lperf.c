@@ -20,7 +20,7 @@ static struct {
     uint64_t samples;
 } lperf;
 
-void swi_lperf_forget(void)
+void swi_lperf_reset_after_fork(void)
 {
     memset(&lperf, 0, sizeof lperf);
 }

@@ -43,17 +43,17 @@ static void tell_program(const struct swi_news *news)
 void swi_monitoring_rest(void)
 {
     swi_monitor_stop();
-    swi_watch_settings.sampler = NULL;
+    swi_monitor_settings.sampler = NULL;
 }
 
 void swi_monitoring_revive(void)
 {
-    swi_watch_settings.crew = &swi_crew;
-    swi_watch_settings.flush_captures = swi_recorders_flush;
-    swi_watch_settings.crew_pid = swi_getpid();
+    swi_monitor_settings.threads = &swi_runtime_threads;
+    swi_monitor_settings.flush_captures = swi_recorders_flush;
+    swi_monitor_settings.threads_pid = swi_getpid();
     if (!monitoring.sampler)
         return;
-    swi_watch_settings.sampler = monitoring.sampler->live;
+    swi_monitor_settings.sampler = monitoring.sampler->live;
     swi_monitor_start();
 }
 
@@ -62,26 +62,26 @@ void swi_monitoring_release(const struct sw_sampler *sampler)
     if (!sampler || sampler != monitoring.sampler)
         return;
     swi_monitoring_rest();
-    swi_watch_settings.crashes = false;
+    swi_monitor_settings.crashes = false;
     swi_crash_handlers_remove();
     monitoring.sampler = NULL;
 }
 
-void swi_monitoring_forget(void)
+void swi_monitoring_reset_after_fork(void)
 {
     monitoring.lock = (struct swi_lock){0};
     monitoring.traces = false;
-    swi_watch_settings.sampler = NULL;
-    swi_watch_settings.crew_pid = 0;
-    swi_monitor_forget();
-    swi_watches_forget((uintptr_t)pthread_self());
-    swi_notes_forget_lock();
-    swi_recent_forget();
+    swi_monitor_settings.sampler = NULL;
+    swi_monitor_settings.threads_pid = 0;
+    swi_monitor_reset_after_fork();
+    swi_watches_reset_after_fork((uintptr_t)pthread_self());
+    swi_notes_reset_after_fork();
+    swi_recent_reset_after_fork();
 }
 
 void swi_monitoring_finish(uint64_t deadline_ns)
 {
-    if (!swi_mailbox_is_mine(&swi_crew.courier_box))
+    if (!swi_mailbox_is_mine(&swi_runtime_threads.courier_box))
         swi_incidents_await(deadline_ns);
 }
 
@@ -101,7 +101,7 @@ static void start(void *argument)
 {
     const struct starting *starting = argument;
     const struct sw_monitor_opts *opts = starting->opts;
-    struct swi_watch_settings *settings = &swi_watch_settings;
+    struct swi_monitor_settings *settings = &swi_monitor_settings;
     uint64_t deadlock_ms = opts->deadlock_after_ms ? opts->deadlock_after_ms : 1000;
     settings->dir = starting->dir;
     settings->max_log_bytes = opts->max_log_bytes ? opts->max_log_bytes : SWI_LOG_BYTES_DEFAULT;
@@ -213,7 +213,7 @@ static void do_nothing(void *unused)
 
 SWI_EXPORT void sw_monitor_stop(void)
 {
-    if (!swi_watch_settings.crew)
+    if (!swi_monitor_settings.threads)
         return;
     int saved_errno = errno;
     swi_lock(&monitoring.lock);
@@ -221,7 +221,7 @@ SWI_EXPORT void sw_monitor_stop(void)
     release_parts();
     swi_unlock(&monitoring.lock);
     /* Once the courier gets to this, no callback is running any more. */
-    swi_mailbox_call(&swi_crew.courier_box, do_nothing, NULL, SWI_NEVER);
+    swi_mailbox_call(&swi_runtime_threads.courier_box, do_nothing, NULL, SWI_NEVER);
     errno = saved_errno;
 }
 

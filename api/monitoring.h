@@ -12,7 +12,7 @@ void swi_monitoring_revive(void);
 void swi_monitoring_release(const struct sw_sampler *sampler);
 
 /* In a forked child. */
-void swi_monitoring_forget(void);
+void swi_monitoring_reset_after_fork(void);
 
 /* At exit, on any thread: lets a log that is under way reach the disk. */
 void swi_monitoring_finish(uint64_t deadline_ns);

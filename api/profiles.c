@@ -48,7 +48,8 @@ static void make(void *argument)
     struct making *making = argument;
     struct swi_profile *model = making->model;
     making->result = fill(making);
-    if (making->result == 0 && swi_name_frames(model, swi_crew.symbolizer, &swi_own_memory) < 0)
+    if (making->result == 0 &&
+        swi_name_frames(model, swi_runtime_threads.symbolizer, &swi_own_memory) < 0)
         making->result = swi_fail(&making->error, -ENOMEM, "cannot map memory for names");
 }
 

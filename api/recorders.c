@@ -27,7 +27,7 @@ struct request {
 static void create_live(void *argument)
 {
     struct request *request = argument;
-    request->result = swi_sampler_create(&swi_crew.collector, &request->recorder->config,
+    request->result = swi_sampler_create(&swi_runtime_threads.collector, &request->recorder->config,
                                          &request->recorder->live, request->error);
 }
 
@@ -172,7 +172,7 @@ void swi_recorders_revive(void)
     }
 }
 
-void swi_recorders_forget(void)
+void swi_recorders_reset_after_fork(void)
 {
     for (struct sw_sampler *recorder = recorders; recorder; recorder = recorder->next) {
         recorder->live = NULL;

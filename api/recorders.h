@@ -39,7 +39,7 @@ void swi_recorders_rest(void);
 void swi_recorders_revive(void);
 
 /* These three are for any thread. */
-void swi_recorders_forget(void); /* in a forked child */
+void swi_recorders_reset_after_fork(void); /* in a forked child */
 bool swi_recorders_want_reviving(void);
 bool swi_recorders_have_captures(void);
 

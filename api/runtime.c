@@ -21,7 +21,7 @@
 #define CHILD_DELAY (10 * SWI_MS)
 #define FLUSH_PATIENCE (2 * SWI_SECOND)
 
-struct swi_crew swi_crew;
+struct swi_runtime_threads swi_runtime_threads;
 
 struct worker {
     struct swi_own_thread thread;
@@ -63,48 +63,48 @@ static void end_process(void *unused)
 static void run_collector(void *argument)
 {
     struct worker *worker = argument;
-    struct swi_collector *collector = &swi_crew.collector;
+    struct swi_collector *collector = &swi_runtime_threads.collector;
     bool own_fds = swi_thread_detach_fds();
     /* libunwind opens two descriptors, and they must not be the host's to see. */
     bool libunwind = own_fds && !libunwind_spent && !swi_probe_found_filter();
     libunwind_spent = true;
-    swi_collector_init(collector, &swi_crew.collector_box, own_fds,
+    swi_collector_init(collector, &swi_runtime_threads.collector_box, own_fds,
                        libunwind ? SWI_INTERPRETER_LIBUNWIND : SWI_INTERPRETER_BUILTIN,
                        &worker->error);
     worker->leave = worker->error.code != 0;
-    report_ready(worker, &swi_crew.collector_box);
+    report_ready(worker, &swi_runtime_threads.collector_box);
     for (bool told = false; !worker->leave;) {
         swi_collector_step(collector);
         if (collector->host_has_ended && !told)
-            told = swi_mailbox_post(&swi_crew.courier_box, end_process, NULL);
+            told = swi_mailbox_post(&swi_runtime_threads.courier_box, end_process, NULL);
     }
-    swi_mailbox_close(&swi_crew.collector_box);
+    swi_mailbox_close(&swi_runtime_threads.collector_box);
     swi_collector_deinit(collector);
 }
 
 static void run_reporter(void *argument)
 {
     struct worker *worker = argument;
-    swi_crew.reporter_has_own_fds = swi_thread_detach_fds();
-    worker->leave = swi_symbolizer_create(NULL, &swi_crew.symbolizer) < 0;
+    swi_runtime_threads.reporter_has_own_fds = swi_thread_detach_fds();
+    worker->leave = swi_symbolizer_create(NULL, &swi_runtime_threads.symbolizer) < 0;
     if (worker->leave)
         swi_error_set(&worker->error, -ENOMEM, "cannot map memory for symbols; check ulimit -v");
-    report_ready(worker, &swi_crew.reporter_box);
+    report_ready(worker, &swi_runtime_threads.reporter_box);
     for (uint32_t heard = 0; !worker->leave;)
-        swi_mailbox_serve(&swi_crew.reporter_box, &heard, swi_recorders_stream());
-    swi_mailbox_close(&swi_crew.reporter_box);
-    if (swi_crew.symbolizer)
-        swi_symbolizer_destroy(swi_crew.symbolizer);
-    swi_crew.symbolizer = NULL;
+        swi_mailbox_serve(&swi_runtime_threads.reporter_box, &heard, swi_recorders_stream());
+    swi_mailbox_close(&swi_runtime_threads.reporter_box);
+    if (swi_runtime_threads.symbolizer)
+        swi_symbolizer_destroy(swi_runtime_threads.symbolizer);
+    swi_runtime_threads.symbolizer = NULL;
 }
 
 static void run_courier(void *argument)
 {
     struct worker *worker = argument;
-    report_ready(worker, &swi_crew.courier_box);
+    report_ready(worker, &swi_runtime_threads.courier_box);
     for (uint32_t heard = 0; !worker->leave;)
-        swi_mailbox_serve(&swi_crew.courier_box, &heard, SWI_NEVER);
-    swi_mailbox_close(&swi_crew.courier_box);
+        swi_mailbox_serve(&swi_runtime_threads.courier_box, &heard, SWI_NEVER);
+    swi_mailbox_close(&swi_runtime_threads.courier_box);
 }
 
 static int start_worker(struct worker *worker, const char *name, void (*run)(void *),
@@ -151,7 +151,7 @@ static void revive(void *unused)
 
 /* With the lock held. The courier is left to the caller if this fails. Only the `first`
  * start may use the loader: a later one can be in a child that has its lock stranded. */
-static int start_crew(bool first, struct swi_error *error)
+static int start_threads(bool first, struct swi_error *error)
 {
     swi_probe_calls();
     int result = start_worker(&runtime.collector, "sw-collector", run_collector, error);
@@ -167,14 +167,14 @@ static int start_crew(bool first, struct swi_error *error)
     if (result == 0)
         result = await_worker(&runtime.reporter, error);
     if (result < 0) {
-        stop_worker(&runtime.reporter, &swi_crew.reporter_box);
-        stop_worker(&runtime.collector, &swi_crew.collector_box);
+        stop_worker(&runtime.reporter, &swi_runtime_threads.reporter_box);
+        stop_worker(&runtime.collector, &swi_runtime_threads.collector_box);
         return result;
     }
     if (libunwind)
-        swi_on_collector(swi_collector_start_libunwind, &swi_crew.collector);
+        swi_on_collector(swi_collector_start_libunwind, &swi_runtime_threads.collector);
     await_worker(&runtime.courier, NULL);
-    swi_mailbox_call(&swi_crew.reporter_box, revive, NULL, SWI_NEVER);
+    swi_mailbox_call(&swi_runtime_threads.reporter_box, revive, NULL, SWI_NEVER);
     __atomic_store_n(&runtime.up_pid, runtime.pid, __ATOMIC_RELEASE);
     return 0;
 }
@@ -190,17 +190,17 @@ static void run_courier_of_child(void *argument)
 {
     struct worker *worker = argument;
     uint32_t heard = 0;
-    report_ready(worker, &swi_crew.courier_box);
+    report_ready(worker, &swi_runtime_threads.courier_box);
     /* Whoever holds the lock is starting the others, or waiting for this thread to leave. */
     for (bool tried = false; !tried && !worker->leave;) {
-        swi_mailbox_serve(&swi_crew.courier_box, &heard, swi_now() + CHILD_DELAY);
+        swi_mailbox_serve(&swi_runtime_threads.courier_box, &heard, swi_now() + CHILD_DELAY);
         tried = !worker->leave && swi_lock_until(&runtime.lock, 0);
         if (!tried)
             continue;
-        worker->leave = !swi_runtime_is_up() && start_crew(false, NULL) < 0;
+        worker->leave = !swi_runtime_is_up() && start_threads(false, NULL) < 0;
         if (worker->leave) {
             pthread_detach(worker->thread.handle);
-            swi_mailbox_close(&swi_crew.courier_box);
+            swi_mailbox_close(&swi_runtime_threads.courier_box);
             worker->started = false;
             swi_unlock(&runtime.lock);
             return;
@@ -208,8 +208,8 @@ static void run_courier_of_child(void *argument)
         swi_unlock(&runtime.lock);
     }
     while (!worker->leave)
-        swi_mailbox_serve(&swi_crew.courier_box, &heard, SWI_NEVER);
-    swi_mailbox_close(&swi_crew.courier_box);
+        swi_mailbox_serve(&swi_runtime_threads.courier_box, &heard, SWI_NEVER);
+    swi_mailbox_close(&swi_runtime_threads.courier_box);
 }
 
 /* The parent's threads may have been anywhere in their work, so nothing of theirs is touched.
@@ -217,13 +217,13 @@ static void run_courier_of_child(void *argument)
 static void forget_parent(void)
 {
     memset(&runtime, 0, sizeof runtime);
-    memset(&swi_crew, 0, sizeof swi_crew);
+    memset(&swi_runtime_threads, 0, sizeof swi_runtime_threads);
     runtime.pid = swi_getpid();
-    swi_threads_forget();
-    swi_timers_forget();
-    swi_lperf_forget();
-    swi_recorders_forget();
-    swi_monitoring_forget();
+    swi_threads_reset_after_fork();
+    swi_timers_reset_after_fork();
+    swi_lperf_reset_after_fork();
+    swi_recorders_reset_after_fork();
+    swi_monitoring_reset_after_fork();
 }
 
 static void after_fork_in_child(void)
@@ -248,9 +248,9 @@ static int prepare(struct swi_error *error)
         hooks_installed = true;
     }
     __atomic_store_n(&runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
-    int result = start_crew(first, error);
+    int result = start_threads(first, error);
     if (result < 0)
-        stop_worker(&runtime.courier, &swi_crew.courier_box);
+        stop_worker(&runtime.courier, &swi_runtime_threads.courier_box);
     else
         swi_recent_resume();
     return result;
@@ -289,11 +289,12 @@ SWI_EXPORT int sw_suspend(void)
     int saved_errno = errno;
     swi_lock(&runtime.lock);
     bool was_running = runtime.courier.started;
-    stop_worker(&runtime.courier, &swi_crew.courier_box); /* first: a callback may need the rest */
+    stop_worker(&runtime.courier,
+                &swi_runtime_threads.courier_box); /* first: a callback may need the rest */
     __atomic_store_n(&runtime.up_pid, 0, __ATOMIC_RELEASE);
-    swi_mailbox_call(&swi_crew.reporter_box, put_to_rest, NULL, SWI_NEVER);
-    stop_worker(&runtime.reporter, &swi_crew.reporter_box);
-    stop_worker(&runtime.collector, &swi_crew.collector_box);
+    swi_mailbox_call(&swi_runtime_threads.reporter_box, put_to_rest, NULL, SWI_NEVER);
+    stop_worker(&runtime.reporter, &swi_runtime_threads.reporter_box);
+    stop_worker(&runtime.collector, &swi_runtime_threads.collector_box);
     swi_recent_pause();
     swi_unlock(&runtime.lock);
     errno = saved_errno;
@@ -312,7 +313,7 @@ SWI_EXPORT int sw_flush(void)
     swi_crash_before_exit();
     if (!swi_recorders_have_captures())
         return 0;
-    int result = swi_mailbox_call(&swi_crew.reporter_box, swi_recorders_flush, NULL,
+    int result = swi_mailbox_call(&swi_runtime_threads.reporter_box, swi_recorders_flush, NULL,
                                   swi_now() + FLUSH_PATIENCE);
     return result < 0 ? swi_refuse(-ETIMEDOUT, "the captures were not written in time") : 0;
 }
@@ -327,12 +328,13 @@ __attribute__((destructor)) static void at_exit(void)
 int swi_on_reporter(swi_job *job, void *argument)
 {
     int result = sw_prepare();
-    if (result == 0 && swi_mailbox_call(&swi_crew.reporter_box, job, argument, SWI_NEVER) < 0)
+    if (result == 0 &&
+        swi_mailbox_call(&swi_runtime_threads.reporter_box, job, argument, SWI_NEVER) < 0)
         return swi_refuse(-ESRCH, "the library is suspended; call sw_resume()");
     return result;
 }
 
 void swi_on_collector(swi_job *job, void *argument)
 {
-    swi_mailbox_call(&swi_crew.collector_box, job, argument, SWI_NEVER);
+    swi_mailbox_call(&swi_runtime_threads.collector_box, job, argument, SWI_NEVER);
 }

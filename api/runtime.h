@@ -4,7 +4,7 @@
 
 #include "fault/runtime_threads.h"
 
-extern struct swi_crew swi_crew;
+extern struct swi_runtime_threads swi_runtime_threads;
 
 /* Prepares if need be, and has the reporter run the job. Publishes its own failures. */
 int swi_on_reporter(swi_job *job, void *argument);

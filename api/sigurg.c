@@ -11,7 +11,7 @@
 static void stop_timers(void *unused)
 {
     (void)unused;
-    for (struct swi_sampler *each = swi_crew.collector.samplers; each; each = each->next)
+    for (struct swi_sampler *each = swi_runtime_threads.collector.samplers; each; each = each->next)
         swi_sources_check_signal(each);
 }
 
@@ -30,7 +30,7 @@ static void take_pending(siginfo_t *kept)
 
 SWI_EXPORT int sw_release_sigurg(void)
 {
-    if (swi_mailbox_is_mine(&swi_crew.collector_box))
+    if (swi_mailbox_is_mine(&swi_runtime_threads.collector_box))
         return -EDEADLK;
     if (!swi_runtime_is_up()) {
         swi_timers_forbid();
@@ -40,7 +40,8 @@ SWI_EXPORT int sw_release_sigurg(void)
     siginfo_t kept = {0};
     take_pending(&kept);
     swi_timers_forbid();
-    int result = swi_mailbox_call(&swi_crew.collector_box, stop_timers, NULL, swi_now() + PATIENCE);
+    int result = swi_mailbox_call(&swi_runtime_threads.collector_box, stop_timers, NULL,
+                                  swi_now() + PATIENCE);
     take_pending(&kept);
     if (kept.si_signo)
         swi_sys(SYS_rt_tgsigqueueinfo, swi_getpid(), swi_gettid(), kept.si_signo, &kept);

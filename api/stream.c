@@ -43,7 +43,7 @@ int swi_stream_open(struct swi_stream *stream, struct swi_error *error)
     }
     stream->fd = fd;
     stream->append = true;
-    if (error && !swi_crew.reporter_has_own_fds)
+    if (error && !swi_runtime_threads.reporter_has_own_fds)
         swi_close(&stream->fd);
     return 0;
 }
@@ -70,8 +70,9 @@ static int gather(struct swi_stream *stream, struct swi_sampler *sampler)
         stream->named_frames = 1;
     }
     swi_on_collector(collect_news, &(struct news){stream, sampler});
-    int result = swi_name_new_frames(profile, (uint32_t)stream->named_frames, swi_crew.symbolizer,
-                                     &swi_own_memory, &stream->known);
+    int result =
+        swi_name_new_frames(profile, (uint32_t)stream->named_frames, swi_runtime_threads.symbolizer,
+                            &swi_own_memory, &stream->known);
     stream->named_frames = profile->frames.count;
     return profile->out_of_memory ? -ENOMEM : result;
 }
@@ -86,7 +87,7 @@ static int append_chunk(struct swi_stream *stream, bool complete)
         swi_capture_end(&stream->capture, &out);
     int written = swi_writer_flush(&out);
     /* In the host's table, the number could mean another file by the next chunk. */
-    if (!swi_crew.reporter_has_own_fds)
+    if (!swi_runtime_threads.reporter_has_own_fds)
         swi_close(&stream->fd);
     return result < 0 ? result : written;
 }

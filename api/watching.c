@@ -19,7 +19,7 @@ SWI_EXPORT int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw
     *out = swi_watch_claim(name, deadline_ms * SWI_MS, (uintptr_t)pthread_self());
     if (!*out)
         return swi_refuse(-ENOSPC, "there are %d watches already; destroy one", SWI_WATCHES_MAX);
-    swi_mailbox_ring(&swi_crew.collector_box); /* it may have to poll more often now */
+    swi_mailbox_ring(&swi_runtime_threads.collector_box); /* it may have to poll more often now */
     return 0;
 }
 
@@ -55,26 +55,26 @@ SWI_EXPORT int sw_note_set(const char *key, const char *value)
     return swi_publish(swi_note_set(key, value, &error), &error);
 }
 
-static pthread_once_t spare_stack_once = PTHREAD_ONCE_INIT;
-static pthread_key_t spare_stack_key;
-static int spare_stack_error;
+static pthread_once_t signal_stack_once = PTHREAD_ONCE_INIT;
+static pthread_key_t signal_stack_key;
+static int signal_stack_error;
 
-static void create_spare_stack_key(void)
+static void create_signal_stack_key(void)
 {
-    spare_stack_error = -pthread_key_create(&spare_stack_key, swi_spare_stack_destroy);
+    signal_stack_error = -pthread_key_create(&signal_stack_key, swi_signal_stack_destroy);
 }
 
 SWI_EXPORT int sw_thread_protect(void)
 {
     int saved_errno = errno;
-    pthread_once(&spare_stack_once, create_spare_stack_key);
+    pthread_once(&signal_stack_once, create_signal_stack_key);
     void *stack = NULL;
-    int result = spare_stack_error;
+    int result = signal_stack_error;
     /* A thread that has had one, and has turned it off, has its reasons. */
-    if (result == 0 && !pthread_getspecific(spare_stack_key))
-        result = swi_spare_stack_create(&stack);
-    if (stack && (result = -pthread_setspecific(spare_stack_key, stack)) < 0)
-        swi_spare_stack_destroy(stack);
+    if (result == 0 && !pthread_getspecific(signal_stack_key))
+        result = swi_signal_stack_create(&stack);
+    if (stack && (result = -pthread_setspecific(signal_stack_key, stack)) < 0)
+        swi_signal_stack_destroy(stack);
     errno = saved_errno;
     if (result < 0)
         return swi_refuse(result, "cannot give the thread a signal stack: %s",
@@ -88,7 +88,7 @@ struct writing {
     int result;
 };
 
-static void describe_fault(struct swi_fault *fault, const struct sw_report_opts *opts)
+static void describe_fault(struct swi_fault_event *fault, const struct sw_report_opts *opts)
 {
     fault->kind = opts->siginfo      ? SWI_FAULT_CRASH
                   : opts->stalled_ms ? SWI_FAULT_HANG
@@ -97,7 +97,7 @@ static void describe_fault(struct swi_fault *fault, const struct sw_report_opts 
     fault->at_ns = swi_now();
     if (fault->kind == SWI_FAULT_HANG) {
         fault->length_ns = opts->stalled_ms * SWI_MS;
-        fault->since_ns = swi_minus(fault->at_ns, fault->length_ns);
+        fault->since_ns = swi_sub_saturating(fault->at_ns, fault->length_ns);
     }
     if (opts->name)
         swi_format(fault->label, sizeof fault->label, "%s", opts->name);
@@ -109,11 +109,11 @@ static void describe_fault(struct swi_fault *fault, const struct sw_report_opts 
     swi_fault_add_calls(fault);
 }
 
-static void make_report(struct swi_urgent_log *log, void *argument)
+static void make_report(struct swi_emergency_report *log, void *argument)
 {
     struct writing *writing = argument;
     describe_fault(&log->fault, writing->opts);
-    swi_make_urgent_log(log);
+    swi_make_emergency_report(log);
     writing->text = log->text;
     writing->result = log->error;
 }
@@ -127,7 +127,7 @@ SWI_EXPORT int sw_report_write(int fd, const struct sw_report_opts *opts)
         return swi_refuse(-EINVAL, "tid is %d; a stall needs the tid of its thread", ours.tid);
     struct writing writing = {.opts = &ours, .result = -ENOMEM};
     uint64_t mask = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
-    swi_with_urgent_log(make_report, &writing);
+    swi_with_emergency_report(make_report, &writing);
     swi_mask_signals(SIG_SETMASK, mask);
     int result = writing.result < 0 ? swi_refuse(writing.result, "cannot make the report: %s",
                                                  swi_strerror(writing.result))

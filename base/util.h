@@ -21,7 +21,7 @@
 #define SWI_NEVER UINT64_MAX
 
 /* a - b, or 0 where b is the larger. */
-static inline uint64_t swi_minus(uint64_t a, uint64_t b)
+static inline uint64_t swi_sub_saturating(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }

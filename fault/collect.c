@@ -38,18 +38,18 @@ static void export_history(void *argument)
         swi_sampler_export(best, &request->profile, 0, SWI_NEVER);
 }
 
-static bool fetch_history(struct swi_profile *profile, struct swi_crew *crew,
+static bool fetch_history(struct swi_profile *profile, struct swi_runtime_threads *threads,
                           const struct swi_sampler *preferred)
 {
-    if (!crew || swi_mailbox_is_mine(&crew->collector_box))
+    if (!threads || swi_mailbox_is_mine(&threads->collector_box))
         return false;
     struct history_request *request = swi_map(sizeof *request, NULL);
     if (!request)
         return false;
-    *request = (struct history_request){.collector = &crew->collector, .preferred = preferred};
+    *request = (struct history_request){.collector = &threads->collector, .preferred = preferred};
     int result = swi_profile_init(&request->profile);
     if (result == 0)
-        result = swi_mailbox_call(&crew->collector_box, export_history, request,
+        result = swi_mailbox_call(&threads->collector_box, export_history, request,
                                   swi_now() + COLLECTOR_PATIENCE);
     if (result == -EINPROGRESS)
         return false;
@@ -76,7 +76,7 @@ static bool is_aftermath(const struct swi_profile *profile, uint32_t stack, uint
 }
 
 /* The sampler goes on after a crash, and dates a wait back to before it was seen. */
-static void drop_aftermath(struct swi_profile *profile, const struct swi_fault *fault)
+static void drop_aftermath(struct swi_profile *profile, const struct swi_fault_event *fault)
 {
     size_t kept = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -92,7 +92,7 @@ static void drop_aftermath(struct swi_profile *profile, const struct swi_fault *
 static void sample_scene(struct swi_evidence *evidence)
 {
     struct swi_profile *profile = &evidence->profile;
-    const struct swi_fault *fault = evidence->fault;
+    const struct swi_fault_event *fault = evidence->fault;
     bool has_history = profile->samples.count != 0;
     uint32_t event =
         has_history ? profile->samples.at[0].event : swi_profile_add_event(profile, "snapshot", 0);
@@ -131,14 +131,15 @@ static int choose_subject(const struct swi_evidence *evidence)
 
 static void conclude(struct swi_evidence *evidence)
 {
-    const struct swi_fault *fault = evidence->fault;
+    const struct swi_fault_event *fault = evidence->fault;
     int tid = choose_subject(evidence);
     evidence->subject = swi_scene_find(&evidence->scene, tid);
     evidence->cycle = swi_scene_cycle(&evidence->scene, tid);
     evidence->window = (struct swi_filter){
         .thread = evidence->subject ? evidence->subject->thread : 0,
         .tid = tid,
-        .from_ns = fault->since_ns ? fault->since_ns : swi_minus(fault->at_ns, RECENT_PAST),
+        .from_ns =
+            fault->since_ns ? fault->since_ns : swi_sub_saturating(fault->at_ns, RECENT_PAST),
         .to_ns = fault->at_ns};
 
     struct swi_writer out = swi_writer_to_buffer(evidence->verdict, sizeof evidence->verdict);
@@ -149,13 +150,13 @@ static void conclude(struct swi_evidence *evidence)
     swi_profile_add_note(&evidence->profile, "signature", evidence->signature);
 }
 
-int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault *fault,
-                        struct swi_crew *crew, const struct swi_sampler *preferred,
+int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault_event *fault,
+                        struct swi_runtime_threads *threads, const struct swi_sampler *preferred,
                         struct swi_symbolizer *symbolizer)
 {
     *evidence = (struct swi_evidence){.fault = fault};
     struct swi_profile *profile = &evidence->profile;
-    if (!fetch_history(profile, crew, preferred)) {
+    if (!fetch_history(profile, threads, preferred)) {
         if (swi_profile_init(profile) < 0)
             return -ENOMEM;
         swi_profile_add_note(

@@ -8,7 +8,7 @@
 #include "report/filter.h"
 
 struct swi_evidence {
-    const struct swi_fault *fault;
+    const struct swi_fault_event *fault;
     struct swi_profile profile;
     struct swi_scene scene;
     const struct swi_actor *subject; /* the fault's thread, or NULL */
@@ -20,8 +20,8 @@ struct swi_evidence {
 
 /* Asks the collector for `preferred`'s history, or else any sampler's, and goes on without if it
  * does not answer in time. Returns 0 or -ENOMEM; deinit after either. */
-int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault *fault,
-                        struct swi_crew *crew, const struct swi_sampler *preferred,
+int swi_evidence_gather(struct swi_evidence *evidence, const struct swi_fault_event *fault,
+                        struct swi_runtime_threads *threads, const struct swi_sampler *preferred,
                         struct swi_symbolizer *symbolizer);
 void swi_evidence_deinit(struct swi_evidence *evidence);
 

@@ -9,7 +9,7 @@
 
 enum { NULL_PAGE_BYTES = 4096, KERNEL_SENT = 0x80, SECCOMP_SENT = 1 };
 
-void swi_fault_set_context(struct swi_fault *fault, const void *siginfo, const void *ucontext)
+void swi_fault_set_context(struct swi_fault_event *fault, const void *siginfo, const void *ucontext)
 {
     const siginfo_t *info = siginfo;
     if (info) {
@@ -23,7 +23,7 @@ void swi_fault_set_context(struct swi_fault *fault, const void *siginfo, const v
         swi_regs_from_ucontext(&fault->regs, ucontext);
 }
 
-void swi_fault_add_calls(struct swi_fault *fault)
+void swi_fault_add_calls(struct swi_fault_event *fault)
 {
     fault->has_calls =
         fault->tid && swi_recent_get(fault->tid, swi_now() + 50 * SWI_MS, &fault->calls) == 0;
@@ -88,13 +88,13 @@ const char *swi_signal_code_name(int number, int code)
                                  : NULL;
 }
 
-const char *swi_forbidden_call(const struct swi_fault *fault)
+const char *swi_forbidden_call(const struct swi_fault_event *fault)
 {
     bool refused = fault->signal.number == SIGSYS && fault->signal.code == SECCOMP_SENT;
     return refused ? swi_syscall_name(fault->signal.syscall) : NULL;
 }
 
-bool swi_fault_has_address(const struct swi_fault *fault)
+bool swi_fault_has_address(const struct swi_fault_event *fault)
 {
     return fault->signal.code > 0 && fault->signal.code != KERNEL_SENT;
 }
@@ -107,7 +107,7 @@ bool swi_is_overflow(uint64_t address, uint64_t sp)
     return address - (sp - below) < below + above;
 }
 
-static const char *segv_cause(const struct swi_fault *fault)
+static const char *segv_cause(const struct swi_fault_event *fault)
 {
     uint64_t address = fault->signal.address;
     bool has_regs = fault->regs.known != 0;
@@ -120,7 +120,7 @@ static const char *segv_cause(const struct swi_fault *fault)
     return fault->signal.code == SEGV_ACCERR ? "access to protected memory" : "bad memory access";
 }
 
-const char *swi_crash_cause(const struct swi_fault *fault)
+const char *swi_crash_cause(const struct swi_fault_event *fault)
 {
     int number = fault->signal.number;
     if (fault->signal.code == SI_TIMER)

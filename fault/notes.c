@@ -74,7 +74,7 @@ void swi_notes_export(struct swi_profile *profile)
         swi_unlock(&lock);
 }
 
-void swi_notes_forget_lock(void)
+void swi_notes_reset_after_fork(void)
 {
     lock = (struct swi_lock){0};
 }

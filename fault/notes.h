@@ -17,6 +17,6 @@ int swi_note_set(const char *key, const char *value, struct swi_error *error);
 void swi_notes_export(struct swi_profile *profile);
 
 /* For a forked child, which keeps the notes but not their lock. */
-void swi_notes_forget_lock(void);
+void swi_notes_reset_after_fork(void);
 
 #endif

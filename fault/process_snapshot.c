@@ -15,7 +15,7 @@
 struct camera {
     struct swi_scene *scene;
     struct swi_profile *profile;
-    const struct swi_fault *fault;
+    const struct swi_fault_event *fault;
     struct swi_tasks tasks;
     struct swi_modules *modules;
     struct swi_unwinder *unwinder;
@@ -219,7 +219,7 @@ static void describe(struct camera *camera, struct swi_symbolizer *symbolizer)
 }
 
 void swi_scene_take(struct swi_scene *scene, struct swi_profile *profile,
-                    const struct swi_fault *fault, struct swi_symbolizer *symbolizer)
+                    const struct swi_fault_event *fault, struct swi_symbolizer *symbolizer)
 {
     struct camera *camera = swi_map(sizeof *camera, NULL);
     if (!camera)

@@ -32,7 +32,7 @@ struct swi_scene {
 
 /* Adds the stacks to `profile`, unnamed. What cannot be had is left out. */
 void swi_scene_take(struct swi_scene *scene, struct swi_profile *profile,
-                    const struct swi_fault *fault, struct swi_symbolizer *symbolizer);
+                    const struct swi_fault_event *fault, struct swi_symbolizer *symbolizer);
 
 /* NULL if there is no such thread. */
 struct swi_actor *swi_scene_find(const struct swi_scene *scene, int tid);

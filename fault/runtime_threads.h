@@ -12,7 +12,7 @@
 #include "sampler/collector.h"
 #include "symbolize/symbols.h"
 
-struct swi_crew {
+struct swi_runtime_threads {
     struct swi_mailbox collector_box;
     struct swi_mailbox reporter_box;
     struct swi_mailbox courier_box;

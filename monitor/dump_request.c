@@ -6,13 +6,13 @@
 
 #include <sys/mman.h>
 
-void swi_doorbell_open(struct swi_doorbell *doorbell)
+void swi_dump_request_open(struct swi_dump_request *dump_request)
 {
-    const size_t size = sizeof *doorbell->page;
-    *doorbell = (struct swi_doorbell){.fd = -1};
+    const size_t size = sizeof *dump_request->page;
+    *dump_request = (struct swi_dump_request){.fd = -1};
     if (!swi_call_is_safe(SWI_CALL_MEMFD_CREATE))
         return;
-    int fd = (int)swi_sys(SYS_memfd_create, SWI_DOORBELL_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = (int)swi_sys(SYS_memfd_create, SWI_DUMP_REQUEST_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, because a file that shrank would raise SIGBUS in the host. */
     bool made = fd >= 0 && swi_sys(SYS_ftruncate, fd, size) == 0 &&
                 swi_sys(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
@@ -22,14 +22,14 @@ void swi_doorbell_open(struct swi_doorbell *doorbell)
         return;
     }
     swi_sys(SYS_madvise, page, size, MADV_DONTFORK);
-    *doorbell = (struct swi_doorbell){(void *)page, fd};
+    *dump_request = (struct swi_dump_request){(void *)page, fd};
 }
 
-void swi_doorbell_close(struct swi_doorbell *doorbell)
+void swi_dump_request_close(struct swi_dump_request *dump_request)
 {
-    if (!doorbell->page)
+    if (!dump_request->page)
         return;
-    swi_sys(SYS_munmap, doorbell->page, sizeof *doorbell->page);
-    swi_close(&doorbell->fd);
-    doorbell->page = NULL;
+    swi_sys(SYS_munmap, dump_request->page, sizeof *dump_request->page);
+    swi_close(&dump_request->fd);
+    dump_request->page = NULL;
 }

@@ -7,23 +7,23 @@
 
 #include "monitor/log_file.h"
 
-#define SWI_DOORBELL_NAME "stackwatch-dump-1"
+#define SWI_DUMP_REQUEST_NAME "stackwatch-dump-1"
 #define SWI_REPORTER_NAME "sw-reporter"
 
 /* The process acts on nothing in it but a change of `asked`. */
-struct swi_doorbell_page {
+struct swi_dump_request_page {
     uint32_t asked;    /* the command adds one */
     uint32_t answered; /* the `asked` that the rest answers; stored last, with release order */
     int32_t error;     /* a negative errno if the log went to the process's stderr instead */
     char path[SWI_LOG_DIR_BYTES + SWI_LOG_NAME_BYTES]; /* the log's; with an error, the folder's */
 };
 
-struct swi_doorbell {
-    struct swi_doorbell_page *page; /* NULL where it could not be made */
+struct swi_dump_request {
+    struct swi_dump_request_page *page; /* NULL where it could not be made */
     int fd;
 };
 
-void swi_doorbell_open(struct swi_doorbell *doorbell);
-void swi_doorbell_close(struct swi_doorbell *doorbell);
+void swi_dump_request_open(struct swi_dump_request *dump_request);
+void swi_dump_request_close(struct swi_dump_request *dump_request);
 
 #endif

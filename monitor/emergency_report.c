@@ -18,9 +18,9 @@ enum { STACK_BYTES = SWI_SYMBOLS_STACK_BYTES + (256 << 10) };
 
 struct workplace {
     char stack[STACK_BYTES];
-    void (*work)(struct swi_urgent_log *log, void *context);
+    void (*work)(struct swi_emergency_report *log, void *context);
     void *context;
-    struct swi_urgent_log log;
+    struct swi_emergency_report log;
 };
 
 /* For when no other can be mapped. */
@@ -76,13 +76,14 @@ static void run_work(void *argument)
     swi_reserve_close(ticket);
 }
 
-bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context)
+bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, void *context),
+                               void *context)
 {
     struct workplace *own = map_workplace();
     struct workplace *place = own ? own : borrow_spare();
     if (!place)
         return false;
-    swi_standstill_end();
+    swi_unpause_threads();
     place->work = work;
     place->context = context;
     swi_call_on_stack(place, run_work, place->stack + STACK_BYTES);
@@ -93,12 +94,12 @@ bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context)
     return true;
 }
 
-static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
+static void make(struct swi_emergency_report *log, struct swi_symbolizer *symbolizer)
 {
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     struct swi_evidence evidence;
-    log->error =
-        swi_evidence_gather(&evidence, &log->fault, swi_own_crew(), settings->sampler, symbolizer);
+    log->error = swi_evidence_gather(&evidence, &log->fault, swi_own_runtime_threads(),
+                                     settings->sampler, symbolizer);
     if (log->error == 0)
         log->error = swi_write_log(&log->text, &evidence,
                                    settings->max_log_bytes ? settings->max_log_bytes
@@ -113,21 +114,21 @@ static void make(struct swi_urgent_log *log, struct swi_symbolizer *symbolizer)
 static void make_on_reporter(void *log)
 {
     int ticket = swi_reserve_open();
-    make(log, swi_watch_settings.crew->symbolizer);
+    make(log, swi_monitor_settings.threads->symbolizer);
     swi_reserve_close(ticket);
 }
 
 /* The reporter gets a copy of its own, which it may still be using after we have given up. */
-static bool ask_reporter(struct swi_urgent_log *log)
+static bool ask_reporter(struct swi_emergency_report *log)
 {
-    struct swi_crew *crew = swi_crew_to_ask();
-    if (!crew)
+    struct swi_runtime_threads *threads = swi_runtime_threads_to_ask();
+    if (!threads)
         return false;
-    struct swi_urgent_log *copy = swi_map(sizeof *copy, NULL);
+    struct swi_emergency_report *copy = swi_map(sizeof *copy, NULL);
     if (!copy)
         return false;
     *copy = *log;
-    int result = swi_mailbox_call(&crew->reporter_box, make_on_reporter, copy,
+    int result = swi_mailbox_call(&threads->reporter_box, make_on_reporter, copy,
                                   swi_now() + REPORTER_PATIENCE);
     if (result == 0)
         *log = *copy;
@@ -136,7 +137,7 @@ static bool ask_reporter(struct swi_urgent_log *log)
     return result == 0;
 }
 
-void swi_make_urgent_log(struct swi_urgent_log *log)
+void swi_make_emergency_report(struct swi_emergency_report *log)
 {
     if (ask_reporter(log))
         return;

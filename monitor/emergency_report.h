@@ -6,8 +6,8 @@
 
 #include "monitor/settings.h"
 
-struct swi_urgent_log {
-    struct swi_fault fault;
+struct swi_emergency_report {
+    struct swi_fault_event fault;
     bool save; /* into the fault directory, in the place of `name` if that is set */
     struct swi_log_name name;
     /* Results: */
@@ -23,9 +23,10 @@ void swi_urgent_reset_after_fork(void);
 
 /* Runs `work` on a large stack with a zeroed log and the reserve open. Signals must be blocked.
  * False without memory. */
-bool swi_with_urgent_log(void (*work)(struct swi_urgent_log *log, void *context), void *context);
+bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, void *context),
+                               void *context);
 
 /* Only from such a `work`. */
-void swi_make_urgent_log(struct swi_urgent_log *log);
+void swi_make_emergency_report(struct swi_emergency_report *log);
 
 #endif

@@ -103,7 +103,7 @@ static void close_dossier(struct dossier *dossier)
 static void deliver(void *argument)
 {
     struct dossier *dossier = argument;
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = dossier->incident.kind;
     bool is_new_fault = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
     if (is_current(dossier) &&
@@ -146,7 +146,7 @@ static void send_to_courier(struct dossier *dossier)
                      __atomic_load_n(&texts_waiting, __ATOMIC_RELAXED) < TEXTS_WAITING_MAX);
     count_waiting(dossier, 1);
     if (has_room &&
-        enqueue(&to_courier, &swi_watch_settings.crew->courier_box, deliver_all, dossier))
+        enqueue(&to_courier, &swi_monitor_settings.threads->courier_box, deliver_all, dossier))
         return;
     count_waiting(dossier, -1);
     swi_count_dropped_news();
@@ -169,7 +169,7 @@ static bool cycle_was_logged(const struct swi_evidence *evidence)
 
 static void save(struct dossier *dossier, const struct swi_evidence *evidence)
 {
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     /* Follow-ups get the last eighth. */
     size_t room = settings->max_log_bytes - settings->max_log_bytes / 8;
     dossier->error = swi_write_log(&dossier->text, evidence, room);
@@ -185,19 +185,19 @@ static void follow_up(struct dossier *dossier, const struct swi_evidence *eviden
     struct swi_bytes text = {0};
     struct swi_writer out = swi_writer_to_bytes(&text);
     swi_write_follow_up(&out, evidence, dossier->incident.kind == SWI_NEWS_RECOVERED);
-    swi_log_append(&swi_watch_settings.dir, &dossier->name, &text,
-                   swi_watch_settings.max_log_bytes);
+    swi_log_append(&swi_monitor_settings.dir, &dossier->name, &text,
+                   swi_monitor_settings.max_log_bytes);
     swi_vec_deinit(&text);
 }
 
 /* Returns whether the program is to be told. */
 static bool investigate(struct dossier *dossier, bool may_log)
 {
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = dossier->incident.kind;
     struct swi_evidence evidence;
-    bool gathered = swi_evidence_gather(&evidence, &dossier->incident.fault, settings->crew,
-                                        settings->sampler, settings->crew->symbolizer) == 0;
+    bool gathered = swi_evidence_gather(&evidence, &dossier->incident.fault, settings->threads,
+                                        settings->sampler, settings->threads->symbolizer) == 0;
     memcpy(dossier->verdict, evidence.verdict, sizeof dossier->verdict);
     bool first_news = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
     bool repeat = first_news && evidence.cycle && cycle_was_logged(&evidence);
@@ -213,9 +213,9 @@ static bool investigate(struct dossier *dossier, bool may_log)
     return real;
 }
 
-static bool take_turn_to_log(struct swi_fault *fault)
+static bool take_turn_to_log(struct swi_fault_event *fault)
 {
-    if (!swi_rate_limit_take(&books.limit, fault->at_ns, swi_watch_settings.log_interval_ns)) {
+    if (!swi_rate_limit_take(&books.limit, fault->at_ns, swi_monitor_settings.log_interval_ns)) {
         books.held_back++;
         return false;
     }
@@ -226,18 +226,18 @@ static bool take_turn_to_log(struct swi_fault *fault)
 
 static void answer(const struct dossier *dossier)
 {
-    struct swi_doorbell_page *page = dossier->incident.doorbell;
+    struct swi_dump_request_page *page = dossier->incident.dump_request;
     page->error = dossier->error;
-    swi_log_path(page->path, sizeof page->path, &swi_watch_settings.dir, &dossier->name);
+    swi_log_path(page->path, sizeof page->path, &swi_monitor_settings.dir, &dossier->name);
     if (dossier->error)
-        memcpy(page->path, swi_watch_settings.dir.path, sizeof swi_watch_settings.dir.path);
+        memcpy(page->path, swi_monitor_settings.dir.path, sizeof swi_monitor_settings.dir.path);
     __atomic_store_n(&page->answered, dossier->incident.ticket, __ATOMIC_RELEASE);
 }
 
 static bool handle_stall(struct dossier *dossier)
 {
     struct swi_incident *incident = &dossier->incident;
-    struct swi_fault *fault = &incident->fault;
+    struct swi_fault_event *fault = &incident->fault;
     bool begins = incident->kind == SWI_NEWS_HANG;
     if (!begins && books.stall_began_ns[incident->watch] == fault->since_ns)
         dossier->name = stall_logs[incident->watch];
@@ -260,7 +260,7 @@ static bool handle_stall(struct dossier *dossier)
 static void handle(void *argument)
 {
     struct dossier *dossier = argument;
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = dossier->incident.kind;
     int tid = dossier->incident.fault.tid;
     int ticket = swi_reserve_open();
@@ -272,7 +272,7 @@ static void handle(void *argument)
         answer(dossier);
     if (tell && settings->abort_on_hang && (kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK)) {
         settings->flush_captures(NULL);
-        swi_mailbox_call(&settings->crew->courier_box, deliver, dossier,
+        swi_mailbox_call(&settings->threads->courier_box, deliver, dossier,
                          swi_now() + CALLBACK_PATIENCE);
         swi_abort_on(tid);
     } else if (tell) {
@@ -302,7 +302,7 @@ bool swi_incident_raise(const struct swi_incident *incident)
     if (incident->kind == SWI_NEWS_HANG || incident->kind == SWI_NEWS_DEADLOCK)
         swi_fault_add_calls(&dossier->incident.fault);
     __atomic_fetch_add(&under_way, 1, __ATOMIC_RELAXED);
-    if (enqueue(&to_reporter, &swi_watch_settings.crew->reporter_box, handle_all, dossier))
+    if (enqueue(&to_reporter, &swi_monitor_settings.threads->reporter_box, handle_all, dossier))
         return true;
     close_dossier(dossier);
     return false;
@@ -321,7 +321,7 @@ void swi_incidents_await(uint64_t deadline_ns)
             return;
 }
 
-void swi_incidents_forget(void)
+void swi_incidents_reset_after_fork(void)
 {
     under_way = callbacks_waiting = texts_waiting = 0;
     swi_reset_dropped_news();

@@ -8,9 +8,9 @@
 
 struct swi_incident {
     enum swi_news_kind kind;
-    struct swi_fault fault; /* its time is filled in */
+    struct swi_fault_event fault; /* its time is filled in */
     unsigned watch;
-    struct swi_doorbell_page *doorbell; /* with the ticket, for a dump */
+    struct swi_dump_request_page *dump_request; /* with the ticket, for a dump */
     uint32_t ticket;
 };
 
@@ -24,6 +24,6 @@ void swi_incidents_cancel(void);
 void swi_incidents_await(uint64_t deadline_ns);
 
 /* For a forked child. */
-void swi_incidents_forget(void);
+void swi_incidents_reset_after_fork(void);
 
 #endif

@@ -17,7 +17,8 @@ enum { READER_STALL_MS = 1000, READER_TOTAL_MS = 5000 };
 /* What follows the prefix in our names; 0 stands for a digit. */
 static const char stamp_shape[] = "-00000000-000000.000-0";
 
-static void make_name(struct swi_log_name *name, const struct swi_fault *fault, unsigned attempt)
+static void make_name(struct swi_log_name *name, const struct swi_fault_event *fault,
+                      unsigned attempt)
 {
     struct swi_words words;
     /* A later millisecond, where the name is taken, keeps one shape and the order. */
@@ -116,7 +117,7 @@ static int open_user_dir(int dir_fd, const char *name)
 
 struct saving {
     const struct swi_log_dir *dir;
-    const struct swi_fault *fault;
+    const struct swi_fault_event *fault;
     const char *text;
     size_t size;
 };
@@ -151,8 +152,8 @@ static int save_as_user(int dir_fd, const struct saving *log, struct swi_log_nam
     return result;
 }
 
-int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault *fault, const char *text,
-                 size_t size, struct swi_log_name *name)
+int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault_event *fault,
+                 const char *text, size_t size, struct swi_log_name *name)
 {
     const struct saving log = {dir, fault, text, size};
     int dir_fd = open_dir(dir);

@@ -22,8 +22,8 @@ struct swi_log_name {
 
 /* Writes a new log and names it; or, given a name, puts this text in that log's place.
  * Returns 0 or a negative errno. */
-int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault *fault, const char *text,
-                 size_t size, struct swi_log_name *name);
+int swi_log_save(const struct swi_log_dir *dir, const struct swi_fault_event *fault,
+                 const char *text, size_t size, struct swi_log_name *name);
 
 /* Adds to a log unless that would take it past `max_bytes`. */
 int swi_log_append(const struct swi_log_dir *dir, const struct swi_log_name *name,

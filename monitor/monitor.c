@@ -19,7 +19,7 @@ static struct {
     bool running;
     struct swi_watchdog watchdog;
     struct swi_deadlock_finder deadlocks;
-    struct swi_doorbell doorbell;
+    struct swi_dump_request dump_request;
     uint32_t dumps_asked;
     uint64_t next_handler_check_ns;
 } monitor;
@@ -49,14 +49,14 @@ static bool tell_of_deadlock(int tid, uint64_t since_ns)
                                          .length_ns = swi_now() - since_ns}});
 }
 
-static void answer_doorbell(void)
+static void answer_dump_request(void)
 {
-    struct swi_doorbell_page *page = monitor.doorbell.page;
+    struct swi_dump_request_page *page = monitor.dump_request.page;
     uint32_t asked = page ? __atomic_load_n(&page->asked, __ATOMIC_RELAXED) : monitor.dumps_asked;
     if (asked != monitor.dumps_asked &&
         swi_incident_raise(
             &(struct swi_incident){.kind = SWI_NEWS_DUMP,
-                                   .doorbell = page,
+                                   .dump_request = page,
                                    .ticket = asked,
                                    .fault = {.kind = SWI_FAULT_DUMP, .label = "dump on request"}}))
         monitor.dumps_asked = asked;
@@ -64,7 +64,7 @@ static void answer_doorbell(void)
 
 static uint64_t watch(uint64_t now_ns)
 {
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     uint64_t wake = swi_watchdog_poll(&monitor.watchdog, now_ns);
     if (settings->deadlock_after_ns && settings->sampler) {
         int ticket = swi_reserve_open();
@@ -72,7 +72,7 @@ static uint64_t watch(uint64_t now_ns)
         swi_reserve_close(ticket);
         wake = SWI_MIN(wake, due);
     }
-    answer_doorbell();
+    answer_dump_request();
     if (settings->crashes && now_ns >= monitor.next_handler_check_ns) {
         monitor.next_handler_check_ns = now_ns + HANDLER_CHECK_INTERVAL;
         swi_crash_cover_reporters();
@@ -86,11 +86,11 @@ static void begin_watching(void *argument)
     monitor.watchdog = (struct swi_watchdog){.tasks = &collector->tasks, .tell = tell_of_stall};
     swi_watchdog_begin(&monitor.watchdog, swi_now());
     monitor.deadlocks = (struct swi_deadlock_finder){
-        .after_ns = swi_watch_settings.deadlock_after_ns, .tell = tell_of_deadlock};
+        .after_ns = swi_monitor_settings.deadlock_after_ns, .tell = tell_of_deadlock};
     monitor.dumps_asked = 0;
     collector->watcher = watch;
     swi_reserve_set_helper(swi_gettid());
-    if (swi_watch_settings.crashes)
+    if (swi_monitor_settings.crashes)
         swi_crash_catch_own_faults(NULL);
 }
 
@@ -102,13 +102,13 @@ static void end_watching(void *collector)
 
 void swi_monitor_start(void)
 {
-    struct swi_crew *crew = swi_watch_settings.crew;
+    struct swi_runtime_threads *threads = swi_monitor_settings.threads;
     swi_urgent_set_aside();
-    if (swi_watch_settings.dumps && crew->reporter_has_own_fds)
-        swi_doorbell_open(&monitor.doorbell);
-    if (swi_watch_settings.crashes)
+    if (swi_monitor_settings.dumps && threads->reporter_has_own_fds)
+        swi_dump_request_open(&monitor.dump_request);
+    if (swi_monitor_settings.crashes)
         swi_crash_catch_own_faults(NULL);
-    swi_mailbox_call(&crew->collector_box, begin_watching, &crew->collector, SWI_NEVER);
+    swi_mailbox_call(&threads->collector_box, begin_watching, &threads->collector, SWI_NEVER);
     monitor.running = true;
 }
 
@@ -116,17 +116,17 @@ void swi_monitor_stop(void)
 {
     if (!monitor.running)
         return;
-    struct swi_crew *crew = swi_watch_settings.crew;
-    swi_mailbox_call(&crew->collector_box, end_watching, &crew->collector, SWI_NEVER);
+    struct swi_runtime_threads *threads = swi_monitor_settings.threads;
+    swi_mailbox_call(&threads->collector_box, end_watching, &threads->collector, SWI_NEVER);
     swi_incidents_cancel();
-    swi_doorbell_close(&monitor.doorbell);
+    swi_dump_request_close(&monitor.dump_request);
     monitor.running = false;
 }
 
-void swi_monitor_forget(void)
+void swi_monitor_reset_after_fork(void)
 {
     memset(&monitor, 0, sizeof monitor);
-    swi_incidents_forget();
+    swi_incidents_reset_after_fork();
     swi_urgent_reset_after_fork();
     swi_crash_reset_after_fork();
 }

@@ -1,21 +1,21 @@
-/* Holds the settings and the count of dropped news, and says who may ask their crew. */
+/* Holds the settings and the count of dropped news, and says who may ask their threads. */
 #include "monitor/settings.h"
 
 #include "base/sys.h"
 
-struct swi_watch_settings swi_watch_settings;
+struct swi_monitor_settings swi_monitor_settings;
 
-struct swi_crew *swi_own_crew(void)
+struct swi_runtime_threads *swi_own_runtime_threads(void)
 {
-    return swi_watch_settings.crew_pid == swi_getpid() ? swi_watch_settings.crew : NULL;
+    return swi_monitor_settings.threads_pid == swi_getpid() ? swi_monitor_settings.threads : NULL;
 }
 
-struct swi_crew *swi_crew_to_ask(void)
+struct swi_runtime_threads *swi_runtime_threads_to_ask(void)
 {
-    struct swi_crew *crew = swi_own_crew();
-    return crew && !swi_mailbox_is_mine(&crew->reporter_box) &&
-                   !swi_mailbox_is_mine(&crew->collector_box)
-               ? crew
+    struct swi_runtime_threads *threads = swi_own_runtime_threads();
+    return threads && !swi_mailbox_is_mine(&threads->reporter_box) &&
+                   !swi_mailbox_is_mine(&threads->collector_box)
+               ? threads
                : NULL;
 }
 

@@ -18,16 +18,16 @@ enum swi_news_kind {
 
 struct swi_news {
     enum swi_news_kind kind;
-    const struct swi_fault *fault;
+    const struct swi_fault_event *fault;
     const char *verdict;
     const char *path; /* "" if no file was written */
     uint64_t dropped; /* by swi_dropped_news() */
 };
 
 /* Written only while no monitor runs, so a crash handler reads it without a lock. */
-struct swi_watch_settings {
-    struct swi_crew *crew;
-    int crew_pid; /* where the crew belongs: a child of vfork or _Fork must leave it alone */
+struct swi_monitor_settings {
+    struct swi_runtime_threads *threads;
+    int threads_pid; /* where the threads belongs: a child of vfork or _Fork must leave it alone */
     struct swi_sampler *sampler; /* the collector's, or NULL; only that thread looks inside */
     struct swi_log_dir dir;
     size_t max_log_bytes;
@@ -42,13 +42,13 @@ struct swi_watch_settings {
     swi_job *flush_captures;                   /* on the reporter, before the process dies */
 };
 
-extern struct swi_watch_settings swi_watch_settings;
+extern struct swi_monitor_settings swi_monitor_settings;
 
-/* NULL if the crew is another process's. */
-struct swi_crew *swi_own_crew(void);
+/* NULL if the threads is another process's. */
+struct swi_runtime_threads *swi_own_runtime_threads(void);
 
 /* NULL too if the caller is its collector or its reporter. */
-struct swi_crew *swi_crew_to_ask(void);
+struct swi_runtime_threads *swi_runtime_threads_to_ask(void);
 
 /* Counts the events that the program was not told of, since the monitor started. */
 void swi_count_dropped_news(void);

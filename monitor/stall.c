@@ -9,7 +9,7 @@ enum { REPORTS_MAX = 5 };
 void swi_awake_clock_advance(struct swi_awake_clock *clock, uint64_t now_ns)
 {
     uint64_t until = SWI_MIN(now_ns, clock->planned_ns + USUAL_LATENESS);
-    clock->awake_ns += swi_minus(until, clock->seen_ns);
+    clock->awake_ns += swi_sub_saturating(until, clock->seen_ns);
     clock->seen_ns = now_ns;
 }
 
@@ -42,7 +42,7 @@ uint64_t swi_stall_patience(const struct swi_stall *stall, uint64_t awake_ns, ui
     uint64_t poll = SWI_MIN(SWI_MAX(deadline_ns / 5, 2 * SWI_MS), 50 * SWI_MS);
     if (!(stall->pulse & 1) || stall->reports)
         return poll;
-    uint64_t left = swi_minus(stall->since_ns + stall->due_ns, awake_ns);
+    uint64_t left = swi_sub_saturating(stall->since_ns + stall->due_ns, awake_ns);
     return SWI_MIN(poll, left);
 }
 

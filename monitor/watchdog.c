@@ -59,7 +59,7 @@ void swi_watch_release(struct sw_watch *watch)
     __atomic_store_n(&watch->state, RELEASED, __ATOMIC_SEQ_CST);
 }
 
-void swi_watches_forget(uintptr_t self)
+void swi_watches_reset_after_fork(uintptr_t self)
 {
     polling = false;
     for (unsigned i = 0; i < watches_used; i++) {

@@ -25,7 +25,7 @@ struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns, uintptr
 void swi_watch_release(struct sw_watch *watch);
 
 /* For a forked child: keeps the forking thread's watches, idle, and silences the others. */
-void swi_watches_forget(uintptr_t self);
+void swi_watches_reset_after_fork(uintptr_t self);
 
 struct swi_stall_event {
     enum swi_stall_news news;

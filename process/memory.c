@@ -35,7 +35,7 @@ static size_t peek_through_pipe(int ends[2], uint64_t address, char *buffer, siz
     return done;
 }
 
-size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size)
+size_t swi_read_own_memory_as(int tid, uint64_t address, void *buffer, size_t size)
 {
     if (swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)) {
         struct iovec to = {buffer, size};
@@ -50,23 +50,23 @@ size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size)
     return peek_through_proc(address, buffer, size);
 }
 
-size_t swi_peek(uint64_t address, void *buffer, size_t size)
+size_t swi_read_own_memory(uint64_t address, void *buffer, size_t size)
 {
     /* By tid: the pid stops working once the main thread has called pthread_exit. */
-    return swi_peek_as(swi_gettid(), address, buffer, size);
+    return swi_read_own_memory_as(swi_gettid(), address, buffer, size);
 }
 
 bool swi_can_peek(void)
 {
     const char known = 1;
     char copy = 0;
-    return swi_peek((uintptr_t)&known, &copy, 1) == 1;
+    return swi_read_own_memory((uintptr_t)&known, &copy, 1) == 1;
 }
 
 static size_t read_own(void *context, uint64_t address, void *buffer, size_t size)
 {
     (void)context;
-    return swi_peek(address, buffer, size);
+    return swi_read_own_memory(address, buffer, size);
 }
 
 const struct swi_memory swi_own_memory = {read_own, NULL};

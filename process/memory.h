@@ -19,15 +19,15 @@ static inline bool swi_memory_read(const struct swi_memory *memory, uint64_t add
 
 /* Reads this process, with the result of swi_memory.read. Where a filter denies
  * process_vm_readv, it holds a pipe, or else /proc/thread-self/mem, for the length of the call. */
-size_t swi_peek(uint64_t address, void *buffer, size_t size);
+size_t swi_read_own_memory(uint64_t address, void *buffer, size_t size);
 
 /* The same with one system call less, for a thread that knows its tid. */
-size_t swi_peek_as(int tid, uint64_t address, void *buffer, size_t size);
+size_t swi_read_own_memory_as(int tid, uint64_t address, void *buffer, size_t size);
 
 /* Whether any of those ways is open. */
 bool swi_can_peek(void);
 
-/* swi_peek() as a view. */
+/* swi_read_own_memory() as a view. */
 extern const struct swi_memory swi_own_memory;
 
 #endif

@@ -140,7 +140,7 @@ bool swi_thread_is_starting(void)
     return __atomic_load_n(&starting, __ATOMIC_SEQ_CST) != 0;
 }
 
-void swi_threads_forget(void)
+void swi_threads_reset_after_fork(void)
 {
     memset(own_tids, 0, sizeof own_tids);
     starting = 0;

@@ -44,7 +44,7 @@ uint64_t swi_own_cpu(void);
 bool swi_thread_is_starting(void);
 
 /* For a forked child, which has none of them. */
-void swi_threads_forget(void);
+void swi_threads_reset_after_fork(void);
 
 /* Gives the calling thread, and those that it starts, an empty descriptor table of their own. The
  * host cannot close what they open, and their close() cannot drop the host's fcntl locks. Such a

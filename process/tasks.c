@@ -63,7 +63,7 @@ size_t swi_tasks_count(const struct swi_tasks *tasks)
         swi_sys(SYS_fstat, tasks->dir_fd, &info);
     else
         swi_sys(SYS_newfstatat, AT_FDCWD, TASK_DIR, &info);
-    return swi_minus(info.st_nlink, 2);
+    return swi_sub_saturating(info.st_nlink, 2);
 }
 
 int swi_tasks_each(const struct swi_tasks *tasks, void (*visit)(void *context, int proc_tid),

@@ -1,4 +1,4 @@
-/* Gives periods of a thread's ledger to stacks and marks in the history. */
+/* Gives periods of a thread's account to stacks and marks in the history. */
 #include "sampler/attribute.h"
 
 /* Copied above the outermost frame, whose own slots a search for a lost register may need. */
@@ -11,7 +11,7 @@ static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_un
         thread->deepest = SWI_PERF_COPY_MAX;
     } else if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP) {
         /* The frames that fit the depth limit may take more room next time. */
-        size_t used = swi_minus(result.last_sp, sp);
+        size_t used = swi_sub_saturating(result.last_sp, sp);
         used += result.stop == SWI_UNWIND_ROOT ? ROOT_MARGIN_BYTES : used / 2;
         thread->stack_top = sp + used;
         thread->deepest = SWI_MAX(thread->deepest, SWI_MIN(used, (size_t)SWI_PERF_COPY_MAX));
@@ -34,7 +34,7 @@ uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thre
     if (result.stop == SWI_UNWIND_COPY_ENDED && thread->perf.ring.control &&
         thread->perf.shape.copy_bytes < SWI_PERF_COPY_MAX)
         sampler->next_look_ns =
-            SWI_MIN(sampler->next_look_ns, thread->ledger.seen_ns + 10 * SWI_MS);
+            SWI_MIN(sampler->next_look_ns, thread->account.seen_ns + 10 * SWI_MS);
     struct swi_raw_frame *frames = sampler->collector->frames;
     bool rooted = result.stop == SWI_UNWIND_ROOT;
     sampler->counts.truncated += !rooted;
@@ -43,11 +43,11 @@ uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thre
 }
 
 static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enum swi_due due,
-                   uint32_t count, struct swi_wait where, enum swi_state state)
+                   uint32_t count, struct swi_seen_wait where, enum swi_state state)
 {
     if (!count)
         return;
-    const struct swi_run run = {.time_ns = swi_ledger_take(&thread->ledger, due, count),
+    const struct swi_run run = {.time_ns = swi_time_account_take(&thread->account, due, count),
                                 .count = count,
                                 .stack = where.stack,
                                 .thread = thread->record,
@@ -57,18 +57,18 @@ static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enu
     sampler->counts.periods[state] += count;
 }
 
-void swi_credit_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
-                    uint32_t stack, enum swi_loss loss)
+void swi_attribute_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                       uint32_t stack, enum swi_loss loss)
 {
-    credit(sampler, thread, SWI_DUE_CPU, count, (struct swi_wait){stack, -1}, SWI_STATE_CPU);
+    credit(sampler, thread, SWI_DUE_CPU, count, (struct swi_seen_wait){stack, -1}, SWI_STATE_CPU);
     if (loss != SWI_LOSS_COUNT)
         sampler->history.lost[loss] += count;
 }
 
-uint32_t swi_credit_blocked(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t most,
-                            struct swi_wait wait)
+uint32_t swi_attribute_blocked(struct swi_sampler *sampler, struct swi_followed *thread,
+                               uint32_t most, struct swi_seen_wait wait)
 {
-    uint32_t count = wait.stack ? swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, 0) : 0;
+    uint32_t count = wait.stack ? swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0) : 0;
     count = SWI_MIN(count, most);
     credit(sampler, thread, SWI_DUE_BLOCKED, count, wait,
            wait.stack == SWI_MARK_STOPPED ? SWI_STATE_STOPPED : SWI_STATE_BLOCKED);
@@ -79,34 +79,34 @@ uint32_t swi_credit_blocked(struct swi_sampler *sampler, struct swi_followed *th
     return count;
 }
 
-uint32_t swi_credit_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
-                             uint32_t most)
+uint32_t swi_attribute_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
+                                uint32_t most)
 {
-    uint32_t count = swi_ledger_due(&thread->ledger, SWI_DUE_WAIT, 0);
+    uint32_t count = swi_time_account_due(&thread->account, SWI_DUE_WAIT, 0);
     count = SWI_MIN(count, most);
-    credit(sampler, thread, SWI_DUE_WAIT, count, (struct swi_wait){SWI_MARK_RUNNABLE, -1},
+    credit(sampler, thread, SWI_DUE_WAIT, count, (struct swi_seen_wait){SWI_MARK_RUNNABLE, -1},
            SWI_STATE_RUNNABLE);
     return count;
 }
 
 void swi_write_off_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t slack_ns)
 {
-    uint32_t count = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, slack_ns);
+    uint32_t count = swi_time_account_due(&thread->account, SWI_DUE_CPU, slack_ns);
     if (!count)
         return;
     bool has_ring = thread->perf.ring.control != NULL;
     /* The timer's signal waits for the end of a system call. */
     bool in_long_call = thread->timer && !thread->wait.stack;
     if (has_ring && thread->ring_overflowed) {
-        swi_credit_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_RING_FULL);
+        swi_attribute_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_RING_FULL);
     } else if (has_ring && (thread->throttled || !sampler->collector->kernel_denied)) {
-        swi_credit_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_THROTTLED);
+        swi_attribute_cpu(sampler, thread, count, SWI_MARK_LOST, SWI_LOSS_THROTTLED);
     } else if (has_ring || in_long_call) {
-        swi_credit_cpu(sampler, thread, count, SWI_MARK_KERNEL, SWI_LOSS_KERNEL);
+        swi_attribute_cpu(sampler, thread, count, SWI_MARK_KERNEL, SWI_LOSS_KERNEL);
         if (has_ring)
             thread->window_kernel_ns += count * sampler->config.period_ns;
     } else {
-        swi_credit_cpu(sampler, thread, count, SWI_MARK_CPU, SWI_LOSS_NO_SOURCE);
+        swi_attribute_cpu(sampler, thread, count, SWI_MARK_CPU, SWI_LOSS_NO_SOURCE);
     }
     if (thread->timer)
         thread->written_off += count;

@@ -1,4 +1,4 @@
-/* Gives periods of a thread's ledger to stacks and marks in the history. */
+/* Gives periods of a thread's account to stacks and marks in the history. */
 #ifndef SWI_SAMPLER_ATTRIBUTE_H
 #define SWI_SAMPLER_ATTRIBUTE_H
 
@@ -10,14 +10,14 @@ uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thre
                           struct swi_unwind_result result);
 
 /* CPU time. `loss` is the cause if `stack` is a mark for lost time, else SWI_LOSS_COUNT. */
-void swi_credit_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
-                    uint32_t stack, enum swi_loss loss);
+void swi_attribute_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                       uint32_t stack, enum swi_loss loss);
 
 /* These give at most `most` periods, as far as that much is due, and return how many. */
-uint32_t swi_credit_blocked(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t most,
-                            struct swi_wait wait);
-uint32_t swi_credit_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
-                             uint32_t most);
+uint32_t swi_attribute_blocked(struct swi_sampler *sampler, struct swi_followed *thread,
+                               uint32_t most, struct swi_seen_wait wait);
+uint32_t swi_attribute_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
+                                uint32_t most);
 
 /* Gives the CPU time that is due beyond `slack_ns` to the mark that explains it. */
 void swi_write_off_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t slack_ns);

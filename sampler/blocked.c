@@ -11,10 +11,10 @@ static void copy_stack(void *buffer, struct swi_blocked_look *look)
     size_t wanted = swi_bytes_to_top(sp, look->stack_top, SWI_STACK_COPY_MAX - SWI_RED_ZONE_BYTES,
                                      FIRST_COPY_BYTES);
     uint64_t start = sp - SWI_RED_ZONE_BYTES;
-    size_t size = swi_peek(start, buffer, wanted + SWI_RED_ZONE_BYTES);
+    size_t size = swi_read_own_memory(start, buffer, wanted + SWI_RED_ZONE_BYTES);
     if (!size) {
         start = sp; /* the red zone lies off the end of the stack */
-        size = swi_peek(start, buffer, wanted);
+        size = swi_read_own_memory(start, buffer, wanted);
     }
     look->snapshot =
         (struct swi_snapshot){.stack = buffer, .stack_start = start, .stack_size = size};

@@ -103,7 +103,7 @@ void swi_collector_begin_round(struct swi_collector *collector)
 {
     /* We are stopped along with the host, so oversleeping is how a stop shows. */
     uint64_t now = swi_now();
-    uint64_t late = swi_minus(now, collector->wake_ns);
+    uint64_t late = swi_sub_saturating(now, collector->wake_ns);
     if (swi_pause_length(late, 0))
         collector->paused_ns += swi_pause_length(late, take_own_wait(collector));
     collector->wake_ns = now;

@@ -6,7 +6,7 @@
 struct drain {
     struct swi_sampler *sampler;
     struct swi_followed *thread;
-    struct swi_wait wait;
+    struct swi_seen_wait wait;
     bool any;
 };
 
@@ -16,10 +16,10 @@ static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot,
     struct swi_sampler *sampler = drain->sampler;
     struct swi_followed *thread = drain->thread;
     struct swi_collector *collector = sampler->collector;
-    uint32_t gap = swi_ledger_gap(&thread->ledger, time_ns, count);
+    uint32_t gap = swi_time_account_gap(&thread->account, time_ns, count);
     if (gap)
-        swi_credit_runnable(sampler, thread,
-                            gap - swi_credit_blocked(sampler, thread, gap, drain->wait));
+        swi_attribute_runnable(sampler, thread,
+                               gap - swi_attribute_blocked(sampler, thread, gap, drain->wait));
     if (thread->wait.stack)
         drain->wait = thread->wait;
     drain->any = true;
@@ -28,7 +28,8 @@ static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot,
         swi_unwind(collector->unwinder, swi_collector_code(collector), snapshot, collector->frames,
                    sampler->config.depth);
     uint32_t stack = swi_keep_unwound(sampler, thread, snapshot->regs.value[SWI_REG_SP], result);
-    swi_credit_cpu(sampler, thread, count, stack, result.count ? SWI_LOSS_COUNT : SWI_LOSS_INVALID);
+    swi_attribute_cpu(sampler, thread, count, stack,
+                      result.count ? SWI_LOSS_COUNT : SWI_LOSS_INVALID);
     swi_stack_table_release(&sampler->history.stacks, stack);
 }
 
@@ -49,7 +50,7 @@ static void take_record(struct drain *drain, const struct swi_perf_record *recor
         thread->throttled = true;
         break;
     case SWI_PERF_INVALID:
-        swi_credit_cpu(drain->sampler, thread, 1, SWI_MARK_LOST, SWI_LOSS_INVALID);
+        swi_attribute_cpu(drain->sampler, thread, 1, SWI_MARK_LOST, SWI_LOSS_INVALID);
         break;
     case SWI_PERF_OTHER:
         break;
@@ -77,7 +78,7 @@ static void drain_timer(struct drain *drain)
         struct swi_timer_sample *sample = collector->timer_samples[i];
         if (!sample || sample->timer != thread->timer)
             continue;
-        uint32_t count = (uint32_t)swi_minus(sample->periods, thread->written_off);
+        uint32_t count = (uint32_t)swi_sub_saturating(sample->periods, thread->written_off);
         thread->written_off = 0;
         thread->signalled_ns = sample->time_ns;
         thread->masked_cpu_ns = 0;
@@ -86,11 +87,12 @@ static void drain_timer(struct drain *drain)
         swi_timer_release(sample);
         collector->timer_samples[i] = NULL;
     }
-    swi_credit_cpu(drain->sampler, thread, swi_timer_take_lost(thread->timer), SWI_MARK_LOST,
-                   SWI_LOSS_RING_FULL);
+    swi_attribute_cpu(drain->sampler, thread, swi_timer_take_lost(thread->timer), SWI_MARK_LOST,
+                      SWI_LOSS_RING_FULL);
 }
 
-bool swi_drain(struct swi_sampler *sampler, struct swi_followed *thread, struct swi_wait earlier)
+bool swi_drain(struct swi_sampler *sampler, struct swi_followed *thread,
+               struct swi_seen_wait earlier)
 {
     struct drain drain = {sampler, thread, earlier.stack ? earlier : thread->wait, false};
     drain_ring(&drain);

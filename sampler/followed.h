@@ -8,7 +8,7 @@
 #include "sampler/timer_source.h"
 
 /* Where a look found the thread blocked. */
-struct swi_wait {
+struct swi_seen_wait {
     uint32_t stack; /* held; 0 if it was not blocked */
     int16_t syscall;
 };
@@ -25,7 +25,7 @@ struct swi_followed {
 
     struct swi_task task;
     uint32_t record; /* its index in the history */
-    struct swi_ledger ledger;
+    struct swi_time_account account;
     uint64_t followed_ns;
     uint64_t moved_ns; /* when its clock was last found to have moved */
     uint64_t recheck_ns;
@@ -35,7 +35,7 @@ struct swi_followed {
     uint64_t waits_seen_ns; /* the last look that left no blocked time unexplained */
     bool flickers;          /* see swi_is_flickering() */
 
-    struct swi_wait wait;
+    struct swi_seen_wait wait;
     struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */
 
     uint64_t stack_top;

@@ -94,6 +94,6 @@ uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads)
 
 uint64_t swi_pause_length(uint64_t late_ns, uint64_t starved_ns)
 {
-    uint64_t unexplained = swi_minus(late_ns, starved_ns);
+    uint64_t unexplained = swi_sub_saturating(late_ns, starved_ns);
     return unexplained >= 200 * SWI_MS ? unexplained : 0;
 }

@@ -24,7 +24,7 @@ static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, ch
 {
     struct swi_history_thread *record = swi_record_of(sampler, thread);
     struct swi_proc_stat stat;
-    uint64_t now = thread->ledger.seen_ns;
+    uint64_t now = thread->account.seen_ns;
     thread->recheck_ns =
         now + swi_recheck_interval(now - thread->followed_ns, sampler->threads.count);
     if (now - thread->followed_ns > SWI_SECOND / 4)
@@ -58,12 +58,12 @@ static void keep_wait(struct swi_sampler *sampler, struct swi_followed *thread,
 static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     struct swi_collector *collector = sampler->collector;
-    struct swi_blocked_look look = {thread->ledger.cpu_clock, .stack_top = thread->stack_top};
+    struct swi_blocked_look look = {thread->account.cpu_clock, .stack_top = thread->stack_top};
     enum swi_look_result result =
         swi_look_at_blocked(&collector->tasks, &thread->task, collector->copy, &look);
     sampler->costly_looks++;
-    if (look.cpu_clock != thread->ledger.cpu_clock)
-        swi_ledger_see(&thread->ledger, swi_now(), look.cpu_clock);
+    if (look.cpu_clock != thread->account.cpu_clock)
+        swi_time_account_see(&thread->account, swi_now(), look.cpu_clock);
     if (result == SWI_LOOK_BLOCKED)
         keep_wait(sampler, thread, &look);
     if (result == SWI_LOOK_BLOCKED || result == SWI_LOOK_RUNNING)
@@ -73,7 +73,7 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
     thread->ended = look.error == -ESRCH || !recheck(sampler, thread, &state);
     if (thread->ended || state == 'R')
         return;
-    thread->wait = (struct swi_wait){SWI_MARK_BLOCKED, -1};
+    thread->wait = (struct swi_seen_wait){SWI_MARK_BLOCKED, -1};
     thread->call.number = -1;
     if (swi_is_gvisor())
         swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
@@ -91,13 +91,14 @@ static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thr
     struct swi_proc_schedstat stat;
     bool same_slice = !moved;
     if (moved && swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
-        swi_ledger_waited(&thread->ledger, swi_minus(stat.wait_ns, thread->schedstat.wait_ns));
+        swi_time_account_waited(&thread->account,
+                                swi_sub_saturating(stat.wait_ns, thread->schedstat.wait_ns));
         same_slice = stat.slices == thread->schedstat.slices;
         thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices, off_ns);
         thread->schedstat = stat;
     }
     if (same_slice && !thread->wait.stack)
-        swi_ledger_not_blocked(&thread->ledger, off_ns);
+        swi_time_account_not_blocked(&thread->account, off_ns);
 }
 
 static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *thread)
@@ -105,47 +106,49 @@ static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *
     struct swi_proc_status status;
     if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) == 0) {
         if (status.times_blocked == thread->times_blocked)
-            swi_ledger_not_blocked(&thread->ledger, UINT64_MAX);
+            swi_time_account_not_blocked(&thread->account, UINT64_MAX);
         thread->times_blocked = status.times_blocked;
     }
-    swi_credit_blocked(sampler, thread, UINT32_MAX, (struct swi_wait){SWI_MARK_BLOCKED, -1});
+    swi_attribute_blocked(sampler, thread, UINT32_MAX,
+                          (struct swi_seen_wait){SWI_MARK_BLOCKED, -1});
 }
 
 /* Gives out what is due now that the thread's state is known. */
 static void credit_rest(struct swi_sampler *sampler, struct swi_followed *thread,
-                        struct swi_wait earlier, bool settle)
+                        struct swi_seen_wait earlier, bool settle)
 {
     uint64_t period = sampler->config.period_ns;
     bool drained = swi_drain(sampler, thread, earlier);
     /* With no sample to tell when it moved from one wait to the next, each gets half. */
     if (!thread->wait.stack)
-        swi_credit_blocked(sampler, thread, UINT32_MAX, earlier);
+        swi_attribute_blocked(sampler, thread, UINT32_MAX, earlier);
     else if (!drained)
-        swi_credit_blocked(sampler, thread,
-                           (swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, 0) +
-                            (uint32_t)(thread->ledger.seen_ns / SWI_US & 1)) /
-                               2,
-                           earlier);
+        swi_attribute_blocked(sampler, thread,
+                              (swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0) +
+                               (uint32_t)(thread->account.seen_ns / SWI_US & 1)) /
+                                  2,
+                              earlier);
     if (!thread->wait.stack &&
-        swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, settle ? 0 : BLOCKED_PATIENCE))
+        swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, settle ? 0 : BLOCKED_PATIENCE))
         write_off_blocked(sampler, thread);
 
     /* Up to a period since the last sample is due by nature; for the timer, a tick more. */
     uint64_t slack = thread->perf.ring.control ? period : thread->timer ? period + 10 * SWI_MS : 0;
-    if (!thread->timer || settle || swi_ledger_due(&thread->ledger, SWI_DUE_CPU, TIMER_PATIENCE))
+    if (!thread->timer || settle ||
+        swi_time_account_due(&thread->account, SWI_DUE_CPU, TIMER_PATIENCE))
         swi_write_off_cpu(sampler, thread, slack);
     thread->throttled = thread->ring_overflowed = false;
-    swi_credit_runnable(sampler, thread, UINT32_MAX);
-    swi_credit_blocked(sampler, thread, UINT32_MAX, thread->wait);
+    swi_attribute_runnable(sampler, thread, UINT32_MAX);
+    swi_attribute_blocked(sampler, thread, UINT32_MAX, thread->wait);
 }
 
 /* Keeps looks at their full rate for as long as this thread's waits call for it. */
 static void set_pace(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t credited_ns,
                      uint64_t off_ns)
 {
-    uint64_t now = thread->ledger.seen_ns;
+    uint64_t now = thread->account.seen_ns;
     uint64_t missed_ns =
-        swi_ledger_due(&thread->ledger, SWI_DUE_BLOCKED, 0) * sampler->config.period_ns;
+        swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0) * sampler->config.period_ns;
     if (credited_ns || !missed_ns)
         thread->waits_seen_ns = now;
     uint64_t alert = thread->flickers ? 0 : swi_alert_time(SWI_MIN(credited_ns, off_ns));
@@ -158,13 +161,13 @@ static void set_pace(struct swi_sampler *sampler, struct swi_followed *thread, u
 static void look_closely(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t off_ns,
                          bool moved, bool settle)
 {
-    struct swi_wait earlier = thread->wait;
-    thread->wait = (struct swi_wait){0};
+    struct swi_seen_wait earlier = thread->wait;
+    thread->wait = (struct swi_seen_wait){0};
     if (!moved || off_ns > OFF_CPU_NOISE) {
         find_wait(sampler, thread);
         split_time_off(sampler, thread, off_ns, moved);
     } else {
-        swi_ledger_not_blocked(&thread->ledger, off_ns);
+        swi_time_account_not_blocked(&thread->account, off_ns);
     }
     uint64_t blocked = sampler->counts.periods[SWI_STATE_BLOCKED];
     credit_rest(sampler, thread, earlier, settle);
@@ -178,36 +181,37 @@ static void credit_pause(struct swi_sampler *sampler, struct swi_followed *threa
     uint64_t paused = sampler->collector->paused_ns - thread->paused_ns;
     thread->paused_ns += paused;
     if (paused)
-        swi_credit_blocked(sampler, thread,
-                           (uint32_t)SWI_MIN(paused / sampler->config.period_ns, UINT32_MAX),
-                           (struct swi_wait){SWI_MARK_STOPPED, -1});
+        swi_attribute_blocked(sampler, thread,
+                              (uint32_t)SWI_MIN(paused / sampler->config.period_ns, UINT32_MAX),
+                              (struct swi_seen_wait){SWI_MARK_STOPPED, -1});
 }
 
 static bool recheck_is_due(const struct swi_followed *thread, bool moved)
 {
-    uint64_t now = thread->ledger.seen_ns;
+    uint64_t now = thread->account.seen_ns;
     bool long_idle = !moved && now - thread->moved_ns > IDLE_RECHECK_DELAY;
     return now >= thread->recheck_ns + (long_idle ? IDLE_RECHECK_DELAY : 0);
 }
 
-void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool settle)
+void swi_poll_thread(struct swi_sampler *sampler, struct swi_followed *thread, bool settle)
 {
-    struct swi_ledger *ledger = &thread->ledger;
+    struct swi_time_account *account = &thread->account;
     uint64_t clock;
     if (!swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_EXACT), &clock) ||
-        clock < ledger->cpu_clock) {
+        clock < account->cpu_clock) {
         thread->ended = true;
         return;
     }
     uint64_t now = swi_now();
-    bool moved = clock != ledger->cpu_clock;
-    uint64_t off_ns = swi_minus(now - ledger->seen_ns, clock - ledger->cpu_clock);
-    swi_ledger_see(ledger, now, clock);
+    bool moved = clock != account->cpu_clock;
+    uint64_t off_ns = swi_sub_saturating(now - account->seen_ns, clock - account->cpu_clock);
+    swi_time_account_see(account, now, clock);
     credit_pause(sampler, thread);
 
     /* CPU time that no source has seen may be that of a new thread with the same tid. */
     bool sampled = swi_has_samples(sampler, thread);
-    bool doubtful = moved && !sampled && swi_ledger_due(ledger, SWI_DUE_CPU, ledger->period_ns);
+    bool doubtful =
+        moved && !sampled && swi_time_account_due(account, SWI_DUE_CPU, account->period_ns);
     /* A thread that has been woken but not yet run has a still clock too. */
     char state = 'S';
     if ((settle || doubtful || recheck_is_due(thread, moved)) && !recheck(sampler, thread, &state))
@@ -217,7 +221,7 @@ void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool set
     else if (settle)
         credit_rest(sampler, thread, thread->wait, true);
     else
-        swi_credit_blocked(sampler, thread, UINT32_MAX, thread->wait);
+        swi_attribute_blocked(sampler, thread, UINT32_MAX, thread->wait);
 
     if (moved || !thread->wait.stack)
         thread->moved_ns = now;

@@ -6,6 +6,6 @@
 
 /* Reads the thread's clock, and /proc if it has been off the CPU; drains its sources. With
  * `settle`, time that still lacks a stack goes to marks. Sets `ended` if the thread has gone. */
-void swi_look(struct swi_sampler *sampler, struct swi_followed *thread, bool settle);
+void swi_poll_thread(struct swi_sampler *sampler, struct swi_followed *thread, bool settle);
 
 #endif

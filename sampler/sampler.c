@@ -27,7 +27,7 @@ static int start(struct swi_sampler *sampler, struct swi_error *error)
     swi_sources_read_limits(sampler);
     swi_collector_begin_round(collector);
     sampler->moved_ns = sampler->started_ns = swi_now();
-    int result = swi_roster_begin(sampler, error);
+    int result = swi_thread_list_begin(sampler, error);
     if (result == 0 && config->engine == SWI_ENGINE_PERF && collector->perf_denied[0])
         return swi_fail(error, -EACCES, "%s; the auto and timer engines work without them",
                         collector->perf_denied);
@@ -74,11 +74,11 @@ void swi_sampler_settle(struct swi_sampler *sampler)
     swi_clock_read(CLOCK_PROCESS_CPUTIME_ID, &process_cpu);
     swi_collector_begin_round(sampler->collector);
     sampler->listed_ns = 0;
-    swi_roster_find_new(sampler, swi_now());
+    swi_thread_list_find_new(sampler, swi_now());
     for (size_t i = 0; i < sampler->threads.count; i++)
-        swi_look(sampler, &sampler->threads.at[i], true);
-    swi_roster_drop_ended(sampler);
-    swi_roster_count_unseen(sampler, process_cpu);
+        swi_poll_thread(sampler, &sampler->threads.at[i], true);
+    swi_thread_list_drop_ended(sampler);
+    swi_thread_list_count_unseen(sampler, process_cpu);
 }
 
 void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
@@ -87,7 +87,7 @@ void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile
     swi_sampler_settle(sampler);
     /* Runs that began earlier are kept whole, so only their threads would reach further back. */
     uint64_t end = sampler->stopped_ns ? sampler->stopped_ns : swi_now();
-    uint64_t oldest = swi_minus(end, sampler->config.history_ns);
+    uint64_t oldest = swi_sub_saturating(end, sampler->config.history_ns);
     swi_export_process(profile);
     swi_export_window(profile, &sampler->history, sampler->collector->modules,
                       SWI_MAX(from_ns, oldest), to_ns);
@@ -97,7 +97,7 @@ static void release_threads(struct swi_sampler *sampler)
 {
     for (size_t i = 0; i < sampler->threads.count; i++)
         sampler->threads.at[i].ended = true;
-    swi_roster_drop_ended(sampler);
+    swi_thread_list_drop_ended(sampler);
     swi_vec_deinit(&sampler->threads);
 }
 
@@ -131,7 +131,7 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
     for (size_t i = 0; i < sampler->threads.count; i++) {
         struct swi_followed *thread = &sampler->threads.at[i];
         if (!thread->ended && (now >= thread->next_look_ns || swi_has_samples(sampler, thread)))
-            swi_look(sampler, thread, false);
+            swi_poll_thread(sampler, thread, false);
         ended |= thread->ended;
         if (!thread->ended && thread->moved_ns >= now) {
             swi_sources_review(sampler, thread);
@@ -139,11 +139,11 @@ static bool look_round(struct swi_sampler *sampler, uint64_t now)
         }
     }
     if (ended)
-        swi_roster_drop_ended(sampler);
+        swi_thread_list_drop_ended(sampler);
     size_t known = sampler->threads.count;
-    swi_roster_find_new(sampler, now);
+    swi_thread_list_find_new(sampler, now);
     uint64_t kept = SWI_MAX(sampler->config.history_ns, sampler->config.streamed ? STREAM_LAG : 0);
-    swi_history_expire(&sampler->history, swi_minus(now, kept));
+    swi_history_expire(&sampler->history, swi_sub_saturating(now, kept));
     if (sampler->threads.count > known)
         sampler->alert_until_ns = now + SWI_ALERT_TIME;
     return sampler->threads.count > known ||
@@ -180,14 +180,14 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns)
         struct swi_followed *thread = &sampler->threads.at[i];
         if (thread->perf.ring.control) {
             uint64_t fill = swi_perf_fill_time(thread->perf.shape, period);
-            uint64_t busy = SWI_MAX(fill / 3, swi_minus(fill, SWI_PERF_RING_TIME));
+            uint64_t busy = SWI_MAX(fill / 3, swi_sub_saturating(fill, SWI_PERF_RING_TIME));
             wake = SWI_MIN(wake, now_ns + (thread->wait.stack ? fill - period : busy));
         }
         if (thread->ended || !swi_has_samples(sampler, thread))
             continue;
         /* Time off the CPU must be known first, or the samples would be dated too early. */
         bool woke = thread->wait.stack && !thread->flickers;
-        swi_look(sampler, thread, false);
+        swi_poll_thread(sampler, thread, false);
         if (woke) {
             sampler->next_look_ns = SWI_MIN(sampler->next_look_ns, now_ns + 10 * SWI_MS);
             sampler->look_slack_ns = 2 * SWI_MS;

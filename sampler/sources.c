@@ -125,14 +125,14 @@ static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *t
     if (shortest + swi_page_size() > sampler->ring_budget)
         return false;
     for (;;) {
-        size_t left = swi_minus(sampler->ring_budget + locked_bytes(thread),
-                                collector->ring_bytes + swi_page_size());
+        size_t left = swi_sub_saturating(sampler->ring_budget + locked_bytes(thread),
+                                         collector->ring_bytes + swi_page_size());
         if (left >= shortest) {
             while (shape->ring_bytes > shortest && shape->ring_bytes > left / 2)
                 shape->ring_bytes /= 2;
             return true;
         }
-        if (!reclaim(sampler, thread->ledger.seen_ns, true))
+        if (!reclaim(sampler, thread->account.seen_ns, true))
             return false;
     }
 }
@@ -141,7 +141,7 @@ static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *t
 static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
 {
     struct swi_collector *collector = sampler->collector;
-    uint64_t now = thread->ledger.seen_ns;
+    uint64_t now = thread->account.seen_ns;
     struct swi_perf_shape shape = swi_perf_shape_for(deepest, sampler->config.period_ns);
     if (!deepest && thread == sampler->threads.at)
         shape.ring_bytes = SWI_MAX(shape.ring_bytes, (uint32_t)FIRST_RING_BYTES);
@@ -183,8 +183,8 @@ static bool blocks_signal(struct swi_followed *thread, const struct swi_proc_sta
     if (!thread->timer || status->pending_signals & bit)
         return true;
     if (!thread->masked_cpu_ns)
-        thread->masked_cpu_ns = thread->ledger.cpu_clock;
-    return thread->ledger.cpu_clock - thread->masked_cpu_ns >= SWI_MS;
+        thread->masked_cpu_ns = thread->account.cpu_clock;
+    return thread->account.cpu_clock - thread->masked_cpu_ns >= SWI_MS;
 }
 
 static bool has_room_for_timer(struct swi_sampler *sampler, const struct swi_followed *thread,
@@ -193,8 +193,8 @@ static bool has_room_for_timer(struct swi_sampler *sampler, const struct swi_fol
     if (thread->timer)
         return !swi_timers_crowd_host(status->queued_signals, status->queue_limit);
     for (uint64_t queued = status->queued_signals; !swi_timer_fits(queued, status->queue_limit);
-         queued = swi_minus(queued, 1))
-        if (!reclaim(sampler, thread->ledger.seen_ns, false))
+         queued = swi_sub_saturating(queued, 1))
+        if (!reclaim(sampler, thread->account.seen_ns, false))
             return false;
     return true;
 }
@@ -203,7 +203,7 @@ static bool has_room_for_timer(struct swi_sampler *sampler, const struct swi_fol
 static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_followed *thread,
                                       int reads)
 {
-    thread->mask_checked_ns = thread->ledger.seen_ns;
+    thread->mask_checked_ns = thread->account.seen_ns;
     if (thread->takes_signals)
         return "it waits for signals (sigwait, or a poll with a signal mask), so no CPU timer";
     /* gVisor raises the signal from a clock of its own, wherever the thread is by then. Nor does
@@ -231,8 +231,8 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
 static void refuse_timer(struct swi_sampler *sampler, struct swi_followed *thread, const char *why)
 {
     note(sampler, thread, SWI_NOTE_TIMER, why);
-    thread->no_timer_until_ns = thread->ledger.seen_ns + (5 * SWI_MS << thread->timer_refusals);
-    if (thread->ledger.cpu_clock >= SWI_MS)
+    thread->no_timer_until_ns = thread->account.seen_ns + (5 * SWI_MS << thread->timer_refusals);
+    if (thread->account.cpu_clock >= SWI_MS)
         thread->timer_refusals = (uint8_t)SWI_MIN(thread->timer_refusals + 2, 12);
 }
 
@@ -243,7 +243,7 @@ static int create_timer(struct swi_sampler *sampler, const struct swi_followed *
     do
         result = swi_timer_start(thread->task.tid, sampler->config.period_ns,
                                  sampler->collector->mailbox, timer);
-    while (result == -EAGAIN && reclaim(sampler, thread->ledger.seen_ns, false));
+    while (result == -EAGAIN && reclaim(sampler, thread->account.seen_ns, false));
     return result;
 }
 
@@ -260,7 +260,7 @@ static const char *reason_for_timer(const struct swi_sampler *sampler)
 static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     if (sampler->config.engine == SWI_ENGINE_PERF ||
-        thread->ledger.seen_ns < thread->no_timer_until_ns)
+        thread->account.seen_ns < thread->no_timer_until_ns)
         return false;
     struct swi_timer *timer = NULL;
     const char *objection = objection_to_timer(sampler, thread, MASK_READS);
@@ -289,13 +289,13 @@ static uint64_t kernel_ticks(const struct swi_followed *thread)
     uint64_t user = 0;
     swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_TICKS), &all);
     swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_USER_TICKS), &user);
-    return swi_minus(all, user);
+    return swi_sub_saturating(all, user);
 }
 
 /* Under a ring, window_kernel_ns counts what was written off; under the timer it is a reading. */
 static void open_window(struct swi_followed *thread)
 {
-    thread->window_cpu_ns = thread->ledger.cpu_clock;
+    thread->window_cpu_ns = thread->account.cpu_clock;
     thread->window_kernel_ns = thread->timer ? kernel_ticks(thread) : 0;
 }
 
@@ -312,7 +312,7 @@ static void move_to_timer(struct swi_sampler *sampler, struct swi_followed *thre
 static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     uint64_t period = sampler->config.period_ns;
-    uint64_t cpu = thread->ledger.cpu_clock - thread->window_cpu_ns;
+    uint64_t cpu = thread->account.cpu_clock - thread->window_cpu_ns;
     if (swi_is_much_in_kernel(thread->window_kernel_ns, cpu, period))
         move_to_timer(sampler, thread);
     if (thread->timer)
@@ -331,9 +331,9 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
 {
     uint64_t period = sampler->config.period_ns;
     /* An overdue sample is the sign of a signal that waits behind a mask. */
-    bool overdue = swi_ledger_due(&thread->ledger, SWI_DUE_CPU, 5 * SWI_MS) &&
-                   thread->ledger.seen_ns > thread->signalled_ns + period + 5 * SWI_MS;
-    uint64_t since_check = thread->ledger.seen_ns - thread->mask_checked_ns;
+    bool overdue = swi_time_account_due(&thread->account, SWI_DUE_CPU, 5 * SWI_MS) &&
+                   thread->account.seen_ns > thread->signalled_ns + period + 5 * SWI_MS;
+    uint64_t since_check = thread->account.seen_ns - thread->mask_checked_ns;
     bool check = thread->takes_signals ||
                  since_check > (overdue || thread->masked_cpu_ns ? 20 * SWI_MS : 250 * SWI_MS);
     const char *objection = check ? objection_to_timer(sampler, thread, 1) : NULL;
@@ -342,14 +342,15 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
         refuse_timer(sampler, thread, objection);
         return;
     }
-    uint64_t cpu = thread->ledger.cpu_clock - thread->window_cpu_ns;
+    uint64_t cpu = thread->account.cpu_clock - thread->window_cpu_ns;
     if (cpu < SWI_SECOND)
         return;
     thread->timer_refusals = 0;
     if (sampler->config.engine == SWI_ENGINE_TIMER)
         return;
     if (!thread->much_in_kernel ||
-        swi_has_left_kernel(swi_minus(kernel_ticks(thread), thread->window_kernel_ns), cpu, period))
+        swi_has_left_kernel(swi_sub_saturating(kernel_ticks(thread), thread->window_kernel_ns), cpu,
+                            period))
         thread->much_in_kernel &= !start_ring(sampler, thread, thread->deepest);
     open_window(thread);
 }
@@ -370,7 +371,7 @@ void swi_sources_review(struct swi_sampler *sampler, struct swi_followed *thread
         review_timer(sampler, thread);
     /* A thread that only wakes to go back to sleep is not worth a source yet. */
     if (!has_ring(thread) && !thread->timer &&
-        (!thread->wait.stack || thread->ledger.cpu_clock - thread->window_cpu_ns >= SWI_MS))
+        (!thread->wait.stack || thread->account.cpu_clock - thread->window_cpu_ns >= SWI_MS))
         start_best(sampler, thread, 0);
 }
 
@@ -382,14 +383,14 @@ void swi_sources_begin(struct swi_sampler *sampler, struct swi_followed *thread)
     bool few = rings ? place < IDLE_RINGS_MAX && collector->ring_bytes < sampler->ring_budget / 2
                      : place < IDLE_TIMERS_MAX;
     bool chosen = sampler->config.tid_count && place < IDLE_TIMERS_MAX;
-    thread->window_cpu_ns = thread->ledger.cpu_clock;
+    thread->window_cpu_ns = thread->account.cpu_clock;
     if (!thread->wait.stack || chosen || place == 0)
         start_best(sampler, thread, 0);
     else if (few)
         start_best(sampler, thread, thread->deepest);
     /* What it has done so far is the best guess at what it does next. */
     if (has_ring(thread) && collector->kernel_denied && !thread->wait.stack &&
-        swi_is_much_in_kernel(kernel_ticks(thread) / 4, thread->ledger.cpu_clock,
+        swi_is_much_in_kernel(kernel_ticks(thread) / 4, thread->account.cpu_clock,
                               sampler->config.period_ns))
         move_to_timer(sampler, thread);
 }

@@ -48,10 +48,10 @@ static void start_ledger(struct swi_sampler *sampler, struct swi_followed *threa
     /* A thread born since the start has spent all its CPU time on our watch. */
     uint64_t now = swi_now();
     uint64_t missed = at_start ? 0 : SWI_MIN(clock, now - sampler->started_ns);
-    thread->ledger = (struct swi_ledger){.period_ns = sampler->config.period_ns,
-                                         .next_ns = now - missed,
-                                         .seen_ns = now - missed,
-                                         .cpu_clock = clock - missed};
+    thread->account = (struct swi_time_account){.period_ns = sampler->config.period_ns,
+                                                .next_ns = now - missed,
+                                                .seen_ns = now - missed,
+                                                .cpu_clock = clock - missed};
     thread->followed_ns = thread->moved_ns = thread->waits_seen_ns = now;
     thread->recheck_ns = now + SWI_MS;
     thread->paused_ns = sampler->collector->paused_ns;
@@ -102,9 +102,9 @@ static int list_threads(struct swi_sampler *sampler, bool at_start)
         struct swi_followed *thread = &sampler->threads.at[i];
         /* A new program's only thread is waiting for this. To unwind it would hold it up. */
         bool is_starter = at_start && sampler->threads.count == 1 && !sampler->config.tid_count &&
-                          thread->ledger.cpu_clock < 50 * SWI_MS;
+                          thread->account.cpu_clock < 50 * SWI_MS;
         if (!is_starter)
-            swi_look(sampler, thread, false);
+            swi_poll_thread(sampler, thread, false);
         /* So would its ring, by 7 ms if it is the system's first, and many programs end at once. */
         if (is_starter && sampler->config.engine == SWI_ENGINE_AUTO)
             sampler->first_source_ns =
@@ -122,7 +122,7 @@ static uint64_t known_cpu(const struct swi_sampler *sampler)
 {
     uint64_t total = swi_own_cpu();
     for (size_t i = 0; i < sampler->threads.count; i++)
-        total += sampler->threads.at[i].ledger.cpu_clock;
+        total += sampler->threads.at[i].account.cpu_clock;
     return total;
 }
 
@@ -134,7 +134,7 @@ static bool follows(const struct swi_sampler *sampler, int tid)
     return false;
 }
 
-int swi_roster_begin(struct swi_sampler *sampler, struct swi_error *error)
+int swi_thread_list_begin(struct swi_sampler *sampler, struct swi_error *error)
 {
     int result = list_threads(sampler, true);
     if (result < 0)
@@ -149,11 +149,11 @@ int swi_roster_begin(struct swi_sampler *sampler, struct swi_error *error)
     uint64_t known = known_cpu(sampler);
     uint64_t process = 0;
     swi_clock_read(CLOCK_PROCESS_CPUTIME_ID, &process);
-    sampler->cpu_explained_ns = swi_minus(process, known);
+    sampler->cpu_explained_ns = swi_sub_saturating(process, known);
     return 0;
 }
 
-void swi_roster_find_new(struct swi_sampler *sampler, uint64_t now_ns)
+void swi_thread_list_find_new(struct swi_sampler *sampler, uint64_t now_ns)
 {
     /* A listing costs about a microsecond a thread. */
     if (sampler->config.tid_count || swi_thread_is_starting() ||
@@ -175,11 +175,11 @@ static void let_go(struct swi_sampler *sampler, struct swi_followed *thread)
     swi_history_end_thread(&sampler->history, thread->record);
     swi_task_deinit(&thread->task, &sampler->collector->tasks);
     /* What no sample has covered is left to count as unseen. */
-    sampler->cpu_explained_ns += thread->ledger.cpu_clock - (uint64_t)thread->ledger.cpu_due;
+    sampler->cpu_explained_ns += thread->account.cpu_clock - (uint64_t)thread->account.cpu_due;
     sampler->listed_count = 0;
 }
 
-void swi_roster_drop_ended(struct swi_sampler *sampler)
+void swi_thread_list_drop_ended(struct swi_sampler *sampler)
 {
     for (size_t i = 0; i < sampler->threads.count; i++)
         if (sampler->threads.at[i].ended)
@@ -191,11 +191,12 @@ void swi_roster_drop_ended(struct swi_sampler *sampler)
     sampler->threads.count = kept;
 }
 
-void swi_roster_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns)
+void swi_thread_list_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns)
 {
     if (sampler->config.tid_count)
         return;
-    uint64_t unseen = swi_minus(process_cpu_ns, sampler->cpu_explained_ns + known_cpu(sampler));
+    uint64_t unseen =
+        swi_sub_saturating(process_cpu_ns, sampler->cpu_explained_ns + known_cpu(sampler));
     uint64_t *lost = &sampler->history.lost[SWI_LOSS_THREAD_UNSEEN];
     *lost = SWI_MAX(*lost, unseen / sampler->config.period_ns);
 }

@@ -5,16 +5,16 @@
 #include "sampler/sampler.h"
 
 /* Follows the chosen threads, or all. Returns 0 or a negative errno. */
-int swi_roster_begin(struct swi_sampler *sampler, struct swi_error *error);
+int swi_thread_list_begin(struct swi_sampler *sampler, struct swi_error *error);
 
 /* Follows new threads, if the sampler takes all. Cheap while none has come or gone. */
-void swi_roster_find_new(struct swi_sampler *sampler, uint64_t now_ns);
+void swi_thread_list_find_new(struct swi_sampler *sampler, uint64_t now_ns);
 
 /* Lets go of the threads that are marked as ended. */
-void swi_roster_drop_ended(struct swi_sampler *sampler);
+void swi_thread_list_drop_ended(struct swi_sampler *sampler);
 
 /* Counts the CPU time of threads that came and went unseen. `process_cpu_ns` must have been read
  * before the latest look at every thread, so that the count errs low. */
-void swi_roster_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns);
+void swi_thread_list_count_unseen(struct swi_sampler *sampler, uint64_t process_cpu_ns);
 
 #endif

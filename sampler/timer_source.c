@@ -69,7 +69,7 @@ static void take_sample(struct swi_timer *timer, int tid, uint32_t periods, cons
     snapshot->stack = slot->stack;
     snapshot->stack_start = sp - SWI_RED_ZONE_BYTES;
     snapshot->stack_size =
-        swi_peek_as(tid, snapshot->stack_start, slot->stack, size + SWI_RED_ZONE_BYTES);
+        swi_read_own_memory_as(tid, snapshot->stack_start, slot->stack, size + SWI_RED_ZONE_BYTES);
     slot->sample.timer = timer;
     slot->sample.periods = periods;
     slot->sample.time_ns = swi_now();
@@ -254,7 +254,7 @@ void swi_timer_release(struct swi_timer_sample *sample)
     __atomic_store_n(&pool.states[(struct slot *)sample - pool.slots], SLOT_FREE, __ATOMIC_RELEASE);
 }
 
-void swi_timers_forget(void)
+void swi_timers_reset_after_fork(void)
 {
     uninstall();
     pool.has_stray = false;

@@ -53,6 +53,6 @@ size_t swi_timer_gather(struct swi_timer_sample *samples[SWI_TIMER_SLOTS_MAX]);
 void swi_timer_release(struct swi_timer_sample *sample);
 
 /* For a forked child, which has no timers and no pool: gives the signal back. */
-void swi_timers_forget(void);
+void swi_timers_reset_after_fork(void);
 
 #endif

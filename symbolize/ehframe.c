@@ -24,7 +24,7 @@ enum { LOOK_BYTES = 256, ROWS_AT_ONCE = 128 };
 
 struct swi_cursor swi_ehframe_look(struct swi_ehframe_window *window, struct swi_span span)
 {
-    uint64_t size = swi_minus(span.end, span.start);
+    uint64_t size = swi_sub_saturating(span.end, span.start);
     uint64_t offset = span.start - window->address;
     if (offset >= window->size || window->size - offset < SWI_MIN(size, LOOK_BYTES)) {
         const struct swi_memory *memory = window->memory;

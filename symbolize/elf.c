@@ -149,7 +149,7 @@ void swi_elf_close(struct swi_elf *elf)
 static size_t read_buffer(void *context, uint64_t offset, void *buffer, size_t size)
 {
     const struct swi_cursor *bytes = context;
-    size = SWI_MIN(size, swi_minus(bytes->size, offset));
+    size = SWI_MIN(size, swi_sub_saturating(bytes->size, offset));
     if (size)
         memcpy(buffer, bytes->start + offset, size);
     return size;
@@ -218,7 +218,7 @@ bool swi_elf_offset_to_address(const struct swi_elf *elf, uint64_t offset, uint6
     for (uint32_t i = 0; i < elf->segment_count; i++) {
         const struct swi_elf_segment *segment = &elf->segments[i];
         if (is_code(segment) && offset < segment->offset + segment->file_size &&
-            swi_minus(segment->offset, offset) < LARGEST_PAGE) {
+            swi_sub_saturating(segment->offset, offset) < LARGEST_PAGE) {
             *address = segment->address + offset - segment->offset;
             return true;
         }

@@ -64,7 +64,7 @@ static size_t read_cached(void *context, uint64_t address, void *buffer, size_t 
             cache->sizes[slot] = source->read(source->context, block * SWI_CACHE_BLOCK_BYTES,
                                               cache->blocks[slot], SWI_CACHE_BLOCK_BYTES);
         }
-        size_t piece = SWI_MIN(size - done, swi_minus(cache->sizes[slot], into));
+        size_t piece = SWI_MIN(size - done, swi_sub_saturating(cache->sizes[slot], into));
         if (!piece)
             break;
         memcpy((char *)buffer + done, cache->blocks[slot] + into, piece);

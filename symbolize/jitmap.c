@@ -57,7 +57,7 @@ static bool visit_line(void *context, struct swi_cursor text)
         reading->matches[end] = (struct match){line.start, reading->names.count + 1};
     if (end == first)
         return true;
-    reading->claims_left = swi_minus(reading->claims_left, end - first);
+    reading->claims_left = swi_sub_saturating(reading->claims_left, end - first);
     char *name = swi_vec_grow(&reading->names, line.name.size + 1);
     if (name)
         memcpy(name, line.name.start, line.name.size);

@@ -125,7 +125,7 @@ static bool visit_line(void *context, struct swi_cursor line)
     /* Mappings that change between two reads of the file can show twice. */
     if (!swi_maps_parse_line(line, &mapping) || mapping.end <= reading->reached)
         return true;
-    uint64_t repeated = swi_minus(reading->reached, mapping.start);
+    uint64_t repeated = swi_sub_saturating(reading->reached, mapping.start);
     mapping.start += repeated;
     mapping.offset += repeated;
     reading->reached = mapping.end;

@@ -115,7 +115,7 @@ static void offer(struct lookup *lookup, const struct swi_symtab_entry *entry, s
         if (wins)
             *match = candidate;
     }
-    lookup->offers_left = swi_minus(lookup->offers_left, end - first);
+    lookup->offers_left = swi_sub_saturating(lookup->offers_left, end - first);
 }
 
 static bool is_wanted(const struct lookup *lookup, const struct swi_symtab_entry *entry)
@@ -163,7 +163,7 @@ static bool visit_label(void *context, const struct swi_symtab_entry *entry)
     if (end > first && is_name(lookup, entry))
         offer(lookup, entry, first, end);
     else
-        lookup->offers_left = swi_minus(lookup->offers_left, end - first);
+        lookup->offers_left = swi_sub_saturating(lookup->offers_left, end - first);
     return lookup->offers_left > 0;
 }
 

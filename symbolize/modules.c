@@ -121,7 +121,7 @@ static int scan(struct swi_modules *modules, bool at_batch_start, uint64_t now_n
     bool any_new = result == 0 && compare_ranges(modules, end_of_dispute(modules, at_batch_start));
     if (result == 0)
         update_records(modules);
-    swi_rescan_done(&modules->budget, swi_minus(cpu_time(), began), any_new, now_ns);
+    swi_rescan_done(&modules->budget, swi_sub_saturating(cpu_time(), began), any_new, now_ns);
     return result;
 }
 
@@ -135,11 +135,11 @@ static bool could_be_new(const struct swi_modules *modules, uint64_t pc)
 {
     const swi_ranges *data = &modules->layout.data;
     const struct swi_range *near = NULL;
-    size_t i = swi_ranges_search(data, swi_minus(pc, NEAR_BYTES));
+    size_t i = swi_ranges_search(data, swi_sub_saturating(pc, NEAR_BYTES));
     if (i < data->count)
         near = &data->at[i];
     return !data->count ||
-           (near && swi_minus(near->start, pc) < NEAR_BYTES && !swi_ranges_find(data, pc));
+           (near && swi_sub_saturating(near->start, pc) < NEAR_BYTES && !swi_ranges_find(data, pc));
 }
 
 static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_ns)

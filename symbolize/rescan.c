@@ -11,8 +11,8 @@ enum { TIME_PER_CPU_TIME = 250, LEAST_TIME_PER_CPU_TIME = 50 };
 bool swi_rescan_allowed(const struct swi_rescan_budget *budget, enum swi_rescan_reason reason,
                         uint64_t now_ns)
 {
-    uint64_t debt_ns = swi_minus(budget->paid_off_ns, now_ns) / TIME_PER_CPU_TIME;
-    uint64_t age_ns = swi_minus(now_ns, budget->last_scan_ns);
+    uint64_t debt_ns = swi_sub_saturating(budget->paid_off_ns, now_ns) / TIME_PER_CPU_TIME;
+    uint64_t age_ns = swi_sub_saturating(now_ns, budget->last_scan_ns);
     /* Waiting until a debt is paid off would leave new code unseen for many seconds. */
     if (reason == SWI_RESCAN_EVIDENCE)
         return debt_ns < EVIDENCE_DEBT_NS ||
@@ -24,8 +24,8 @@ bool swi_rescan_allowed(const struct swi_rescan_budget *budget, enum swi_rescan_
 void swi_rescan_charge(struct swi_rescan_budget *budget, uint64_t cpu_ns, uint64_t now_ns)
 {
     /* Scans beyond the reserve do not add up. */
-    uint64_t owed_ns =
-        SWI_MIN(swi_minus(budget->paid_off_ns, now_ns), EVIDENCE_DEBT_NS * TIME_PER_CPU_TIME);
+    uint64_t owed_ns = SWI_MIN(swi_sub_saturating(budget->paid_off_ns, now_ns),
+                               EVIDENCE_DEBT_NS * TIME_PER_CPU_TIME);
     budget->paid_off_ns = now_ns + owed_ns + cpu_ns * TIME_PER_CPU_TIME;
 }
 

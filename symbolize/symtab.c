@@ -210,7 +210,7 @@ bool swi_symtab_each(const struct swi_symtab *table,
 void swi_symtab_name(const struct swi_symtab *table, uint32_t name, char *buffer, size_t size)
 {
     const struct swi_memory *source = &table->elf->source;
-    uint64_t left = swi_minus(table->strings_size, name);
+    uint64_t left = swi_sub_saturating(table->strings_size, name);
     for (size_t done = 0; done < size - 1;) {
         size_t wanted = SWI_MIN(size - 1 - done, (size_t)NAME_BYTES_A_READ);
         size_t got = source->read(source->context, table->strings + name + done, buffer + done,

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-int swi_load_late(const char *library, const char *const *names, size_t count, void *table,
-                  struct swi_error *error)
+int swi_load_lazy_library(const char *library, const char *const *names, size_t count, void *table,
+                          struct swi_error *error)
 {
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!handle)

@@ -11,8 +11,8 @@
 #include "base/error.h"
 
 /* Writes the address of each name to `table`, which is a struct of as many function pointers. */
-int swi_load_late(const char *library, const char *const *names, size_t count, void *table,
-                  struct swi_error *error);
+int swi_load_lazy_library(const char *library, const char *const *names, size_t count, void *table,
+                          struct swi_error *error);
 
 #define SWI_LATE_POINTER(function) __typeof__(function) *(function);
 #define SWI_LATE_NAME(function) #function,
@@ -23,7 +23,7 @@ int swi_load_late(const char *library, const char *const *names, size_t count, v
     static int load_##table(struct swi_error *error)                                               \
     {                                                                                              \
         static const char *const names[] = {functions(SWI_LATE_NAME)};                             \
-        return swi_load_late(library, names, SWI_COUNT_OF(names), &(table), error);                \
+        return swi_load_lazy_library(library, names, SWI_COUNT_OF(names), &(table), error);        \
     }
 
 #endif

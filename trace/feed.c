@@ -39,7 +39,7 @@ static void tell_gap(const struct pass *pass, struct swi_lane *lane, uint64_t un
 static uint64_t time_of(const struct pass *pass, const struct swi_perf_record *record)
 {
     struct swi_cursor body = record->body;
-    swi_take(&body, record->type == PERF_RECORD_SAMPLE ? 8 : swi_minus(body.size, 8));
+    swi_take(&body, record->type == PERF_RECORD_SAMPLE ? 8 : swi_sub_saturating(body.size, 8));
     return swi_take_u64(&body) + (uint64_t)pass->feed->clock_offset_ns;
 }
 

@@ -52,7 +52,7 @@ uint64_t swi_own_vdso(void)
 static size_t read_vdso(void *context, uint64_t offset, void *buffer, size_t size)
 {
     (void)context;
-    return swi_own_vdso() ? swi_peek(swi_own_vdso() + offset, buffer, size) : 0;
+    return swi_own_vdso() ? swi_read_own_memory(swi_own_vdso() + offset, buffer, size) : 0;
 }
 
 /* Overlay file systems change the device, and may add high bits to the inode. */

@@ -136,7 +136,7 @@ const struct swi_traced_call *swi_pair_exit(struct swi_pairer *pairer,
         return NULL;
     }
     thread->in_call = false;
-    call->duration_ns = swi_minus(time_ns, call->start_ns);
+    call->duration_ns = swi_sub_saturating(time_ns, call->start_ns);
     call->result = result;
     call->pid = thread->pid;
     call->tid = thread->tid;

@@ -107,7 +107,7 @@ void swi_recent_resume(void)
 }
 
 /* The tracer's memory stays mapped: the fork may have caught it halfway through a change. */
-void swi_recent_forget(void)
+void swi_recent_reset_after_fork(void)
 {
     memset(&recent, 0, sizeof recent);
 }
@@ -128,14 +128,14 @@ static void copy_calls(const struct swi_pairer *pairer, const struct swi_traced_
 {
     const struct history *history = &recent.histories[thread->slot];
     uint64_t total = history->serial == thread->serial ? history->total : 0;
-    for (uint64_t i = swi_minus(total, SWI_RECENT_CALLS); i < total; i++)
+    for (uint64_t i = swi_sub_saturating(total, SWI_RECENT_CALLS); i < total; i++)
         describe(&calls->finished[calls->count++], history->calls[i % SWI_RECENT_CALLS]);
     const struct swi_traced_call *open = &thread->call;
     calls->has_in_flight = thread->in_call && !open->ignored;
     if (calls->has_in_flight)
         describe(&calls->in_flight,
-                 (struct kept_call){open->start_ns, swi_minus(swi_now(), open->start_ns), 0,
-                                    open->number});
+                 (struct kept_call){open->start_ns, swi_sub_saturating(swi_now(), open->start_ns),
+                                    0, open->number});
     uint64_t first_ns = calls->count ? calls->finished[0].start_ns : calls->in_flight.start_ns;
     calls->incomplete = pairer->unsafe_until_ns > first_ns;
 }

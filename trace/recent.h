@@ -40,7 +40,7 @@ void swi_recent_pause(void);
 void swi_recent_resume(void);
 
 /* For a forked child, which has no trace and may start its own. Signal-safe. */
-void swi_recent_forget(void);
+void swi_recent_reset_after_fork(void);
 
 /* A thread's calls up to this moment. For its own thread, a crash handler should ask before it
  * makes calls that would push out the host's. Any thread may call it; it reads the rings itself,

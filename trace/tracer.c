@@ -216,7 +216,8 @@ void swi_tracer_count(struct swi_tracer *tracer, uint64_t *lost, uint64_t *unfin
 {
     uint64_t begun = swi_events_count_entries(&tracer->follower.events);
     const struct swi_pairer *pairer = swi_tracer_hold(tracer, SWI_NEVER);
-    *lost = pairer->dropped + (pairer->unsafe_until_ns ? swi_minus(begun, pairer->entries) : 0);
+    *lost = pairer->dropped +
+            (pairer->unsafe_until_ns ? swi_sub_saturating(begun, pairer->entries) : 0);
     *unfinished = pairer->unfinished;
     swi_tracer_release(tracer);
 }

@@ -32,7 +32,7 @@ static void compare(void)
     getcontext(&context);
     swi_regs_from_ucontext(&snapshot.regs, &context);
     snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
-    snapshot.stack_size = swi_peek(snapshot.stack_start, copy, sizeof copy);
+    snapshot.stack_size = swi_read_own_memory(snapshot.stack_start, copy, sizeof copy);
     const struct swi_code_view *view = swi_modules_view(modules);
     struct swi_unwind_result found = {0};
     int peer_count = 0;

@@ -187,7 +187,7 @@ static void put_stall(struct swi_writer *out, const struct swi_evidence *evidenc
     }
 }
 
-void swi_put_signal(struct swi_writer *out, const struct swi_fault *fault)
+void swi_put_signal(struct swi_writer *out, const struct swi_fault_event *fault)
 {
     const char *code = swi_signal_code_name(fault->signal.number, fault->signal.code);
     swi_put_string(out, swi_signal_name(fault->signal.number));
@@ -202,7 +202,7 @@ void swi_put_signal(struct swi_writer *out, const struct swi_fault *fault)
 
 void swi_put_verdict(struct swi_writer *out, const struct swi_evidence *evidence)
 {
-    const struct swi_fault *fault = evidence->fault;
+    const struct swi_fault_event *fault = evidence->fault;
     const struct swi_actor *subject = evidence->subject;
     if (fault->kind == SWI_FAULT_HANG) {
         put_stall(out, evidence);

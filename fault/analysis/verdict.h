@@ -9,7 +9,7 @@
 void swi_put_verdict(struct swi_writer *out, const struct swi_evidence *evidence);
 
 /* "SIGSEGV (SEGV_MAPERR): null pointer dereference at 0x8" */
-void swi_put_signal(struct swi_writer *out, const struct swi_fault *fault);
+void swi_put_signal(struct swi_writer *out, const struct swi_fault_event *fault);
 
 /* "worker-2 (tid 4711)" */
 void swi_put_actor(struct swi_writer *out, const struct swi_actor *actor);

@@ -14,12 +14,13 @@
 
 enum { TREE_LINES = 120, FOLLOW_UP_TREE_LINES = 60, REGISTERS_A_LINE = 4 };
 
-static const char *date_of(struct swi_words *words, const struct swi_fault *fault)
+static const char *date_of(struct swi_words *words, const struct swi_fault_event *fault)
 {
     return swi_date_words(words, fault->at_ns + (uint64_t)swi_realtime_offset());
 }
 
-static void put_facts(struct swi_writer *out, const struct swi_fault *fault, const char *program)
+static void put_facts(struct swi_writer *out, const struct swi_fault_event *fault,
+                      const char *program)
 {
     struct swi_words words;
     swi_print(out, SWI_LOG_TIME "%s\n", date_of(&words, fault));
@@ -51,7 +52,7 @@ static void put_registers(struct swi_writer *out, const struct swi_regs *regs)
     swi_put_char(out, '\n');
 }
 
-void swi_write_first_facts(struct swi_writer *out, const struct swi_fault *fault)
+void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault)
 {
     swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "thread %d crashed with ", fault->tid);
     swi_put_signal(out, fault);
@@ -85,7 +86,7 @@ static void put_tree(struct swi_writer *out, const struct swi_evidence *evidence
     swi_write_tree(out, &evidence->profile, &evidence->window, lines);
 }
 
-static void put_call(struct swi_writer *out, const struct swi_fault *fault,
+static void put_call(struct swi_writer *out, const struct swi_fault_event *fault,
                      const struct swi_recent_call *call, bool in_flight)
 {
     struct swi_words words;
@@ -98,7 +99,7 @@ static void put_call(struct swi_writer *out, const struct swi_fault *fault,
         swi_print(out, "= %ld\n", (long)call->result);
 }
 
-static void put_calls(struct swi_writer *out, const struct swi_fault *fault)
+static void put_calls(struct swi_writer *out, const struct swi_fault_event *fault)
 {
     if (!fault->has_calls)
         return;
@@ -127,7 +128,7 @@ static void put_notes(struct swi_writer *out, const struct swi_profile *profile)
 
 static void put_body(struct swi_writer *out, const struct swi_evidence *evidence)
 {
-    const struct swi_fault *fault = evidence->fault;
+    const struct swi_fault_event *fault = evidence->fault;
     const struct swi_profile *profile = &evidence->profile;
     swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "%s\n" SWI_LOG_SIGNATURE "%s\n",
               evidence->verdict, evidence->signature);
@@ -137,9 +138,9 @@ static void put_body(struct swi_writer *out, const struct swi_evidence *evidence
     uint32_t shown = fault->kind == SWI_FAULT_HANG ? put_heaviest(out, evidence) : 0;
     swi_write_involved(out, evidence, shown);
     put_tree(out, evidence, TREE_LINES);
-    swi_write_lead_up(out, evidence);
+    swi_write_timeline(out, evidence);
     put_calls(out, fault);
-    swi_write_bystanders(out, evidence);
+    swi_write_other_threads(out, evidence);
     put_notes(out, profile);
     swi_put_string(out, "\nModules:\n");
     swi_write_modules(out, profile);
@@ -189,7 +190,7 @@ int swi_write_log(struct swi_bytes *text, const struct swi_evidence *evidence, s
         if (result == 0 && text->count - start <= max_bytes)
             break;
         text->count = body_end;
-        from_ns = swi_minus(evidence->fault->at_ns, span) + 1;
+        from_ns = swi_sub_saturating(evidence->fault->at_ns, span) + 1;
     }
     return swi_writer_flush(&out);
 }

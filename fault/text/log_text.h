@@ -15,7 +15,7 @@
 int swi_write_log(struct swi_bytes *text, const struct swi_evidence *evidence, size_t max_bytes);
 
 /* What a crash's handler knows without looking at anything: the signal and the registers. */
-void swi_write_first_facts(struct swi_writer *out, const struct swi_fault *fault);
+void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault);
 
 /* What to append when a stall has ended or goes on. */
 void swi_write_follow_up(struct swi_writer *out, const struct swi_evidence *evidence, bool ended);

@@ -108,7 +108,7 @@ static void put_group(struct swi_writer *out, const struct swi_evidence *evidenc
     put_stack(out, evidence, first);
 }
 
-void swi_write_bystanders(struct swi_writer *out, const struct swi_evidence *evidence)
+void swi_write_other_threads(struct swi_writer *out, const struct swi_evidence *evidence)
 {
     struct swi_actor *actors = evidence->scene.actors.at;
     struct swi_actor *chain[SWI_CHAIN_MAX];

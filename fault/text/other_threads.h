@@ -11,6 +11,6 @@ void swi_write_involved(struct swi_writer *out, const struct swi_evidence *evide
                         uint32_t shown);
 
 /* All the others, grouped by equal stacks and waits. */
-void swi_write_bystanders(struct swi_writer *out, const struct swi_evidence *evidence);
+void swi_write_other_threads(struct swi_writer *out, const struct swi_evidence *evidence);
 
 #endif

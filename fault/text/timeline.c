@@ -126,12 +126,12 @@ static bool fit_window(const struct swi_profile *profile, struct swi_filter *win
     return any;
 }
 
-void swi_write_lead_up(struct swi_writer *out, const struct swi_evidence *evidence)
+void swi_write_timeline(struct swi_writer *out, const struct swi_evidence *evidence)
 {
     const struct swi_profile *profile = &evidence->profile;
     struct swi_filter window = evidence->window;
     if (evidence->fault->since_ns)
-        window.from_ns = swi_minus(window.from_ns, BEFORE_STALL);
+        window.from_ns = swi_sub_saturating(window.from_ns, BEFORE_STALL);
     if (!fit_window(profile, &window))
         return;
     uint64_t width = SWI_MAX((window.to_ns - window.from_ns) / SLICES + 1, SHORTEST_SLICE);
@@ -155,7 +155,8 @@ void swi_write_lead_up(struct swi_writer *out, const struct swi_evidence *eviden
         const struct activity *activity = winner(&slices[at], shown);
         if (!activity->count || (shown && same(shown, activity)))
             continue;
-        put_line(out, profile, swi_minus(window.to_ns, window.from_ns + at * width), activity);
+        put_line(out, profile, swi_sub_saturating(window.to_ns, window.from_ns + at * width),
+                 activity);
         shown = activity;
     }
 }

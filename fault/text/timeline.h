@@ -6,6 +6,6 @@
 #include "fault/collect.h"
 
 /* What the fault's thread mostly did in each slice of the last seconds, a line for each change. */
-void swi_write_lead_up(struct swi_writer *out, const struct swi_evidence *evidence);
+void swi_write_timeline(struct swi_writer *out, const struct swi_evidence *evidence);
 
 #endif

@@ -112,9 +112,9 @@ void swi_put_descriptors(struct swi_writer *out, int proc_tid, const struct swi_
     } else if (is_among(name, " poll ppoll ")) {
         struct pollfd polled[POLLED_SHOWN];
         size_t count = (uint32_t)call->args[1];
-        size_t shown =
-            swi_peek(call->args[0], polled, SWI_MIN(count, (size_t)POLLED_SHOWN) * sizeof *polled) /
-            sizeof *polled;
+        size_t shown = swi_read_own_memory(call->args[0], polled,
+                                           SWI_MIN(count, (size_t)POLLED_SHOWN) * sizeof *polled) /
+                       sizeof *polled;
         for (size_t i = 0; i < shown; i++) {
             swi_put_string(out, i ? ", " : " on ");
             put_descriptor(out, proc_tid, polled[i].fd, thorough);

@@ -28,9 +28,9 @@ int swi_signal_after(int number, uint64_t ns)
 
 static void flush_captures(void)
 {
-    struct swi_crew *crew = swi_crew_to_ask();
-    if (crew)
-        swi_mailbox_call(&crew->reporter_box, swi_watch_settings.flush_captures, NULL,
+    struct swi_runtime_threads *threads = swi_runtime_threads_to_ask();
+    if (threads)
+        swi_mailbox_call(&threads->reporter_box, swi_monitor_settings.flush_captures, NULL,
                          swi_now() + SWI_SECOND);
 }
 
@@ -45,7 +45,7 @@ struct crash {
 static void free_some_descriptors(void)
 {
     enum { FIRST = 3, COUNT = 8 };
-    if (swi_crew_to_ask() || swi_thread_is_ours(swi_gettid()))
+    if (swi_runtime_threads_to_ask() || swi_thread_is_ours(swi_gettid()))
         return;
     int fds[COUNT];
     for (int i = 0; i < COUNT; i++)
@@ -58,14 +58,15 @@ static void free_some_descriptors(void)
             swi_sys(SYS_close, fd);
 }
 
-static void write_log(struct swi_urgent_log *log, void *argument)
+static void write_log(struct swi_emergency_report *log, void *argument)
 {
     const struct crash *crash = argument;
-    const struct swi_watch_settings *settings = &swi_watch_settings;
-    struct swi_fault *fault = &log->fault;
-    *fault = (struct swi_fault){.kind = SWI_FAULT_CRASH, .tid = swi_gettid(), .at_ns = swi_now()};
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
+    struct swi_fault_event *fault = &log->fault;
+    *fault =
+        (struct swi_fault_event){.kind = SWI_FAULT_CRASH, .tid = swi_gettid(), .at_ns = swi_now()};
     swi_fault_set_context(fault, crash->info, crash->context);
-    swi_recall_fault(fault, crash->context);
+    swi_pending_fault_restore(fault, crash->context);
     swi_fault_add_calls(fault);
     if (crash->outlook == SWI_CRASH_DIES_NOW)
         free_some_descriptors();
@@ -77,7 +78,7 @@ static void write_log(struct swi_urgent_log *log, void *argument)
     swi_log_save(&settings->dir, fault, facts, out.used, &log->name);
 
     log->save = true;
-    swi_make_urgent_log(log);
+    swi_make_emergency_report(log);
     const struct swi_bytes only_facts = {facts, out.used, 0};
     if (log->error || settings->announce)
         swi_log_to_stderr(&settings->dir, &log->name, log->error, log->verdict,
@@ -93,7 +94,7 @@ void swi_log_crash(const siginfo_t *info, const void *context, enum swi_crash_ou
         swi_now() - last_logged.at_ns < SWI_SAME_CRASH)
         return;
     last_logged.name.text[0] = '\0';
-    if (!swi_with_urgent_log(write_log, &(struct crash){info, context, outlook})) {
+    if (!swi_with_emergency_report(write_log, &(struct crash){info, context, outlook})) {
         char line[128];
         swi_format(line, sizeof line,
                    "stackwatch: thread %d crashed with %s; no memory for a log\n", swi_gettid(),
@@ -110,7 +111,7 @@ void swi_withdraw_crash_log(void)
     if (last_logged.tid != swi_gettid())
         return;
     last_logged.tid = 0;
-    int dir_fd = swi_open(AT_FDCWD, swi_watch_settings.dir.path, O_PATH | O_DIRECTORY);
+    int dir_fd = swi_open(AT_FDCWD, swi_monitor_settings.dir.path, O_PATH | O_DIRECTORY);
     if (dir_fd >= 0 && last_logged.name.text[0])
         swi_sys(SYS_unlinkat, dir_fd, last_logged.name.text, 0);
     swi_close(&dir_fd);

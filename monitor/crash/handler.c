@@ -105,7 +105,7 @@ static void log_crash(const siginfo_t *info, const void *context, enum swi_crash
 static bool is_deadly(const siginfo_t *info, const ucontext_t *context)
 {
     return !swi_is_pid_one() || info->si_code > 0 ||
-           (info->si_pid == swi_getpid() && swi_remembered_thread(info->si_signo)) ||
+           (info->si_pid == swi_getpid() && swi_pending_fault_thread(info->si_signo)) ||
            (swi_is_own_sigabrt(info) && swi_is_inside_abort(context));
 }
 
@@ -120,12 +120,12 @@ static bool will_die_unseen(const struct delivery *delivery)
 /* Returns the signals that the kernel would have blocked for the program's handler. */
 static uint64_t prepare_for_program(struct delivery *delivery)
 {
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     const struct swi_action *action = &delivery->program;
     int number = delivery->info->si_signo;
     delivery->logged_on_a_guess = !settings->log_before_chaining && will_die_unseen(delivery);
     if (!settings->log_before_chaining)
-        swi_remember_fault(delivery->info, delivery->context);
+        swi_pending_fault_set(delivery->info, delivery->context);
     if (settings->crashes && (settings->log_before_chaining || delivery->logged_on_a_guess) &&
         is_deadly(delivery->info, delivery->context))
         log_crash(delivery->info, delivery->context, SWI_CRASH_SIGNAL_FOLLOWS);
@@ -135,7 +135,7 @@ static uint64_t prepare_for_program(struct delivery *delivery)
     if (swi_is_one_shot_reporter(action)) {
         swi_mask_signals(SIG_BLOCK, mask);
         mask |= swi_signal_bit(SWI_TIMER_SIGNAL);
-        swi_standstill_begin();
+        swi_pause_threads();
     }
     return mask;
 }
@@ -145,10 +145,10 @@ static uint64_t prepare_for_program(struct delivery *delivery)
 static void after_program(void *argument)
 {
     const struct delivery *delivery = argument;
-    const struct swi_watch_settings *settings = &swi_watch_settings;
+    const struct swi_monitor_settings *settings = &swi_monitor_settings;
     const siginfo_t *info = delivery->info;
     if (swi_is_one_shot_reporter(&delivery->program))
-        swi_standstill_end();
+        swi_unpause_threads();
     bool gave_up = swi_is_own_sigabrt(info) || !swi_handler_of(info->si_signo);
     if (gave_up && settings->crashes && !settings->log_before_chaining &&
         is_deadly(info, delivery->context))
@@ -160,7 +160,7 @@ static void after_program(void *argument)
     }
     struct swi_action next = swi_program_action(delivery->layer, info->si_signo);
     if (swi_action_is_handler(&next))
-        swi_forget_fault();
+        swi_pending_fault_clear();
 }
 
 /* A handler that gives up by kill() blocks the signal, so it may land on a thread of ours, which
@@ -169,7 +169,7 @@ static bool hand_back(const siginfo_t *info)
 {
     bool strayed = info->si_code == SI_USER && info->si_pid == swi_getpid() &&
                    swi_thread_is_ours(swi_gettid());
-    int tid = strayed ? swi_remembered_thread(info->si_signo) : 0;
+    int tid = strayed ? swi_pending_fault_thread(info->si_signo) : 0;
     return tid && swi_signal_after(info->si_signo, 2 * SWI_SECOND) >= 0 &&
            swi_sys(SYS_tgkill, swi_getpid(), tid, info->si_signo) == 0;
 }
@@ -180,7 +180,7 @@ static void act_by_default(const siginfo_t *info, ucontext_t *context)
     bool dropped = swi_is_pid_one() && info->si_code <= 0;
     if (!is_deadly(info, context) || hand_back(info))
         return;
-    if (swi_watch_settings.crashes)
+    if (swi_monitor_settings.crashes)
         log_crash(info, context, dropped ? SWI_CRASH_SIGNAL_FOLLOWS : SWI_CRASH_DIES_NOW);
     if (!dropped)
         die_on_return(info, context);
@@ -191,7 +191,7 @@ static void decide(void *argument)
 {
     struct delivery *delivery = argument;
     siginfo_t *info = delivery->info;
-    bool second_delivery = swi_detour_end(delivery->context);
+    bool second_delivery = swi_redelivery_end(delivery->context);
     struct swi_action action = swi_program_action(delivery->layer, info->si_signo);
     if (!swi_action_is_handler(&action)) {
         if (action.handler != SIG_IGN || info->si_code > 0)
@@ -201,7 +201,7 @@ static void decide(void *argument)
     /* A handler that has covered ours and calls it would get the second delivery itself. */
     if (!second_delivery && !(action.flags & SA_ONSTACK) &&
         swi_layer_is_in_front(delivery->layer, info->si_signo) &&
-        swi_detour_begin(info, delivery->context))
+        swi_redelivery_begin(info, delivery->context))
         return;
     delivery->program = action;
     delivery->program.mask = prepare_for_program(delivery);
@@ -247,14 +247,14 @@ static void handle_in_later_layer(int number, siginfo_t *info, void *context)
 static void log_handled_fault(void *info)
 {
     log_crash(info, NULL, SWI_CRASH_CODE_FOLLOWS);
-    swi_forget_fault();
+    swi_pending_fault_clear();
 }
 
 void swi_crash_before_exit(void)
 {
     siginfo_t info;
-    swi_standstill_end();
-    if (!swi_watch_settings.crashes || !swi_handled_fault(&info))
+    swi_unpause_threads();
+    if (!swi_monitor_settings.crashes || !swi_handled_fault(&info))
         return;
     stack_t stack = {0};
     uint64_t mask = swi_mask_signals(SIG_BLOCK, 0);

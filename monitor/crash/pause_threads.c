@@ -13,7 +13,7 @@ enum { LOOKS_MAX = 24 };
 /* The thread that wants it. This orders no other memory. */
 static uint32_t wanted;
 
-/* siglongjmp() unblocks the signal that swi_standstill_begin() has blocked. */
+/* siglongjmp() unblocks the signal that swi_pause_threads() has blocked. */
 static bool is_in_handler(int tid)
 {
     struct swi_tasks tasks;
@@ -26,13 +26,13 @@ static bool is_in_handler(int tid)
 static void stand_still(void *flush_first)
 {
     if (flush_first)
-        swi_watch_settings.flush_captures(NULL);
+        swi_monitor_settings.flush_captures(NULL);
     uint32_t tid;
     for (int looks = 0; looks < LOOKS_MAX && (tid = __atomic_load_n(&wanted, __ATOMIC_RELAXED));
          looks++)
         if (!swi_futex_wait(&wanted, tid, swi_now() + LOOK_INTERVAL) && !is_in_handler((int)tid))
             break;
-    swi_standstill_end();
+    swi_unpause_threads();
 }
 
 /* Only the kernel can say that a thread is asleep: one that said so itself has still to get there.
@@ -47,17 +47,17 @@ static void halt(struct swi_mailbox *box, void *flush_first)
             swi_sleep_until(swi_now() + 200 * SWI_US);
 }
 
-void swi_standstill_begin(void)
+void swi_pause_threads(void)
 {
-    struct swi_crew *crew = swi_crew_to_ask();
+    struct swi_runtime_threads *threads = swi_runtime_threads_to_ask();
     swi_mask_signals(SIG_BLOCK, swi_signal_bit(SWI_TIMER_SIGNAL));
-    if (!crew || __atomic_exchange_n(&wanted, (uint32_t)swi_gettid(), __ATOMIC_RELAXED))
+    if (!threads || __atomic_exchange_n(&wanted, (uint32_t)swi_gettid(), __ATOMIC_RELAXED))
         return;
-    halt(&crew->reporter_box, crew); /* first, since it may be waiting for the collector */
-    halt(&crew->collector_box, NULL);
+    halt(&threads->reporter_box, threads); /* first, since it may be waiting for the collector */
+    halt(&threads->collector_box, NULL);
 }
 
-void swi_standstill_end(void)
+void swi_unpause_threads(void)
 {
     if (__atomic_exchange_n(&wanted, 0, __ATOMIC_RELAXED))
         swi_futex_wake(&wanted);

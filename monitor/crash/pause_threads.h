@@ -6,8 +6,8 @@
 
 /* Writes out the captures first, and blocks the timer's signal for the rest of the handler. It ends
  * by itself some seconds after a siglongjmp(), and after two minutes in any case. */
-void swi_standstill_begin(void);
-void swi_standstill_end(void);
+void swi_pause_threads(void);
+void swi_unpause_threads(void);
 
 void swi_standstill_reset_after_fork(void);
 

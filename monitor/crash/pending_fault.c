@@ -16,7 +16,7 @@ static struct {
     uintptr_t frame; /* where the kernel put `info`; the program's handler runs below it */
 } remembered;
 
-void swi_forget_fault(void)
+void swi_pending_fault_clear(void)
 {
     if (!swi_lock_until(&remembered.lock, 0))
         return;
@@ -58,7 +58,7 @@ bool swi_is_own_sigabrt(const siginfo_t *info)
     return info->si_signo == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
 }
 
-void swi_remember_fault(const siginfo_t *info, const void *context)
+void swi_pending_fault_set(const siginfo_t *info, const void *context)
 {
     if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&remembered.lock, 0))
         return;
@@ -89,7 +89,7 @@ static bool was_just_raised(int number)
            swi_sys(SYS_tgkill, swi_getpid(), remembered.tid, 0) == 0;
 }
 
-int swi_remembered_thread(int number)
+int swi_pending_fault_thread(int number)
 {
     if (!swi_lock_until(&remembered.lock, 0))
         return 0;
@@ -109,7 +109,7 @@ bool swi_handled_fault(siginfo_t *info)
     return handling;
 }
 
-void swi_recall_fault(struct swi_fault *fault, const ucontext_t *context)
+void swi_pending_fault_restore(struct swi_fault_event *fault, const ucontext_t *context)
 {
     uint64_t mask = mask_of(context);
     bool raised = fault->signal.sender == swi_getpid() || fault->signal.code == SI_TIMER;

@@ -11,20 +11,20 @@
 
 /* A handler that gives up often raises the signal anew, which has neither the fault's address nor
  * its registers. So these are kept while the program's handler runs, for abort() too. */
-void swi_remember_fault(const siginfo_t *info, const void *context);
-void swi_forget_fault(void);
+void swi_pending_fault_set(const siginfo_t *info, const void *context);
+void swi_pending_fault_clear(void);
 void swi_remembered_reset_after_fork(void);
 
 /* Whether the signal is what abort() or raise(SIGABRT) sends. */
 bool swi_is_own_sigabrt(const siginfo_t *info);
 
 /* The thread that has lately had such a fault with this signal, or 0. */
-int swi_remembered_thread(int number);
+int swi_pending_fault_thread(int number);
 
 /* Whether the caller is inside the program's handler for such a fault, which it then copies. */
 bool swi_handled_fault(siginfo_t *info);
 
 /* Puts it in the place of `fault` if that was raised over it, or has no context. */
-void swi_recall_fault(struct swi_fault *fault, const ucontext_t *context);
+void swi_pending_fault_restore(struct swi_fault_event *fault, const ucontext_t *context);
 
 #endif

@@ -11,11 +11,11 @@
 
 /* True if the handler is to return at once: the signal then comes again on the thread's own stack.
  * False if it is there already, or that stack has no room. */
-bool swi_detour_begin(const siginfo_t *info, ucontext_t *context);
+bool swi_redelivery_begin(const siginfo_t *info, ucontext_t *context);
 
 /* First thing in a handler. Gives the thread its signal stack back if this is such a second
  * delivery, and returns whether it is. */
-bool swi_detour_end(ucontext_t *context);
+bool swi_redelivery_end(ucontext_t *context);
 
 void swi_detours_reset_after_fork(void);
 

@@ -50,11 +50,11 @@ static size_t slot_bytes(const struct slab *slab)
 static struct slab plan_slab(size_t mapped, uint64_t limit, size_t page)
 {
     struct slab plan = {.guard_bytes = GUARD_BYTES, .stack_bytes = STACK_BYTES};
-    uint64_t room = swi_minus(limit / FULL_SIZE_SHARE, mapped);
+    uint64_t room = swi_sub_saturating(limit / FULL_SIZE_SHARE, mapped);
     if (room < slot_bytes(&plan) && mapped) {
         plan.guard_bytes = page;
         plan.stack_bytes = (SMALL_STACK_BYTES + page - 1) / page * page;
-        room = swi_minus(limit / ADDRESS_SPACE_SHARE, mapped);
+        room = swi_sub_saturating(limit / ADDRESS_SPACE_SHARE, mapped);
     }
     size_t wanted = SWI_MIN(SWI_MAX(mapped / slot_bytes(&plan), SLOTS_MIN), SLOTS_MAX);
     size_t allowed = SWI_MAX(room / slot_bytes(&plan), (size_t)!mapped);
@@ -152,7 +152,7 @@ static void release(char *stack)
     }
 }
 
-int swi_spare_stack_create(void **stack)
+int swi_signal_stack_create(void **stack)
 {
     *stack = NULL;
     stack_t current = {0};
@@ -174,7 +174,7 @@ int swi_spare_stack_create(void **stack)
     return (int)result;
 }
 
-void swi_spare_stack_destroy(void *stack)
+void swi_signal_stack_destroy(void *stack)
 {
     stack_t current = {0};
     const stack_t none = {.ss_flags = SS_DISABLE};

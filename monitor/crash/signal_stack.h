@@ -5,9 +5,9 @@
 
 /* Gives the calling thread one, unless it has one. *stack gets what to release, or NULL.
  * Returns 0 or a negative errno. */
-int swi_spare_stack_create(void **stack);
+int swi_signal_stack_create(void **stack);
 
 /* On the same thread. */
-void swi_spare_stack_destroy(void *stack);
+void swi_signal_stack_destroy(void *stack);
 
 #endif

@@ -139,7 +139,7 @@ static void take_note(struct swi_decoder *decoder, struct swi_cursor *in)
     note.value = take_id(in, &decoder->strings);
     /* Each is compared with all before it, so it costs more where they are many. */
     decoder->entries_left =
-        swi_minus(decoder->entries_left, profile->notes.count / NOTES_PER_ENTRY);
+        swi_sub_saturating(decoder->entries_left, profile->notes.count / NOTES_PER_ENTRY);
     if (!in->failed)
         swi_profile_keep_note(profile, note);
 }

@@ -131,7 +131,7 @@ static void put_name_column(const struct report *report, const struct swi_thread
     size_t columns = 0;
     for (const char *at = name; *at; at++)
         columns += (*at & 0xc0) != 0x80;
-    swi_print(report->out, "  %s%*s", name, (int)swi_minus(NAME_COLUMNS, columns), "");
+    swi_print(report->out, "  %s%*s", name, (int)swi_sub_saturating(NAME_COLUMNS, columns), "");
 }
 
 static void put_states(const struct report *report, const struct swi_split *split)

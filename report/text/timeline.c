@@ -21,7 +21,7 @@ static bool continues(const struct swi_sample *run, uint64_t last_ns, const stru
     return run->stack == next->stack && run->state == next->state &&
            run->syscall == next->syscall && run->event == next->event &&
            next->count <= UINT32_MAX - run->count &&
-           (!period_ns || swi_minus(next->time_ns, last_ns) <= 2 * period_ns);
+           (!period_ns || swi_sub_saturating(next->time_ns, last_ns) <= 2 * period_ns);
 }
 
 struct open_run {

@@ -38,7 +38,7 @@ TEST(sort_agrees_with_qsort_and_passes_once_over_sorted_input)
         assert_memory_equal(ours, theirs, sizeof ours);
         comparisons = 0;
         swi_sort(ours, count, ITEM_BYTES, counting, &comparisons);
-        assert_int_equal(comparisons, swi_minus(count, 1));
+        assert_int_equal(comparisons, swi_sub_saturating(count, 1));
     }
 }
 
@@ -82,11 +82,11 @@ TEST(peek_stops_at_the_first_unreadable_byte)
     memset(pages, 'x', 3 * page);
     assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
     errno = EDOM;
-    assert_int_equal(swi_peek((uintptr_t)pages + 10, copy, 2 * page), page - 10);
+    assert_int_equal(swi_read_own_memory((uintptr_t)pages + 10, copy, 2 * page), page - 10);
     assert_memory_equal(copy, pages, page - 10);
-    assert_int_equal(swi_peek((uintptr_t)pages + page, copy, 8), 0);
-    assert_int_equal(swi_peek(0, copy, 8), 0);
-    assert_int_equal(swi_peek(UINT64_MAX - 3, copy, 8), 0);
+    assert_int_equal(swi_read_own_memory((uintptr_t)pages + page, copy, 8), 0);
+    assert_int_equal(swi_read_own_memory(0, copy, 8), 0);
+    assert_int_equal(swi_read_own_memory(UINT64_MAX - 3, copy, 8), 0);
     assert_int_equal(errno, EDOM);
     swi_unmap(pages, 3 * page);
     swi_unmap(copy, 3 * page);

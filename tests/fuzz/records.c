@@ -43,7 +43,7 @@ static bool decode_next(const struct swi_perf_events *events, struct swi_cursor 
 {
     struct swi_perf_record record = {.type = swi_take_u32(input)};
     record.misc = swi_take_u16(input);
-    struct swi_cursor body = swi_take_cursor(input, swi_minus(swi_take_u16(input), 8));
+    struct swi_cursor body = swi_take_cursor(input, swi_sub_saturating(swi_take_u16(input), 8));
     if (input->failed || !body.size)
         return false;
     void *alone = malloc(body.size); /* so that an overrun does not land in the next record */

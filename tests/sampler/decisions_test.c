@@ -1,4 +1,4 @@
-/* The sampler's pure parts: the ledger, the policy, and the perf source's shapes and records. */
+/* The sampler's pure parts: the account, the policy, and the perf source's shapes and records. */
 #include "sampler/budget.h"
 #include "sampler/perf_source.h"
 #include "sampler/policy.h"
@@ -9,28 +9,28 @@
 
 #define PERIOD (10 * SWI_MS)
 
-static void take_all(struct swi_ledger *ledger, uint64_t given[3])
+static void take_all(struct swi_time_account *account, uint64_t given[3])
 {
     for (enum swi_due kind = SWI_DUE_CPU; kind <= SWI_DUE_BLOCKED; kind++) {
-        uint64_t start = ledger->next_ns;
-        uint32_t count = swi_ledger_due(ledger, kind, 0);
-        assert_int_equal(swi_ledger_take(ledger, kind, count), start);
+        uint64_t start = account->next_ns;
+        uint32_t count = swi_time_account_due(account, kind, 0);
+        assert_int_equal(swi_time_account_take(account, kind, count), start);
         given[kind] += count * PERIOD;
     }
 }
 
 TEST(each_state_gets_its_own_time_to_within_a_period)
 {
-    struct swi_ledger ledger = {.period_ns = PERIOD};
+    struct swi_time_account account = {.period_ns = PERIOD};
     uint64_t spent[3] = {0};
     uint64_t given[3] = {0};
     for (uint64_t seed = 1, look = 0; look < 20000; look++) {
         uint64_t waited = spent[SWI_DUE_WAIT];
         for (size_t kind = 0; kind < 3; kind++)
             spent[kind] += test_random(&seed) % 2 ? test_random(&seed) % (3 * PERIOD) : 0;
-        swi_ledger_see(&ledger, spent[0] + spent[1] + spent[2], spent[SWI_DUE_CPU]);
-        swi_ledger_waited(&ledger, spent[SWI_DUE_WAIT] - waited);
-        take_all(&ledger, given);
+        swi_time_account_see(&account, spent[0] + spent[1] + spent[2], spent[SWI_DUE_CPU]);
+        swi_time_account_waited(&account, spent[SWI_DUE_WAIT] - waited);
+        take_all(&account, given);
         for (size_t kind = 0; kind < 3; kind++)
             assert_in_range(spent[kind] - given[kind], 0, PERIOD - 1);
     }
@@ -38,14 +38,14 @@ TEST(each_state_gets_its_own_time_to_within_a_period)
 
 TEST(a_wait_for_a_cpu_counts_once_though_the_kernel_reports_it_late)
 {
-    struct swi_ledger ledger = {.period_ns = PERIOD};
+    struct swi_time_account account = {.period_ns = PERIOD};
     uint64_t given[3] = {0};
-    swi_ledger_see(&ledger, 5 * PERIOD, 0);
-    swi_ledger_not_blocked(&ledger, 5 * PERIOD);
-    take_all(&ledger, given);
-    swi_ledger_see(&ledger, 12 * PERIOD, PERIOD);
-    swi_ledger_waited(&ledger, 7 * PERIOD);
-    take_all(&ledger, given);
+    swi_time_account_see(&account, 5 * PERIOD, 0);
+    swi_time_account_not_blocked(&account, 5 * PERIOD);
+    take_all(&account, given);
+    swi_time_account_see(&account, 12 * PERIOD, PERIOD);
+    swi_time_account_waited(&account, 7 * PERIOD);
+    take_all(&account, given);
     assert_int_equal(given[SWI_DUE_CPU], PERIOD);
     assert_int_equal(given[SWI_DUE_WAIT], 7 * PERIOD);
     assert_int_equal(given[SWI_DUE_BLOCKED], 4 * PERIOD);
@@ -53,21 +53,21 @@ TEST(a_wait_for_a_cpu_counts_once_though_the_kernel_reports_it_late)
 
 TEST(samples_of_stolen_time_do_not_run_past_the_wall_clock)
 {
-    struct swi_ledger ledger = {.period_ns = PERIOD};
+    struct swi_time_account account = {.period_ns = PERIOD};
     uint64_t given[3] = {0};
     for (uint64_t look = 1; look <= 1000; look++) {
-        swi_ledger_take(&ledger, SWI_DUE_CPU, 1);
-        swi_ledger_see(&ledger, look * PERIOD, look * PERIOD / 2);
-        take_all(&ledger, given);
+        swi_time_account_take(&account, SWI_DUE_CPU, 1);
+        swi_time_account_see(&account, look * PERIOD, look * PERIOD / 2);
+        take_all(&account, given);
     }
-    assert_in_range(ledger.next_ns, 1000 * PERIOD, 1001 * PERIOD);
+    assert_in_range(account.next_ns, 1000 * PERIOD, 1001 * PERIOD);
 }
 
 TEST(time_off_the_cpu_goes_before_a_late_sample)
 {
-    const struct swi_ledger ledger = {.period_ns = PERIOD, .next_ns = 100 * PERIOD};
-    assert_int_equal(swi_ledger_gap(&ledger, 110 * PERIOD + 1, 3), 7);
-    assert_int_equal(swi_ledger_gap(&ledger, 101 * PERIOD, 3), 0);
+    const struct swi_time_account account = {.period_ns = PERIOD, .next_ns = 100 * PERIOD};
+    assert_int_equal(swi_time_account_gap(&account, 110 * PERIOD + 1, 3), 7);
+    assert_int_equal(swi_time_account_gap(&account, 101 * PERIOD, 3), 0);
 }
 
 TEST(the_kernels_share_moves_a_thread_without_flapping)

@@ -119,7 +119,7 @@ static void check_stream(struct world *world)
 static void check_windows(struct world *world)
 {
     uint64_t end = world->lanes[0].count * PERIOD_NS;
-    uint64_t from_ns = swi_minus(end, test_random(&world->seed) % 2000);
+    uint64_t from_ns = swi_sub_saturating(end, test_random(&world->seed) % 2000);
     uint64_t to_ns = from_ns + test_random(&world->seed) % 1000;
     struct swi_profile profile;
     struct tally all = {0};

@@ -85,7 +85,7 @@ TEST(a_forked_child_has_no_trace)
     int status;
     pid_t child = fork();
     if (child == 0) {
-        swi_recent_forget();
+        swi_recent_reset_after_fork();
         swi_recent_stop();
         ask(swi_gettid());
         swi_sys(SYS_exit_group, answer != -ENODEV);

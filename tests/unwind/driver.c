@@ -36,7 +36,7 @@ static void show(const struct scene *scene, const char *way, struct swi_unwinder
 static struct swi_snapshot bare_snapshot(uint64_t sp, uint64_t pc)
 {
     struct swi_snapshot snapshot = {.stack = stack, .stack_start = sp};
-    snapshot.stack_size = swi_peek(sp, stack, sizeof stack);
+    snapshot.stack_size = swi_read_own_memory(sp, stack, sizeof stack);
     swi_regs_set(&snapshot.regs, SWI_REG_SP, sp);
     swi_regs_set(&snapshot.regs, SWI_REG_PC, pc);
     return snapshot;

@@ -43,7 +43,7 @@ static bool unwinds_truly(const struct swi_regs *regs)
     static char stack[32 << 10];
     struct swi_snapshot snapshot = {
         .regs = *regs, .stack = stack, .stack_start = regs->value[SWI_REG_SP]};
-    snapshot.stack_size = swi_peek(snapshot.stack_start, stack, sizeof stack);
+    snapshot.stack_size = swi_read_own_memory(snapshot.stack_start, stack, sizeof stack);
     struct swi_raw_frame frames[MAX_FRAMES];
     struct swi_unwind_result result =
         swi_unwind(trace.unwinder, trace.view, &snapshot, frames, MAX_FRAMES);

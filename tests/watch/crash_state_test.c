@@ -28,8 +28,8 @@ static void assert_in_child(bool (*holds)(void))
 static bool can_remember(void)
 {
     static const ucontext_t context;
-    swi_remember_fault(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SEGV_MAPERR}, &context);
-    return swi_remembered_thread(SIGSEGV) == swi_gettid();
+    swi_pending_fault_set(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SEGV_MAPERR}, &context);
+    return swi_pending_fault_thread(SIGSEGV) == swi_gettid();
 }
 
 static void *keep_remembering(void *stop)
@@ -65,7 +65,7 @@ static bool can_detour(void)
     context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
     makecontext(&context, (void (*)(void))do_nothing, 0);
     context.uc_stack = (stack_t){.ss_sp = &context, .ss_size = sizeof context};
-    return swi_detour_begin(&(siginfo_t){.si_signo = SIGUSR1, .si_code = SI_QUEUE}, &context);
+    return swi_redelivery_begin(&(siginfo_t){.si_signo = SIGUSR1, .si_code = SI_QUEUE}, &context);
 }
 
 static void *take_all_detours(void *count)
@@ -88,24 +88,24 @@ TEST(a_child_has_the_detours_that_its_parent_was_using)
 static bool can_stand_still(void)
 {
     sw_prepare();
-    swi_standstill_begin();
-    return swi_mailbox_call(&swi_crew.reporter_box, do_nothing, NULL, swi_now() + 50 * SWI_MS) ==
-           -ETIMEDOUT;
+    swi_pause_threads();
+    return swi_mailbox_call(&swi_runtime_threads.reporter_box, do_nothing, NULL,
+                            swi_now() + 50 * SWI_MS) == -ETIMEDOUT;
 }
 
 TEST(a_child_stands_still_though_its_parent_does)
 {
     assert_true(can_stand_still());
     assert_in_child(can_stand_still);
-    swi_standstill_end();
+    swi_unpause_threads();
 }
 
 /* A page that is mapped, so that nothing else can come there, and cannot be read. */
-static void find_guard(struct swi_urgent_log *log, void *found)
+static void find_guard(struct swi_emergency_report *log, void *found)
 {
     char byte;
     uint64_t page = (uintptr_t)log & ~(swi_page_size() - 1);
-    while (swi_peek(page, &byte, 1))
+    while (swi_read_own_memory(page, &byte, 1))
         page -= swi_page_size();
     *(bool *)found = (uintptr_t)log - page < 3 << 19 && swi_sys(SYS_mincore, page, 1, &byte) == 0;
 }
@@ -113,7 +113,7 @@ static void find_guard(struct swi_urgent_log *log, void *found)
 TEST(the_stack_for_a_log_has_a_guard_page)
 {
     bool found = false;
-    assert_true(swi_with_urgent_log(find_guard, &found));
+    assert_true(swi_with_emergency_report(find_guard, &found));
     assert_true(found);
 }
 

@@ -19,14 +19,14 @@
 
 enum { PID = 100, NO_SUCH_TID = 4194000 };
 
-static struct swi_fault fault;
+static struct swi_fault_event fault;
 static struct swi_evidence evidence;
 static struct swi_profile *const profile = &evidence.profile;
 
 static int set_up(void **state)
 {
     (void)state;
-    fault = (struct swi_fault){.at_ns = NOW};
+    fault = (struct swi_fault_event){.at_ns = NOW};
     evidence = (struct swi_evidence){.fault = &fault};
     new_profile(profile);
     swi_profile_add_note(profile, "command", "/opt/app/server");

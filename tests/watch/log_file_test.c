@@ -45,7 +45,7 @@ static int tear_down(void **state)
 static struct swi_log_name save(enum swi_fault_kind kind, uint64_t seconds, const char *text)
 {
     uint64_t time = (1709208000 + seconds) * SWI_SECOND + 500500 * SWI_US;
-    struct swi_fault fault = {kind, .at_ns = time - (uint64_t)swi_realtime_offset()};
+    struct swi_fault_event fault = {kind, .at_ns = time - (uint64_t)swi_realtime_offset()};
     struct swi_log_name name = {0};
     assert_int_equal(swi_log_save(&dir, &fault, text, strlen(text), &name), 0);
     return name;
@@ -92,7 +92,7 @@ TEST(the_oldest_of_a_kind_go_and_nothing_else)
 TEST(the_whole_log_takes_the_place_of_the_first_facts)
 {
     struct swi_log_name name = save(SWI_FAULT_CRASH, 0, "first facts");
-    assert_int_equal(swi_log_save(&dir, &(struct swi_fault){0}, "whole", 5, &name), 0);
+    assert_int_equal(swi_log_save(&dir, &(struct swi_fault_event){0}, "whole", 5, &name), 0);
     assert_string_equal(content(name.text), "whole");
     assert_int_equal(remove_all(), 1);
 }

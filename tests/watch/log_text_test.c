@@ -13,7 +13,7 @@
 
 #define NOW (100 * SWI_SECOND)
 
-static struct swi_fault fault;
+static struct swi_fault_event fault;
 static struct swi_evidence evidence;
 static struct swi_profile *const profile = &evidence.profile;
 static uint32_t thread;
@@ -21,8 +21,8 @@ static uint32_t thread;
 static int set_up(void **state)
 {
     (void)state;
-    fault = (struct swi_fault){SWI_FAULT_HANG,         7, "main", NOW, NOW - SWI_SECOND,
-                               .length_ns = SWI_SECOND};
+    fault = (struct swi_fault_event){SWI_FAULT_HANG,         7, "main", NOW, NOW - SWI_SECOND,
+                                     .length_ns = SWI_SECOND};
     evidence = (struct swi_evidence){&fault, .window = {.from_ns = fault.since_ns, .to_ns = NOW}};
     new_profile(profile);
     thread = add_thread(profile, 7, "main");
@@ -55,8 +55,8 @@ static struct swi_actor *add_actor(int tid, const char *stack, int waits_for)
 
 static const char *crash_in(const char *stack, uint64_t address)
 {
-    fault =
-        (struct swi_fault){SWI_FAULT_CRASH, .signal = {SIGSEGV, SEGV_MAPERR, .address = address}};
+    fault = (struct swi_fault_event){SWI_FAULT_CRASH,
+                                     .signal = {SIGSEGV, SEGV_MAPERR, .address = address}};
     swi_regs_set(&fault.regs, SWI_REG_PC, 0x400000);
     swi_regs_set(&fault.regs, SWI_REG_SP, 0x7000000);
     evidence.subject = add_actor(7, stack, 0);
@@ -105,7 +105,7 @@ TEST(the_timeline_has_a_line_for_each_real_change)
         uint32_t leaf = add_samples(profile, thread, stack, at, 1, NULL);
         profile->frames.at[profile->stacks.at[leaf].frame].name = 0; /* stripped */
     }
-    const char *text = text_of(swi_write_lead_up);
+    const char *text = text_of(swi_write_timeline);
     assert_contains(text, "-3.00 s  blocked in poll(), called from idle\n");
     assert_contains(text, ", in script\n");
     assert_int_equal(occurrences(text, " s  "), 2);

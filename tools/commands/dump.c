@@ -1,4 +1,4 @@
-/* stackwatch dump: asks a running process for a fault log, through its doorbell. */
+/* stackwatch dump: asks a running process for a fault log, through its dump_request. */
 #include "base/clock.h"
 #include "base/sys.h"
 #include "monitor/dump_request.h"
@@ -29,7 +29,7 @@ struct search {
 
 static void try_descriptor(void *context, const char *name)
 {
-    static const char wanted[] = "/memfd:" SWI_DOORBELL_NAME " (deleted)";
+    static const char wanted[] = "/memfd:" SWI_DUMP_REQUEST_NAME " (deleted)";
     struct search *search = context;
     char target[sizeof wanted + 1] = {0};
     if (search->doorbell_fd >= 0)
@@ -58,19 +58,19 @@ static void try_thread(void *context, const char *tid)
 }
 
 /* The process may be anyone's, so the page is used only if it cannot shrink under us. */
-static struct swi_doorbell_page *map_doorbell(int fd)
+static struct swi_dump_request_page *map_doorbell(int fd)
 {
     struct stat info;
     int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &info) != 0 ||
-        (size_t)info.st_size < sizeof(struct swi_doorbell_page))
+        (size_t)info.st_size < sizeof(struct swi_dump_request_page))
         return NULL;
     void *page =
-        mmap(NULL, sizeof(struct swi_doorbell_page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mmap(NULL, sizeof(struct swi_dump_request_page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return page == MAP_FAILED ? NULL : page;
 }
 
-static int ask(struct swi_doorbell_page *page, int tasks_fd, long pid)
+static int ask(struct swi_dump_request_page *page, int tasks_fd, long pid)
 {
     uint32_t ticket = __atomic_add_fetch(&page->asked, 1, __ATOMIC_RELAXED);
     uint64_t deadline = swi_now() + PATIENCE;
@@ -98,7 +98,7 @@ static int dump(long pid)
     if (search.dir_fd == -ENOENT)
         return swi_complain("there is no process %ld", pid);
     swi_each_entry(search.dir_fd, try_thread, &search);
-    struct swi_doorbell_page *page =
+    struct swi_dump_request_page *page =
         search.doorbell_fd < 0 ? NULL : map_doorbell(search.doorbell_fd);
     if (page)
         return ask(page, search.dir_fd, pid);

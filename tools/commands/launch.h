@@ -19,9 +19,9 @@ int swi_set_up_preload(void);
 
 /* Why the loader will not put our library into the program, or NULL if it will. `culprit` gets
  * the file that this is true of: for a script, its interpreter. */
-const char *swi_preload_obstacle(const char *path, char culprit[PATH_MAX]);
+const char *swi_preload_check(const char *path, char culprit[PATH_MAX]);
 
 /* A foreign loader fails on our library. Past any other obstacle, children may still be entered. */
-bool swi_obstacle_forbids_preload(const char *obstacle);
+bool swi_preload_is_impossible(const char *obstacle);
 
 #endif

@@ -87,7 +87,7 @@ static const char *privilege_obstacle(const char *path)
 static const char other_architecture[] = "is built for another architecture";
 static const char other_libc[] = "is built for another C library";
 
-bool swi_obstacle_forbids_preload(const char *obstacle)
+bool swi_preload_is_impossible(const char *obstacle)
 {
     return obstacle == other_architecture || obstacle == other_libc;
 }
@@ -108,7 +108,7 @@ static const char *elf_obstacle(const struct program *program)
     return NULL;
 }
 
-const char *swi_preload_obstacle(const char *path, char culprit[PATH_MAX])
+const char *swi_preload_check(const char *path, char culprit[PATH_MAX])
 {
     (void)snprintf(culprit, PATH_MAX, "%s", path);
     for (int depth = 0; depth < INTERPRETERS_MAX; depth++) {

@@ -168,10 +168,10 @@ static int start(const char *capture, char **argv)
     int status = swi_find_program(argv[0], path);
     if (status)
         return status;
-    const char *obstacle = swi_preload_obstacle(path, culprit);
+    const char *obstacle = swi_preload_check(path, culprit);
     if (obstacle)
         warn("%s %s, so stackwatch cannot enter it and will not record it", culprit, obstacle);
-    if (!swi_obstacle_forbids_preload(obstacle))
+    if (!swi_preload_is_impossible(obstacle))
         status = swi_set_up_preload();
     if (!status)
         status = set_up_capture(capture);

@@ -95,7 +95,7 @@ size_t swi_binaries_read(struct swi_binaries *binaries, uint32_t id, uint64_t ad
             (uint32_t)read_binary(binaries, id, address - offset, page->bytes, sizeof page->bytes);
     }
     /* A segment may start or end inside a page. */
-    if (size > swi_minus(page->size, offset))
+    if (size > swi_sub_saturating(page->size, offset))
         return read_binary(binaries, id, address, buffer, size);
     memcpy(buffer, page->bytes + offset, size);
     return size;

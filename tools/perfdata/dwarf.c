@@ -12,7 +12,7 @@ void swi_dwarf_deinit(struct swi_dwarf *dwarf)
 
 /* NULL unless its code and tables can be read. */
 static const struct swi_binary *readable_binary(const struct swi_dwarf *dwarf,
-                                                const struct swi_mapping *mapping)
+                                                const struct swi_recorded_mapping *mapping)
 {
     const struct swi_binary *binary = swi_binary(&dwarf->maker->machine->binaries, mapping->binary);
     return mapping->module && mapping->exact && swi_binary_has_code(binary) ? binary : NULL;
@@ -21,7 +21,7 @@ static const struct swi_binary *readable_binary(const struct swi_dwarf *dwarf,
 static bool find_code(void *context, uint64_t pc, struct swi_code_region *region)
 {
     struct swi_dwarf *dwarf = context;
-    struct swi_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
+    struct swi_recorded_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
     if (!mapping)
         return false;
     swi_resolve_mapping(dwarf->maker, mapping, dwarf->process->pid);
@@ -45,7 +45,7 @@ static size_t read_code(void *context, uint64_t address, void *buffer, size_t si
     struct swi_space *space = &dwarf->process->space;
     uint32_t next = swi_space_next(space, address);
     for (uint32_t i = next ? next - 1 : 0; i <= next && i < space->count; i++) {
-        struct swi_mapping *mapping = &space->at[i];
+        struct swi_recorded_mapping *mapping = &space->at[i];
         swi_resolve_mapping(dwarf->maker, mapping, dwarf->process->pid);
         const struct swi_binary *binary = readable_binary(dwarf, mapping);
         if (!binary || address - mapping->bias >= binary->image_end)
@@ -77,7 +77,7 @@ static struct swi_unwinder *choose_unwinder(struct swi_dwarf *dwarf, uint64_t ve
 static void warn_if_missing(struct swi_dwarf *dwarf, uint64_t pc)
 {
     struct swi_machine *machine = dwarf->maker->machine;
-    const struct swi_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
+    const struct swi_recorded_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
     if (!mapping || mapping->absolute || dwarf->warnings >= MAX_WARNINGS)
         return;
     struct swi_binary *binary = swi_binary(&machine->binaries, mapping->binary);

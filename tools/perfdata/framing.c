@@ -143,7 +143,7 @@ static bool unpack(struct swi_framing *framing)
     framing->unpacked_bytes += out.pos - window->end;
     window->end = out.pos;
     framing->may_unpack_more = out.pos == out.size || framing->packed.pos < framing->packed.size;
-    uint64_t excess = swi_minus(framing->unpacked_bytes, FREE_EXPANSION_BYTES);
+    uint64_t excess = swi_sub_saturating(framing->unpacked_bytes, FREE_EXPANSION_BYTES);
     return swi_recording_within(framing->input->recording, excess / (framing->packed_bytes + 1),
                                 SWI_PERFDATA_MAX_EXPANSION, "bytes from each compressed byte");
 }

@@ -32,19 +32,19 @@ bool swi_is_perfdata(const void *head, size_t size)
            starts_with(bytes, FIRST_MAGIC);
 }
 
-static struct swi_section take_section(struct swi_cursor *bytes)
+static struct swi_file_section take_section(struct swi_cursor *bytes)
 {
-    struct swi_section section = {.position = swi_take_u64(bytes)};
+    struct swi_file_section section = {.position = swi_take_u64(bytes)};
     section.size = swi_take_u64(bytes);
     return section;
 }
 
 /* A failed cursor unless all of the section is in the file. */
-static struct swi_cursor load(struct swi_perfdata_bytes *input, struct swi_section section,
+static struct swi_cursor load(struct swi_perfdata_bytes *input, struct swi_file_section section,
                               struct swi_bytes *store)
 {
     store->count = 0;
-    if (section.size <= swi_minus(input->size, section.position) &&
+    if (section.size <= swi_sub_saturating(input->size, section.position) &&
         swi_recording_within(input->recording, section.size, SWI_PERFDATA_MAX_SECTION_BYTES,
                              "bytes in one section") &&
         swi_recording_got(input->recording, swi_vec_grow(store, section.size)) &&
@@ -72,7 +72,7 @@ static void add_event(struct swi_recording *recording, struct swi_cursor attr,
         add_id(recording, (uint64_t)event, swi_take_u64(&ids));
 }
 
-static void read_attrs(struct swi_perfdata_bytes *input, struct swi_section section,
+static void read_attrs(struct swi_perfdata_bytes *input, struct swi_file_section section,
                        uint64_t entry_size)
 {
     struct swi_recording *recording = input->recording;
@@ -81,14 +81,15 @@ static void read_attrs(struct swi_perfdata_bytes *input, struct swi_section sect
     if (entries.failed)
         swi_recording_fail(recording, -EINVAL, "it is cut short or damaged before its attrs end");
     while (!recording->status && swi_cursor_left(&entries)) {
-        struct swi_cursor attr = swi_take_cursor(&entries, swi_minus(entry_size, SECTION_BYTES));
+        struct swi_cursor attr =
+            swi_take_cursor(&entries, swi_sub_saturating(entry_size, SECTION_BYTES));
         add_event(recording, attr, load(input, take_section(&entries), &id_store));
     }
     swi_vec_deinit(&attr_store);
     swi_vec_deinit(&id_store);
 }
 
-static void read_event_types(struct swi_perfdata_bytes *input, struct swi_section section)
+static void read_event_types(struct swi_perfdata_bytes *input, struct swi_file_section section)
 {
     struct swi_bytes store = {0};
     struct swi_cursor entries = load(input, section, &store);
@@ -99,10 +100,10 @@ static void read_event_types(struct swi_perfdata_bytes *input, struct swi_sectio
 
 /* False if the section is not all there. */
 static bool read_feature(struct swi_perfdata_bytes *input, unsigned feature,
-                         struct swi_section section)
+                         struct swi_file_section section)
 {
     if (!swi_feature_is_used(feature))
-        return section.size <= swi_minus(input->size, section.position);
+        return section.size <= swi_sub_saturating(input->size, section.position);
     struct swi_bytes store = {0};
     struct swi_cursor bytes = load(input, section, &store);
     if (!bytes.failed)
@@ -120,7 +121,7 @@ static void read_features(struct swi_perfdata_bytes *input, const uint8_t *bits,
     for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
         if (!(bits[feature / 8] >> feature % 8 & 1))
             continue;
-        struct swi_section section = {0};
+        struct swi_file_section section = {0};
         whole &= swi_bytes_read_at(input, position, &section, sizeof section) &&
                  read_feature(input, feature, section);
         if (feature == SWI_FEATURE_SIMPLEPERF_FIRST_MAPS)
@@ -142,7 +143,7 @@ static void read_file_header(struct swi_perfdata_bytes *input, struct swi_cursor
     const uint8_t *bits = swi_take(&header, FEATURE_BITS / 8);
     if (!layout->data.size) {
         /* The header is written again when the recording ends. */
-        layout->data.size = swi_minus(input->size, layout->data.position);
+        layout->data.size = swi_sub_saturating(input->size, layout->data.position);
         swi_recording_warn(input->recording, "the recording was never finished, so it has no "
                                              "event names or build ids");
     } else if (bits) {

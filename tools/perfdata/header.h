@@ -5,15 +5,15 @@
 
 #include "tools/perfdata/input.h"
 
-struct swi_section {
+struct swi_file_section {
     uint64_t position;
     uint64_t size;
 };
 
 struct swi_perfdata_layout {
-    bool piped;                    /* records follow to the end; the sections are unset */
-    struct swi_section first_maps; /* records that simpleperf keeps apart; they come first */
-    struct swi_section data;
+    bool piped;                         /* records follow to the end; the sections are unset */
+    struct swi_file_section first_maps; /* records that simpleperf keeps apart; they come first */
+    struct swi_file_section data;
 };
 
 struct swi_perfdata_layout swi_read_perfdata_header(struct swi_perfdata_bytes *input);

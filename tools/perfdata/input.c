@@ -34,7 +34,7 @@ void swi_bytes_open(struct swi_perfdata_bytes *input, struct swi_recording *reco
         return;
     input->seekable = true;
     input->base = (uint64_t)offset - source->head_size;
-    input->size = swi_minus((uint64_t)file.st_size, input->base);
+    input->size = swi_sub_saturating((uint64_t)file.st_size, input->base);
     recording->written_s = file.st_mtime;
 }
 

@@ -61,19 +61,19 @@ struct swi_process *swi_machine_process(struct swi_machine *machine, int32_t pid
     return process;
 }
 
-static void start_task(struct swi_machine *machine, struct swi_task *task, int32_t pid)
+static void start_task(struct swi_machine *machine, struct swi_recorded_task *task, int32_t pid)
 {
-    *task = (struct swi_task){.pid = pid, .live = true, .births = task->births + 1};
+    *task = (struct swi_recorded_task){.pid = pid, .live = true, .births = task->births + 1};
     struct swi_process *process = swi_machine_process(machine, pid);
     if (process)
         process->live_threads++;
 }
 
-static struct swi_task *find_task(struct swi_machine *machine, int32_t pid, int32_t tid)
+static struct swi_recorded_task *find_task(struct swi_machine *machine, int32_t pid, int32_t tid)
 {
-    uint32_t id =
-        find_or_add(machine, &machine->tasks_by_tid, tid, &machine->tasks, sizeof(struct swi_task));
-    struct swi_task *task = id ? &machine->tasks.at[id - 1] : NULL;
+    uint32_t id = find_or_add(machine, &machine->tasks_by_tid, tid, &machine->tasks,
+                              sizeof(struct swi_recorded_task));
+    struct swi_recorded_task *task = id ? &machine->tasks.at[id - 1] : NULL;
     if (task && !task->births)
         start_task(machine, task, pid);
     return task;
@@ -82,7 +82,7 @@ static struct swi_task *find_task(struct swi_machine *machine, int32_t pid, int3
 uint32_t swi_machine_thread(struct swi_machine *machine, int32_t pid, int32_t tid)
 {
     struct swi_profile *profile = machine->recording->profile;
-    struct swi_task *task = find_task(machine, pid, tid);
+    struct swi_recorded_task *task = find_task(machine, pid, tid);
     if (!task)
         return 0;
     if (!task->thread) {
@@ -99,7 +99,7 @@ uint32_t swi_machine_thread(struct swi_machine *machine, int32_t pid, int32_t ti
 
 static void rename_task(struct swi_machine *machine, const struct swi_perf_comm *comm)
 {
-    struct swi_task *task = find_task(machine, comm->pid, comm->tid);
+    struct swi_recorded_task *task = find_task(machine, comm->pid, comm->tid);
     struct swi_process *process = swi_machine_process(machine, comm->pid);
     if (!task || !process)
         return;
@@ -144,7 +144,7 @@ static void fork_task(struct swi_machine *machine, const struct swi_perf_task *f
 {
     uint32_t parent = swi_idmap_get(&machine->tasks_by_tid, (uint32_t)fork->parent_tid);
     uint32_t name = parent ? machine->tasks.at[parent - 1].name : 0;
-    struct swi_task *task = find_task(machine, fork->pid, fork->tid);
+    struct swi_recorded_task *task = find_task(machine, fork->pid, fork->tid);
     if (!task)
         return;
     if (!task->live || task->pid != fork->pid)
@@ -157,7 +157,7 @@ static void fork_task(struct swi_machine *machine, const struct swi_perf_task *f
 
 static void exit_task(struct swi_machine *machine, const struct swi_perf_task *exit)
 {
-    struct swi_task *task = find_task(machine, exit->pid, exit->tid);
+    struct swi_recorded_task *task = find_task(machine, exit->pid, exit->tid);
     struct swi_process *process = task ? swi_machine_process(machine, task->pid) : NULL;
     if (!process || !task->live)
         return;
@@ -180,8 +180,8 @@ static bool is_anonymous(const char *path)
     return false;
 }
 
-static struct swi_mapping make_mapping(struct swi_machine *machine,
-                                       const struct swi_perf_mmap *mmap, uint16_t misc)
+static struct swi_recorded_mapping make_mapping(struct swi_machine *machine,
+                                                const struct swi_perf_mmap *mmap, uint16_t misc)
 {
     struct swi_recording *recording = machine->recording;
     bool anonymous = is_anonymous(mmap->path);
@@ -192,7 +192,7 @@ static struct swi_mapping make_mapping(struct swi_machine *machine,
         mmap->minor,
         mmap->inode,
         mmap->generation};
-    struct swi_mapping mapping = {
+    struct swi_recorded_mapping mapping = {
         .start = mmap->start,
         .end = mmap->start + SWI_MIN(mmap->size, UINT64_MAX - mmap->start),
         /* Old kernels give the vDSO's address as its offset. */
@@ -207,7 +207,7 @@ static struct swi_mapping make_mapping(struct swi_machine *machine,
 
 /* True if it took another's place. */
 static bool add_mapping(struct swi_machine *machine, struct swi_space *space,
-                        const struct swi_mapping *mapping)
+                        const struct swi_recorded_mapping *mapping)
 {
     uint32_t before = space->count;
     int result = mapping->start < mapping->end ? swi_space_map(space, mapping) : 0;
@@ -221,7 +221,7 @@ static void map_file(struct swi_machine *machine, const struct swi_perf_mmap *mm
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
-    struct swi_mapping mapping = make_mapping(machine, mmap, misc);
+    struct swi_recorded_mapping mapping = make_mapping(machine, mmap, misc);
     struct swi_cursor name = swi_cursor(mmap->path, strlen(mmap->path));
     if (swi_take_literal(&name, SWI_PERFDATA_KERNEL)) {
         machine->kernel = (struct swi_kernel_image){

@@ -15,7 +15,7 @@ struct swi_process {
     struct swi_space before_exec; /* the kernel's side of execve was called from here */
 };
 
-struct swi_task {
+struct swi_recorded_task {
     int32_t pid;
     bool live;
     uint32_t births;
@@ -42,7 +42,7 @@ struct swi_machine {
     struct swi_kernel_image kernel;
     struct swi_space kernel_modules;
     SWI_VEC(struct swi_process) processes;
-    SWI_VEC(struct swi_task) tasks;
+    SWI_VEC(struct swi_recorded_task) tasks;
     struct swi_idmap processes_by_pid;
     struct swi_idmap tasks_by_tid;
     uint32_t lingering[SWI_LINGERING_PROCESSES];

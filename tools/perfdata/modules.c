@@ -5,7 +5,7 @@
 #include "tools/perfdata/symtab.h"
 
 /* Without the file, addresses are offsets in it. */
-static void find_bias(struct swi_machine *machine, struct swi_mapping *mapping)
+static void find_bias(struct swi_machine *machine, struct swi_recorded_mapping *mapping)
 {
     uint32_t path = swi_binary(&machine->binaries, mapping->binary)->identity.path;
     const struct swi_symbol_table *table = swi_find_table(machine->recording, path);
@@ -27,14 +27,15 @@ static uint32_t add_module(struct swi_module_maker *maker, const struct swi_modu
 {
     struct swi_recording *recording = maker->machine->recording;
     uint32_t id = swi_profile_add_module(recording->profile, module);
-    size_t missing = swi_minus(id + 1, maker->origins.count);
+    size_t missing = swi_sub_saturating(id + 1, maker->origins.count);
     if (!swi_recording_got(recording, id && swi_vec_grow(&maker->origins, missing)))
         return 0;
     maker->origins.at[id] = origin;
     return id;
 }
 
-void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_mapping *mapping, int32_t pid)
+void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_mapping *mapping,
+                         int32_t pid)
 {
     if (mapping->module)
         return;
@@ -99,7 +100,7 @@ uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_process *proc
     if (swi_pc_is_mark(pc))
         return make_reserved_frame(maker, frame);
     bool in_kernel = flags & SWI_FRAME_KERNEL;
-    struct swi_mapping *mapping = NULL;
+    struct swi_recorded_mapping *mapping = NULL;
     if (in_kernel)
         mapping = swi_space_find(&maker->machine->kernel_modules, pc);
     else if (process && !(mapping = swi_space_find(&process->space, pc)))

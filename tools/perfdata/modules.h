@@ -17,7 +17,8 @@ struct swi_module_maker {
 };
 
 /* Finds the mapping's file, and sets its bias and module. */
-void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_mapping *mapping, int32_t pid);
+void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_mapping *mapping,
+                         int32_t pid);
 
 /* The profile's frame for a pc of a process, or of the kernel if the flags say so. */
 uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_process *process, uint64_t pc,

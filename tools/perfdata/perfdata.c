@@ -114,7 +114,7 @@ static void read_records(struct reader *reader, bool piped)
     swi_framing_deinit(&framing);
 }
 
-static void read_section(struct reader *reader, struct swi_section section)
+static void read_section(struct reader *reader, struct swi_file_section section)
 {
     swi_bytes_select(&reader->input, section.position, section.size);
     read_records(reader, false);

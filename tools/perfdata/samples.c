@@ -89,7 +89,7 @@ static struct swi_cursor find_chain(struct swi_sample_maker *maker,
     struct swi_cursor rest = sample->rest;
     if (sample->callchain_count || !recording->stack_nodes.count)
         return swi_cursor(sample->callchain, sample->callchain_count * sizeof(uint64_t));
-    swi_take(&rest, swi_minus(rest.size, sizeof(uint64_t)));
+    swi_take(&rest, swi_sub_saturating(rest.size, sizeof(uint64_t)));
     size_t count = swi_hiperf_callchain(recording, sample->pid, swi_take_u64(&rest),
                                         maker->stored_chain, SWI_COUNT_OF(maker->stored_chain));
     return swi_cursor(maker->stored_chain, count * sizeof(uint64_t));

@@ -24,7 +24,7 @@ static bool holds(const struct swi_space *space, uint32_t index, uint64_t addres
            address < space->at[index].end;
 }
 
-struct swi_mapping *swi_space_find(struct swi_space *space, uint64_t address)
+struct swi_recorded_mapping *swi_space_find(struct swi_space *space, uint64_t address)
 {
     if (!holds(space, space->last_found, address))
         space->last_found = swi_space_next(space, address);
@@ -36,7 +36,7 @@ static bool reserve(struct swi_space *space, uint32_t count)
     if (space->at && count <= space->capacity)
         return true;
     uint32_t capacity = count + count / 2 + 1;
-    struct swi_mapping *moved = realloc(space->at, capacity * sizeof *moved);
+    struct swi_recorded_mapping *moved = realloc(space->at, capacity * sizeof *moved);
     if (!moved)
         return false;
     memset(moved + space->count, 0, (capacity - space->count) * sizeof *moved);
@@ -45,7 +45,7 @@ static bool reserve(struct swi_space *space, uint32_t count)
     return true;
 }
 
-int swi_space_map(struct swi_space *space, const struct swi_mapping *mapping)
+int swi_space_map(struct swi_space *space, const struct swi_recorded_mapping *mapping)
 {
     if (!reserve(space, space->count + 2))
         return -ENOMEM;
@@ -54,7 +54,7 @@ int swi_space_map(struct swi_space *space, const struct swi_mapping *mapping)
     while (end < space->count && space->at[end].start < mapping->end)
         end++;
 
-    struct swi_mapping pieces[3];
+    struct swi_recorded_mapping pieces[3];
     uint32_t count = 0;
     if (first < end && space->at[first].start < mapping->start) {
         pieces[count] = space->at[first];

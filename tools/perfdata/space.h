@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-struct swi_mapping {
+struct swi_recorded_mapping {
     uint64_t start;
     uint64_t end;
     uint64_t file_offset;
@@ -17,7 +17,7 @@ struct swi_mapping {
 };
 
 struct swi_space {
-    struct swi_mapping *at; /* sorted and apart */
+    struct swi_recorded_mapping *at; /* sorted and apart */
     uint32_t count;
     uint32_t capacity;
     uint32_t last_found;
@@ -27,10 +27,10 @@ struct swi_space {
 uint32_t swi_space_next(const struct swi_space *space, uint64_t address);
 
 /* NULL if nothing is mapped there. Valid until the space changes. */
-struct swi_mapping *swi_space_find(struct swi_space *space, uint64_t address);
+struct swi_recorded_mapping *swi_space_find(struct swi_space *space, uint64_t address);
 
 /* Cuts away what the mapping covers, as mmap does. Returns 1 if there was any, 0, or -ENOMEM. */
-int swi_space_map(struct swi_space *space, const struct swi_mapping *mapping);
+int swi_space_map(struct swi_space *space, const struct swi_recorded_mapping *mapping);
 
 /* Fills an empty space, as fork does. False when memory runs out. */
 bool swi_space_copy(struct swi_space *to, const struct swi_space *from);

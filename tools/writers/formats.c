@@ -56,7 +56,7 @@ const struct swi_output_format *swi_format_named(const char *name)
 const struct swi_output_format *swi_format_for_path(const char *path)
 {
     for (size_t i = 0; path && i < SWI_COUNT_OF(formats); i++) {
-        size_t stem = swi_minus(strlen(path), strlen(formats[i].suffix));
+        size_t stem = swi_sub_saturating(strlen(path), strlen(formats[i].suffix));
         if (strcmp(path + stem, formats[i].suffix) == 0)
             return &formats[i];
     }

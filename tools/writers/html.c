@@ -101,7 +101,7 @@ static void put_data(struct swi_writer *out, struct swi_selection *selection)
 {
     uint64_t offset = (uint64_t)selection->profile->realtime_offset_ns;
     swi_print(out, "{\"duration\":%" PRIu64 ",\"startedMs\":%" PRIu64 ",",
-              swi_minus(selection->end_ns, selection->start_ns),
+              swi_sub_saturating(selection->end_ns, selection->start_ns),
               offset && selection->count ? (selection->start_ns + offset) / SWI_MS : 0);
     put_notes(out, selection);
     put_threads_and_events(out, selection);

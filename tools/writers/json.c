@@ -60,7 +60,7 @@ static void put_summary(const struct json *json)
     swi_print(json->out, "{\"version\": %d, ", JSON_VERSION);
     put_states(json, counts);
     swi_print(json->out, ", \"duration_ns\": %" PRIu64,
-              swi_minus(selection->end_ns, selection->start_ns));
+              swi_sub_saturating(selection->end_ns, selection->start_ns));
     if (json->profile->realtime_offset_ns && selection->count)
         swi_print(json->out, ", \"start_realtime_ns\": %" PRIu64,
                   selection->start_ns + (uint64_t)json->profile->realtime_offset_ns);

@@ -219,7 +219,8 @@ static void put_profile(struct pprof *pprof)
     if (profile->realtime_offset_ns && selection->count)
         put_number(&pprof->whole, PROFILE_TIME,
                    selection->start_ns + (uint64_t)profile->realtime_offset_ns);
-    put_number(&pprof->whole, PROFILE_DURATION, swi_minus(selection->end_ns, selection->start_ns));
+    put_number(&pprof->whole, PROFILE_DURATION,
+               swi_sub_saturating(selection->end_ns, selection->start_ns));
     for (size_t i = 0; i < profile->notes.count; i++) {
         char comment[2048];
         swi_format(comment, sizeof comment, "%s: %s",

@@ -91,7 +91,7 @@ static bool add_sample(struct track *track, const struct swi_sample *sample)
     uint64_t begin = sample->time_ns;
     if (track->open.count && begin <= track->begin_ns)
         begin = track->begin_ns + 1; /* a viewer cannot nest slices of no length */
-    if (swi_minus(begin, track->end_ns) > step)
+    if (swi_sub_saturating(begin, track->end_ns) > step)
         close_slices(track, 0, track->end_ns);
     if (!list_wanted(track, sample))
         return false;

@@ -20,10 +20,10 @@ static int set_up(const char *program, const char *dir)
 {
     char capture[PATH_MAX + sizeof CAPTURE_NAME];
     char culprit[PATH_MAX];
-    const char *obstacle = swi_preload_obstacle(program, culprit);
+    const char *obstacle = swi_preload_check(program, culprit);
     if (obstacle)
         swi_warn("%s %s, so without privilege its calls cannot be seen", culprit, obstacle);
-    if (!swi_obstacle_forbids_preload(obstacle) && swi_set_up_preload())
+    if (!swi_preload_is_impossible(obstacle) && swi_set_up_preload())
         return SWI_EXIT_FAILURE;
     (void)snprintf(capture, sizeof capture, "%s/" CAPTURE_NAME, dir);
     if (setenv("STACKWATCH_OUTPUT", capture, 1) || setenv("STACKWATCH_FAULT_DIR", dir, 0) ||

@@ -39,7 +39,7 @@ static size_t bucket_of(uint64_t ns)
 
 static uint64_t bucket_top(size_t bucket)
 {
-    size_t shift = swi_minus(bucket / SWI_DURATION_STEPS, 1);
+    size_t shift = swi_sub_saturating(bucket / SWI_DURATION_STEPS, 1);
     return ((uint64_t)(bucket - shift * SWI_DURATION_STEPS + 1) << shift) - 1;
 }
 
