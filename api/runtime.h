@@ -2,7 +2,7 @@
 #ifndef SWI_API_RUNTIME_H
 #define SWI_API_RUNTIME_H
 
-#include "fault/runtime_threads.h"
+#include "monitor/runtime_threads.h"
 
 extern struct swi_runtime_threads swi_runtime_threads;
 

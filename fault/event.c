@@ -1,23 +1,30 @@
-/* What went wrong, and the words for signals. All signal-safe. */
+/* Takes down what a handler or the watchdog knows of a fault. */
 #include "fault/event.h"
 
 #include "base/arch/syscalls.h"
 #include "base/clock.h"
 #include "base/sys.h"
+#include "fault/text/log_text.h"
 
 #include <signal.h>
 
-enum { NULL_PAGE_BYTES = 4096, KERNEL_SENT = 0x80, SECCOMP_SENT = 1 };
+/* How far back a log looks where no stall sets the window. */
+#define RECENT_PAST (5 * SWI_SECOND)
+
+enum { SECCOMP_SENT = 1 };
 
 void swi_fault_set_context(struct swi_fault_event *fault, const void *siginfo, const void *ucontext)
 {
     const siginfo_t *info = siginfo;
     if (info) {
-        fault->signal.number = info->si_signo;
-        fault->signal.code = info->si_code;
-        fault->signal.sender = info->si_code <= 0 && info->si_code != SI_TIMER ? info->si_pid : 0;
-        fault->signal.syscall = info->si_syscall;
-        fault->signal.address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
+        bool was_sent = info->si_code <= 0 && info->si_code != SI_TIMER;
+        bool was_refused = info->si_signo == SIGSYS && info->si_code == SECCOMP_SENT;
+        fault->signal =
+            (struct swi_signal){.number = info->si_signo,
+                                .code = info->si_code,
+                                .sender = was_sent ? info->si_pid : 0,
+                                .address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0};
+        fault->refused_call = was_refused ? swi_syscall_name(info->si_syscall) : NULL;
     }
     if (ucontext)
         swi_regs_from_ucontext(&fault->regs, ucontext);
@@ -29,109 +36,50 @@ void swi_fault_add_calls(struct swi_fault_event *fault)
         fault->tid && swi_recent_get(fault->tid, swi_now() + 50 * SWI_MS, &fault->calls) == 0;
 }
 
-const char *swi_fault_prefix(enum swi_fault_kind kind)
+struct swi_fault_record swi_record_of_event(const struct swi_fault_event *fault)
 {
-    return kind == SWI_FAULT_CRASH ? "crash" : kind == SWI_FAULT_DUMP ? "dump" : "hang";
+    return (struct swi_fault_record){
+        .kind = (uint8_t)fault->kind,
+        .stage = (uint8_t)fault->stage,
+        .pid = swi_getpid(),
+        .tid = fault->tid,
+        .stall_id = fault->since_ns,
+        .at_ns = fault->at_ns,
+        .window_ns =
+            fault->since_ns ? swi_sub_saturating(fault->at_ns, fault->since_ns) : RECENT_PAST,
+        .length_ns = fault->length_ns,
+        .deadline_ns = fault->deadline_ns,
+        .logs_held_back = fault->logs_held_back,
+        .signal = fault->signal,
+        .pc = fault->regs.value[SWI_REG_PC],
+        .sp = fault->regs.value[SWI_REG_SP],
+        .has_calls = fault->has_calls,
+        .calls_incomplete = fault->has_calls && fault->calls.incomplete};
 }
 
-static const struct signal_words {
-    int number;
-    const char *name;
-    const char *cause;
-    const char *codes[8]; /* from code 1 on */
-} signals[] = {
-    {SIGSEGV,
-     "SIGSEGV",
-     "bad memory access",
-     {"SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"}},
-    {SIGBUS,
-     "SIGBUS",
-     "access past the end of a mapped file, or misaligned",
-     {"BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"}},
-    {SIGILL,
-     "SIGILL",
-     "illegal instruction",
-     {"ILL_ILLOPC", "ILL_ILLOPN", "ILL_ILLADR", "ILL_ILLTRP", "ILL_PRVOPC", "ILL_PRVREG",
-      "ILL_COPROC", "ILL_BADSTK"}},
-    {SIGFPE,
-     "SIGFPE",
-     "arithmetic error",
-     {"FPE_INTDIV", "FPE_INTOVF", "FPE_FLTDIV", "FPE_FLTOVF", "FPE_FLTUND", "FPE_FLTRES",
-      "FPE_FLTINV", "FPE_FLTSUB"}},
-    {SIGABRT, "SIGABRT", "abort", {0}},
-    {SIGTRAP, "SIGTRAP", "trap", {"TRAP_BRKPT", "TRAP_TRACE", "TRAP_BRANCH", "TRAP_HWBKPT"}},
-    {SIGSYS, "SIGSYS", "forbidden system call", {"SYS_SECCOMP"}},
-    {0, "a signal", "signal", {0}},
-};
-
-static const struct signal_words *words_for(int number)
+size_t swi_registers_of_event(const struct swi_fault_event *fault,
+                              struct swi_register registers[SWI_REG_COUNT])
 {
-    const struct signal_words *words = signals;
-    while (words->number && words->number != number)
-        words++;
-    return words;
+    if (!fault->regs.known)
+        return 0;
+    for (unsigned reg = 0; reg < SWI_REG_COUNT; reg++) {
+        registers[reg] = (struct swi_register){.value = fault->regs.value[reg]};
+        swi_format(registers[reg].name, sizeof registers[reg].name, "%s", swi_reg_name(reg));
+    }
+    return SWI_REG_COUNT;
 }
 
-const char *swi_signal_name(int number)
+void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault)
 {
-    return words_for(number)->name;
-}
-
-const char *swi_signal_code_name(int number, int code)
-{
-    if (code >= 1 && code <= (int)SWI_COUNT_OF(signals[0].codes))
-        return words_for(number)->codes[code - 1];
-    return code == SI_USER       ? "SI_USER"
-           : code == SI_TKILL    ? "SI_TKILL"
-           : code == SI_QUEUE    ? "SI_QUEUE"
-           : code == KERNEL_SENT ? "SI_KERNEL"
-                                 : NULL;
-}
-
-const char *swi_forbidden_call(const struct swi_fault_event *fault)
-{
-    bool refused = fault->signal.number == SIGSYS && fault->signal.code == SECCOMP_SENT;
-    return refused ? swi_syscall_name(fault->signal.syscall) : NULL;
-}
-
-bool swi_fault_has_address(const struct swi_fault_event *fault)
-{
-    return fault->signal.code > 0 && fault->signal.code != KERNEL_SENT;
-}
-
-bool swi_is_overflow(uint64_t address, uint64_t sp)
-{
-    /* A frame's first store lies just below sp, or within the frame that sp has just made. */
-    const uint64_t below = 4096;
-    const uint64_t above = 64 << 10;
-    return address - (sp - below) < below + above;
-}
-
-static const char *segv_cause(const struct swi_fault_event *fault)
-{
-    uint64_t address = fault->signal.address;
-    bool has_regs = fault->regs.known != 0;
-    if (has_regs && address == fault->regs.value[SWI_REG_PC])
-        return address < NULL_PAGE_BYTES ? "call through a null pointer" : "jump to a bad address";
-    if (address < NULL_PAGE_BYTES)
-        return "null pointer dereference";
-    if (has_regs && swi_is_overflow(address, fault->regs.value[SWI_REG_SP]))
-        return "stack overflow";
-    return fault->signal.code == SEGV_ACCERR ? "access to protected memory" : "bad memory access";
-}
-
-const char *swi_crash_cause(const struct swi_fault_event *fault)
-{
-    int number = fault->signal.number;
-    if (fault->signal.code == SI_TIMER)
-        return "sent by a timer";
-    if (fault->signal.code <= 0 && fault->signal.sender != swi_getpid())
-        return "sent by another process";
-    if (fault->signal.code <= 0 && number != SIGABRT)
-        return "raised by the program";
-    if (number == SIGSEGV && swi_fault_has_address(fault))
-        return segv_cause(fault);
-    if (number == SIGFPE && fault->signal.code == FPE_INTDIV)
-        return "integer division by zero";
-    return words_for(number)->cause;
+    struct swi_register registers[SWI_REG_COUNT];
+    struct swi_fault_record record = swi_record_of_event(fault);
+    record.registers.count = (uint32_t)swi_registers_of_event(fault, registers);
+    swi_write_short_log(out, &(struct swi_log_heading){.record = &record,
+                                                       .realtime_offset_ns = swi_realtime_offset(),
+                                                       .label = fault->label,
+                                                       .program = "",
+                                                       .arch = SWI_ARCH_NAME,
+                                                       .version = SWI_VERSION,
+                                                       .refused_call = fault->refused_call,
+                                                       .registers = registers});
 }

@@ -1,13 +1,12 @@
-/* What went wrong, as whoever noticed it knows it. */
+/* A fault as whoever noticed it knows it, before anything has been collected. Signal-safe. */
 #ifndef SWI_FAULT_EVENT_H
 #define SWI_FAULT_EVENT_H
 
 #include "base/arch/arch.h"
+#include "table/fault_record.h"
 #include "trace/recent.h"
 
 enum { SWI_LABEL_BYTES = 64 };
-
-enum swi_fault_kind { SWI_FAULT_HANG, SWI_FAULT_DEADLOCK, SWI_FAULT_CRASH, SWI_FAULT_DUMP };
 
 struct swi_fault_event {
     enum swi_fault_kind kind;
@@ -18,15 +17,11 @@ struct swi_fault_event {
     uint64_t length_ns;
     uint64_t deadline_ns;
     uint64_t logs_held_back; /* by the rate limit, since the last one */
+    enum swi_fault_stage stage;
 
-    struct {
-        int number; /* 0 without a signal */
-        int code;
-        int sender;  /* a pid, for a signal that was sent */
-        int syscall; /* that a seccomp filter has refused */
-        uint64_t address;
-    } signal;
-    struct swi_regs regs; /* none known without a context */
+    struct swi_signal signal;
+    const char *refused_call; /* the system call that a seccomp filter has refused, or NULL */
+    struct swi_regs regs;     /* none known without a context */
 
     bool has_calls;
     struct swi_recent_calls calls;
@@ -39,24 +34,14 @@ void swi_fault_set_context(struct swi_fault_event *fault, const void *siginfo,
 /* Adds the thread's last system calls, if they are being traced. */
 void swi_fault_add_calls(struct swi_fault_event *fault);
 
-/* "hang" (for a deadlock too), "crash" or "dump". */
-const char *swi_fault_prefix(enum swi_fault_kind kind);
+/* A record of this process with the event's numbers, and no strings or rows. */
+struct swi_fault_record swi_record_of_event(const struct swi_fault_event *fault);
 
-const char *swi_signal_name(int number);
+/* Returns how many of `registers` it has filled: all or none. */
+size_t swi_registers_of_event(const struct swi_fault_event *fault,
+                              struct swi_register registers[SWI_REG_COUNT]);
 
-/* "SEGV_MAPERR", or NULL. */
-const char *swi_signal_code_name(int number, int code);
-
-/* What the signal means, in a few words without any figure: "stack overflow". */
-const char *swi_crash_cause(const struct swi_fault_event *fault);
-
-/* Whether a SIGSEGV at this address means that the stack has run out. */
-bool swi_is_overflow(uint64_t address, uint64_t sp);
-
-/* The system call that a seccomp filter has refused, or NULL. */
-const char *swi_forbidden_call(const struct swi_fault_event *fault);
-
-/* Whether signal.address means something. */
-bool swi_fault_has_address(const struct swi_fault_event *fault);
+/* The short log of a crash, which needs no memory and no look at the process. */
+void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault);
 
 #endif

@@ -2,8 +2,6 @@
 #include "fault/notes.h"
 
 #include "base/lock.h"
-#include "base/writer.h"
-#include "monitor/settings.h"
 
 #include <string.h>
 
@@ -49,26 +47,20 @@ int swi_note_set(const char *key, const char *value, struct swi_error *error)
     return 0;
 }
 
-static void warn_of_dropped_news(struct swi_profile *profile)
+void swi_notes_export(struct swi_profile *profile, struct swi_fault_record *record)
 {
-    char text[128];
-    uint64_t dropped = swi_dropped_news();
-    if (dropped)
-        swi_profile_add_note(profile, "warning",
-                             swi_format(text, sizeof text,
-                                        "events dropped for lack of room, with no callback: %lu",
-                                        (unsigned long)dropped));
-}
-
-void swi_notes_export(struct swi_profile *profile)
-{
-    warn_of_dropped_news(profile);
     bool locked = swi_lock_until(&lock, swi_now() + PATIENCE);
     for (size_t i = 0; i < SWI_NOTES_MAX; i++) {
         char key[sizeof SWI_NOTE_PREFIX + sizeof notes[i].key] = SWI_NOTE_PREFIX;
         memcpy(key + sizeof SWI_NOTE_PREFIX - 1, notes[i].key, sizeof notes[i].key);
-        if (notes[i].key[0])
-            swi_profile_add_note(profile, key, notes[i].value);
+        if (!notes[i].key[0])
+            continue;
+        swi_profile_add_note(profile, key, notes[i].value);
+        struct swi_fault_note *row = swi_rows_push(&profile->faults.notes, &record->notes);
+        if (row) {
+            row->key = swi_profile_add_string(profile, notes[i].key);
+            row->value = swi_profile_add_string(profile, notes[i].value);
+        }
     }
     if (locked)
         swi_unlock(&lock);

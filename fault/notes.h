@@ -13,8 +13,8 @@ enum { SWI_NOTES_MAX = 32, SWI_NOTE_KEY_MAX = 47, SWI_NOTE_VALUE_MAX = 207 };
 /* A NULL value removes the note. */
 int swi_note_set(const char *key, const char *value, struct swi_error *error);
 
-/* Also adds a warning if callbacks have been dropped. */
-void swi_notes_export(struct swi_profile *profile);
+/* Adds them to the record, and to the profile for readers that know no records. */
+void swi_notes_export(struct swi_profile *profile, struct swi_fault_record *record);
 
 /* For a forked child, which keeps the notes but not their lock. */
 void swi_notes_reset_after_fork(void);

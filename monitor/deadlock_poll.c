@@ -1,34 +1,18 @@
 /* Finds lasting cycles among the threads that a sampler follows. */
 #include "monitor/deadlock_poll.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
+#include "fault/waits/graph.h"
 #include "fault/waits/locks.h"
+#include "fault/waits/probes.h"
 
-#include <sys/syscall.h>
-
-struct edge {
-    int tid;
-    int owner;
-    uint64_t address;
-    uint64_t since_ns;
+/* The threads that may wait for ever, and their waits. */
+struct waiters {
+    struct swi_profile profile;
+    struct swi_rows threads;
+    SWI_VEC(uint64_t) since_ns; /* by the thread's index */
 };
-
-struct graph {
-    SWI_VEC(struct edge) edges;
-};
-
-static const struct edge *edge_from(const struct graph *graph, int tid)
-{
-    for (size_t i = 0; i < graph->edges.count; i++)
-        if (graph->edges.at[i].tid == tid)
-            return &graph->edges.at[i];
-    return NULL;
-}
-
-static int next_in_graph(void *graph, int tid)
-{
-    const struct edge *edge = edge_from(graph, tid);
-    return edge ? edge->owner : 0;
-}
 
 static bool may_wait_for_ever(const struct swi_followed *thread)
 {
@@ -37,36 +21,57 @@ static bool may_wait_for_ever(const struct swi_followed *thread)
            swi_may_wait_for_lock(&thread->call);
 }
 
-static void build(struct graph *graph, struct swi_sampler *sampler)
+static bool is_same_wait(const struct swi_proc_syscall *a, const struct swi_proc_syscall *b)
 {
+    return a->pc == b->pc && memcmp(a->args, b->args, 3 * sizeof *a->args) == 0;
+}
+
+/* Neighbours that wait for the same lock, as a pool's threads do, share one probe. */
+static void probe_waiters(struct waiters *waiters, struct swi_sampler *sampler)
+{
+    struct swi_wait_query query = {&waiters->profile, &sampler->collector->tasks,
+                                   sampler->collector->modules, swi_getpid(), .polling = true};
+    struct swi_wait wait = {0};
     for (size_t i = 0; i < sampler->threads.count; i++) {
         const struct swi_followed *thread = &sampler->threads.at[i];
         if (!may_wait_for_ever(thread))
             continue;
-        struct swi_lock_wait lock = swi_identify_lock(&thread->call, sampler->collector->modules);
-        struct edge *edge = lock.owner ? swi_vec_push(&graph->edges) : NULL;
-        if (edge)
-            *edge = (struct edge){thread->task.tid, lock.owner, lock.address, thread->moved_ns};
+        if (!waiters->profile.strings.count && swi_profile_init(&waiters->profile) < 0)
+            return;
+        if (!query.call || !is_same_wait(query.call, &thread->call)) {
+            query.call = &thread->call;
+            query.proc_tid = thread->task.proc_tid;
+            wait = (struct swi_wait){0};
+            swi_probe_wait(&query, &wait);
+        }
+        if (!wait.holders.count)
+            continue;
+        uint64_t *since = swi_vec_push(&waiters->since_ns);
+        struct swi_thread_state *row =
+            since ? swi_rows_push(&waiters->profile.faults.threads, &waiters->threads) : NULL;
+        if (!row)
+            return;
+        *since = thread->moved_ns;
+        *row = (struct swi_thread_state){query.pid, thread->task.tid, .wait = wait};
     }
 }
 
-struct cycle {
-    uint64_t hash;
+struct cycle_age {
     uint64_t oldest_ns;
     uint64_t newest_ns;
 };
 
-static struct cycle measure(const struct graph *graph, const struct edge *first)
+static struct cycle_age age_of(const struct waiters *waiters, const struct swi_wait_graph *graph,
+                               const struct swi_thread_state *first)
 {
-    struct cycle cycle = {1, first->since_ns, first->since_ns};
-    const struct edge *edge = first;
+    struct cycle_age age = {SWI_NEVER, 0};
+    const struct swi_thread_state *member = first;
     do {
-        cycle.hash = swi_hash_mix(swi_hash_mix(cycle.hash, edge->address), (uint64_t)edge->tid);
-        cycle.oldest_ns = SWI_MIN(cycle.oldest_ns, edge->since_ns);
-        cycle.newest_ns = SWI_MAX(cycle.newest_ns, edge->since_ns);
-        edge = edge_from(graph, edge->owner);
-    } while (edge && edge != first);
-    return cycle;
+        uint64_t since = waiters->since_ns.at[member - graph->threads];
+        age = (struct cycle_age){SWI_MIN(age.oldest_ns, since), SWI_MAX(age.newest_ns, since)};
+        member = swi_wait_graph_next(graph, member);
+    } while (member != first);
+    return age;
 }
 
 static bool is_known(const struct swi_deadlock_finder *finder, uint64_t hash)
@@ -77,21 +82,22 @@ static bool is_known(const struct swi_deadlock_finder *finder, uint64_t hash)
     return false;
 }
 
-static void search(struct swi_deadlock_finder *finder, struct graph *graph, uint64_t now)
+static void search(struct swi_deadlock_finder *finder, const struct waiters *waiters,
+                   const struct swi_wait_graph *graph, uint64_t now)
 {
     uint64_t found[SWI_COUNT_OF(finder->known)];
     size_t count = 0;
-    for (size_t i = 0; i < graph->edges.count && count < SWI_COUNT_OF(found); i++) {
-        const struct edge *edge = &graph->edges.at[i];
-        if (swi_find_cycle(edge->tid, next_in_graph, graph) != edge->tid)
+    for (size_t i = 0; i < graph->count && count < SWI_COUNT_OF(found); i++) {
+        const struct swi_thread_state *thread = &graph->threads[i];
+        if (swi_wait_graph_cycle(graph, thread) != thread)
             continue;
-        struct cycle cycle = measure(graph, edge);
-        /* A member that takes signals never looks old, so the others speak for it. */
+        uint64_t id = swi_wait_graph_cycle_id(graph, thread);
+        struct cycle_age cycle = age_of(waiters, graph, thread);
+        /* A signal restarts a futex wait and resets its age, so the oldest wait counts too. */
         uint64_t due =
             SWI_MIN(cycle.newest_ns + finder->after_ns, cycle.oldest_ns + 5 * finder->after_ns);
-        if (is_known(finder, cycle.hash) ||
-            (now >= due && finder->tell(edge->tid, cycle.newest_ns)))
-            found[count++] = cycle.hash;
+        if (is_known(finder, id) || (now >= due && finder->tell(thread->tid, cycle.newest_ns)))
+            found[count++] = id;
         else if (due > now)
             finder->next_ns = SWI_MIN(finder->next_ns, due);
     }
@@ -106,9 +112,13 @@ uint64_t swi_find_deadlocks(struct swi_deadlock_finder *finder, struct swi_sampl
         return finder->next_ns;
     /* Often enough to see a cycle before it is due, and then to wake for just that moment. */
     finder->next_ns = now_ns + SWI_MAX(finder->after_ns * 3 / 4, 10 * SWI_MS);
-    struct graph graph = {0};
-    build(&graph, sampler);
-    search(finder, &graph, now_ns);
-    swi_vec_deinit(&graph.edges);
+    struct waiters waiters = {0};
+    struct swi_wait_graph graph;
+    probe_waiters(&waiters, sampler);
+    swi_wait_graph_init(&graph, &waiters.profile.faults, waiters.threads);
+    search(finder, &waiters, &graph, now_ns);
+    swi_wait_graph_deinit(&graph);
+    swi_vec_deinit(&waiters.since_ns);
+    swi_profile_deinit(&waiters.profile);
     return finder->next_ns;
 }

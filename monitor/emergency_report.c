@@ -9,6 +9,7 @@
 #include "base/sys.h"
 #include "fault/text/log_text.h"
 #include "monitor/crash/pause_threads.h"
+#include "monitor/fault_report.h"
 
 #include <sys/mman.h>
 
@@ -97,15 +98,14 @@ bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, vo
 static void make(struct swi_emergency_report *log, struct swi_symbolizer *symbolizer)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
-    struct swi_evidence evidence;
-    log->error = swi_evidence_gather(&evidence, &log->fault, swi_own_runtime_threads(),
-                                     settings->sampler, symbolizer);
+    struct swi_fault_report report;
+    log->error = swi_fault_report_init(&report, &log->fault, symbolizer);
     if (log->error == 0)
-        log->error = swi_write_log(&log->text, &evidence,
+        log->error = swi_write_log(&log->text, &report.analysis,
                                    settings->max_log_bytes ? settings->max_log_bytes
                                                            : SWI_LOG_BYTES_DEFAULT);
-    swi_format(log->verdict, sizeof log->verdict, "%s", evidence.verdict);
-    swi_evidence_deinit(&evidence);
+    swi_format(log->verdict, sizeof log->verdict, "%s", report.analysis.verdict);
+    swi_fault_report_deinit(&report);
     if (log->error == 0 && log->save)
         log->error =
             swi_log_save(&settings->dir, &log->fault, log->text.at, log->text.count, &log->name);

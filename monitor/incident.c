@@ -6,6 +6,7 @@
 #include "base/reserve.h"
 #include "fault/text/log_text.h"
 #include "monitor/crash/handler.h"
+#include "monitor/fault_report.h"
 #include "monitor/watchdog.h"
 #include "report/text/words.h"
 
@@ -24,7 +25,7 @@ struct dossier {
     struct swi_log_name name;
     int error;
     struct swi_bytes text; /* kept only for stderr */
-    char verdict[sizeof((struct swi_evidence *)0)->verdict];
+    char verdict[SWI_VERDICT_BYTES];
 };
 
 /* Shared by the three threads; none orders other memory, which the queues do. */
@@ -154,12 +155,9 @@ static void send_to_courier(struct dossier *dossier)
 }
 
 /* A deadlock may be noticed twice: by its cycle, and by the deadline of a thread in it. */
-static bool cycle_was_logged(const struct swi_evidence *evidence)
+static bool cycle_was_logged(const struct swi_analysis *analysis)
 {
-    struct swi_actor *chain[SWI_CHAIN_MAX];
-    uint64_t hash = 1;
-    for (size_t i = swi_scene_chain(&evidence->scene, evidence->cycle, chain); i-- > 0;)
-        hash = swi_hash_mix(swi_hash_mix(hash, chain[i]->lock.address), (uint64_t)chain[i]->tid);
+    uint64_t hash = swi_wait_graph_cycle_id(&analysis->graph, analysis->cycle);
     for (size_t i = 0; i < SWI_COUNT_OF(books.logged_cycles); i++)
         if (books.logged_cycles[i] == hash)
             return true;
@@ -167,24 +165,23 @@ static bool cycle_was_logged(const struct swi_evidence *evidence)
     return false;
 }
 
-static void save(struct dossier *dossier, const struct swi_evidence *evidence)
+static void save(struct dossier *dossier, const struct swi_analysis *analysis)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     /* Follow-ups get the last eighth. */
     size_t room = settings->max_log_bytes - settings->max_log_bytes / 8;
-    dossier->error = swi_write_log(&dossier->text, evidence, room);
+    dossier->error = swi_write_log(&dossier->text, analysis, room);
     if (!dossier->error)
-        dossier->error = swi_log_save(&settings->dir, evidence->fault, dossier->text.at,
+        dossier->error = swi_log_save(&settings->dir, &dossier->incident.fault, dossier->text.at,
                                       dossier->text.count, &dossier->name);
     if (!dossier->error)
         swi_vec_deinit(&dossier->text);
 }
 
-static void follow_up(struct dossier *dossier, const struct swi_evidence *evidence)
+static void follow_up(struct dossier *dossier, const struct swi_analysis *analysis)
 {
     struct swi_bytes text = {0};
-    struct swi_writer out = swi_writer_to_bytes(&text);
-    swi_write_follow_up(&out, evidence, dossier->incident.kind == SWI_NEWS_RECOVERED);
+    swi_write_follow_up(&text, analysis, swi_monitor_settings.max_log_bytes / 64);
     swi_log_append(&swi_monitor_settings.dir, &dossier->name, &text,
                    swi_monitor_settings.max_log_bytes);
     swi_vec_deinit(&text);
@@ -195,21 +192,22 @@ static bool investigate(struct dossier *dossier, bool may_log)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = dossier->incident.kind;
-    struct swi_evidence evidence;
-    bool gathered = swi_evidence_gather(&evidence, &dossier->incident.fault, settings->threads,
-                                        settings->sampler, settings->threads->symbolizer) == 0;
-    memcpy(dossier->verdict, evidence.verdict, sizeof dossier->verdict);
+    struct swi_fault_report report;
+    const struct swi_analysis *analysis = &report.analysis;
+    bool gathered = swi_fault_report_init(&report, &dossier->incident.fault,
+                                          settings->threads->symbolizer) == 0;
+    memcpy(dossier->verdict, analysis->verdict, sizeof dossier->verdict);
     bool first_news = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
-    bool repeat = first_news && evidence.cycle && cycle_was_logged(&evidence);
-    /* The collector's looks may have been stale: only the scene confirms a deadlock. */
-    bool real = kind != SWI_NEWS_DEADLOCK || (evidence.cycle && !repeat);
+    bool repeat = first_news && analysis->cycle && cycle_was_logged(analysis);
+    /* The collector's looks may have been stale: only the snapshot confirms a deadlock. */
+    bool real = kind != SWI_NEWS_DEADLOCK || (analysis->cycle && !repeat);
     if (!gathered)
         dossier->error = -ENOMEM;
     else if (dossier->name.text[0])
-        follow_up(dossier, &evidence);
+        follow_up(dossier, analysis);
     else if (may_log && real && !repeat)
-        save(dossier, &evidence);
-    swi_evidence_deinit(&evidence);
+        save(dossier, analysis);
+    swi_fault_report_deinit(&report);
     return real;
 }
 
@@ -298,6 +296,9 @@ bool swi_incident_raise(const struct swi_incident *incident)
         return false;
     dossier->incident = *incident;
     dossier->incident.fault.at_ns = swi_now();
+    dossier->incident.fault.stage = incident->kind == SWI_NEWS_RECOVERED      ? SWI_STAGE_ENDED
+                                    : incident->kind == SWI_NEWS_HANG_GOES_ON ? SWI_STAGE_GOES_ON
+                                                                              : SWI_STAGE_FIRST;
     dossier->generation = __atomic_load_n(&generation, __ATOMIC_RELAXED);
     if (incident->kind == SWI_NEWS_HANG || incident->kind == SWI_NEWS_DEADLOCK)
         swi_fault_add_calls(&dossier->incident.fault);

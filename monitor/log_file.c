@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "fault/analysis/signature.h"
 #include "process/stderr.h"
 #include "report/text/words.h"
 

@@ -2,8 +2,8 @@
 #ifndef SWI_MONITOR_SETTINGS_H
 #define SWI_MONITOR_SETTINGS_H
 
-#include "fault/runtime_threads.h"
 #include "monitor/log_file.h"
+#include "monitor/runtime_threads.h"
 
 enum { SWI_LOG_BYTES_DEFAULT = 4 << 20 };
 

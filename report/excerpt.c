@@ -1,6 +1,8 @@
 /* Part of a profile as a profile of its own. */
 #include "report/excerpt.h"
 
+#include "table/fault_schema.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -33,13 +35,25 @@ static uint32_t copy_stack(struct excerpt *excerpt, uint32_t id)
     return copy;
 }
 
-static void copy_sample(struct excerpt *excerpt, struct swi_sample sample)
+static uint32_t copy_thread(const struct excerpt *excerpt, uint32_t id)
 {
-    struct swi_thread thread = excerpt->from->threads.at[sample.thread];
-    const struct swi_event *event = &excerpt->from->events.at[sample.event];
+    struct swi_thread thread = excerpt->from->threads.at[id];
     thread.name = copy_string(excerpt, thread.name);
     thread.note = copy_string(excerpt, thread.note);
-    sample.thread = swi_profile_add_thread(excerpt->to, &thread);
+    return swi_profile_add_thread(excerpt->to, &thread);
+}
+
+static uint32_t copy_entry(void *excerpt, enum swi_field_type type, uint32_t id)
+{
+    return type == SWI_FIELD_STRING  ? copy_string(excerpt, id)
+           : type == SWI_FIELD_STACK ? copy_stack(excerpt, id)
+                                     : copy_thread(excerpt, id);
+}
+
+static void copy_sample(struct excerpt *excerpt, struct swi_sample sample)
+{
+    const struct swi_event *event = &excerpt->from->events.at[sample.event];
+    sample.thread = copy_thread(excerpt, sample.thread);
     sample.event = swi_profile_add_event(
         excerpt->to, swi_profile_string(excerpt->from, event->name), event->period_ns);
     sample.syscall = copy_string(excerpt, sample.syscall);
@@ -61,6 +75,9 @@ int swi_profile_excerpt(struct swi_profile *to, const struct swi_profile *from,
     for (size_t i = 0; ready && i < from->notes.count; i++)
         swi_profile_add_note(to, swi_profile_string(from, from->notes.at[i].key),
                              swi_profile_string(from, from->notes.at[i].value));
+    for (size_t i = 0; ready && i < from->faults.records.count; i++)
+        ready = swi_fault_copy(&to->faults, &from->faults, &from->faults.records.at[i], copy_entry,
+                               &excerpt);
     memcpy(to->lost, from->lost, sizeof to->lost);
     to->realtime_offset_ns = from->realtime_offset_ns;
     swi_vec_deinit(&excerpt.stack_ids);

@@ -4,7 +4,8 @@
 
 #include "report/filter.h"
 
-/* Initializes `to` with the chosen samples, just what they refer to, and the notes and losses.
+/* Initializes `to` with the chosen samples, just what they refer to, and the notes, losses and
+ * faults.
  * Returns 0 or -ENOMEM; deinit after either. */
 int swi_profile_excerpt(struct swi_profile *to, const struct swi_profile *from,
                         const struct swi_filter *filter);

@@ -6,12 +6,13 @@
 #include "base/sys.h"
 #include "base/writer.h"
 
-void swi_export_process(struct swi_profile *profile)
+uint32_t swi_export_process(struct swi_profile *profile)
 {
     char path[512] = {0};
     if (swi_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, sizeof path - 1) > 0)
         swi_profile_add_note(profile, "command", path);
     swi_profile_add_note(profile, "arch", SWI_ARCH_NAME);
+    return swi_profile_add_string(profile, path);
 }
 
 /* The profile's id for a module of the list, or 0 if its record is gone. */

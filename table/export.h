@@ -6,8 +6,9 @@
 #include "symbolize/modules.h"
 #include "table/history.h"
 
-/* Notes this process's program and architecture. Its arguments may be secret, and are left out. */
-void swi_export_process(struct swi_profile *profile);
+/* Notes this process's program and architecture. Its arguments may be secret, and are left out.
+ * Returns the program's path as a string id. */
+uint32_t swi_export_process(struct swi_profile *profile);
 
 /* Returns the profile's id for a stack given leaf first. */
 uint32_t swi_export_frames(struct swi_profile *profile, const struct swi_modules *modules,

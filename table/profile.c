@@ -28,6 +28,7 @@ void swi_profile_deinit(struct swi_profile *profile)
         swi_vec_deinit(lists[i]);
     for (size_t i = 0; i < SWI_COUNT_OF(indexes); i++)
         swi_index_deinit(indexes[i]);
+    swi_faults_deinit(&profile->faults);
     *profile = (struct swi_profile){0};
 }
 
@@ -223,6 +224,8 @@ uint64_t swi_join_clock(struct swi_profile *profile, int64_t realtime_offset_ns)
     const uint64_t common = (uint64_t)SWI_OFFSET_OF_REALTIME;
     for (size_t i = 0; ours != common && i < profile->samples.count; i++)
         profile->samples.at[i].time_ns += ours - common;
+    for (size_t i = 0; ours != common && i < profile->faults.records.count; i++)
+        profile->faults.records.at[i].at_ns += ours - common;
     profile->realtime_offset_ns = SWI_OFFSET_OF_REALTIME;
     return theirs - common;
 }

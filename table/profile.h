@@ -13,6 +13,7 @@
 
 #include "base/index.h"
 #include "base/vec.h"
+#include "table/fault_record.h"
 #include "table/frame.h"
 
 /* Stored files hold the numbers of the next three enums, so only append to them. */
@@ -126,6 +127,7 @@ struct swi_profile {
     SWI_VEC(struct swi_event) events;
     SWI_VEC(struct swi_sample) samples;
     SWI_VEC(struct swi_note) notes; /* these and the samples start at index 0 */
+    struct swi_faults faults;
     uint64_t lost[SWI_LOSS_COUNT];
     int64_t realtime_offset_ns; /* add to a sample's time for CLOCK_REALTIME; 0 if unknown */
     bool out_of_memory;

@@ -4,6 +4,7 @@
 #include "tools/lines.h"
 
 #include "base/sort.h"
+#include "table/fault_schema.h"
 #include "tools/cli.h"
 #include "tools/lazy_library.h"
 
@@ -235,6 +236,11 @@ static size_t list_sites(const struct swi_profile *profile, struct site *sites)
     return count;
 }
 
+static uint32_t with_inlined_calls(void *stacks, enum swi_field_type type, uint32_t id)
+{
+    return type == SWI_FIELD_STACK ? ((const uint32_t *)stacks)[id] : id;
+}
+
 static int insert_inlined_frames(struct swi_profile *profile, const struct site *sites,
                                  size_t count)
 {
@@ -255,6 +261,7 @@ static int insert_inlined_frames(struct swi_profile *profile, const struct site 
     }
     for (size_t i = 0; i < profile->samples.count; i++)
         profile->samples.at[i].stack = stacks[profile->samples.at[i].stack];
+    swi_faults_translate(&profile->faults, with_inlined_calls, stacks);
     free(stacks);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "tools/merge.h"
 
 #include "base/idmap.h"
+#include "table/fault_schema.h"
 #include "tools/cli.h"
 
 #include <stdlib.h>
@@ -110,12 +111,35 @@ static double scale_of(const struct merge *merge, uint32_t event)
     return period ? (double)merge->from->events.at[event].period_ns / (double)period : 1;
 }
 
+static uint64_t time_shift(const struct merge *merge)
+{
+    uint64_t offset = (uint64_t)merge->from->realtime_offset_ns;
+    return offset ? offset - (uint64_t)merge->to->realtime_offset_ns : 0;
+}
+
+static uint32_t new_id(void *context, enum swi_field_type type, uint32_t id)
+{
+    const struct merge *merge = context;
+    return (type == SWI_FIELD_STRING  ? merge->strings
+            : type == SWI_FIELD_STACK ? merge->stacks
+                                      : merge->threads)[id];
+}
+
+static void copy_faults(struct merge *merge)
+{
+    const struct swi_faults *from = &merge->from->faults;
+    for (size_t i = 0; i < from->records.count; i++) {
+        struct swi_fault_record record = from->records.at[i];
+        record.at_ns += time_shift(merge);
+        if (!swi_fault_copy(&merge->to->faults, from, &record, new_id, merge))
+            merge->to->out_of_memory = true;
+    }
+}
+
 static void copy_samples(const struct merge *merge)
 {
     const struct swi_profile *from = merge->from;
-    uint64_t shift = 0;
-    if (from->realtime_offset_ns)
-        shift = (uint64_t)from->realtime_offset_ns - (uint64_t)merge->to->realtime_offset_ns;
+    uint64_t shift = time_shift(merge);
     double carry = 0.5; /* what rounding took from the samples before, so that totals stay right */
     for (size_t i = 0; i < from->samples.count; i++) {
         struct swi_sample sample = from->samples.at[i];
@@ -161,6 +185,7 @@ static int copy_profile(struct swi_profile *to, const struct swi_profile *from,
     copy_code(&merge);
     copy_threads_and_notes(&merge);
     copy_samples(&merge);
+    copy_faults(&merge);
     copy_losses(&merge);
     free(merge.strings);
     return to->out_of_memory ? -ENOMEM : 0;

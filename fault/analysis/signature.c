@@ -1,10 +1,13 @@
 /* A line that is equal for faults of one cause. */
 #include "fault/analysis/signature.h"
 
-#include "base/arch/syscalls.h"
 #include "base/sort.h"
-#include "fault/analysis/verdict.h"
+#include "fault/analysis/activity.h"
+#include "fault/analysis/crash_cause.h"
+#include "fault/analysis/program_frames.h"
 #include "report/text/text.h"
+
+#include <string.h>
 
 enum { FUNCTIONS = 3, PART_BYTES = 256 };
 
@@ -64,60 +67,60 @@ static void put_functions(struct swi_writer *out, const struct swi_profile *prof
 }
 
 static void put_wait(struct swi_writer *out, const struct swi_profile *profile,
-                     const struct swi_actor *actor)
+                     const struct swi_thread_state *thread)
 {
-    static const char *const locks[] = {
-        [SWI_LOCK_MUTEX] = "mutex", [SWI_LOCK_RWLOCK] = "rwlock", [SWI_LOCK_JOIN] = "join"};
-    const char *call = swi_syscall_name(actor->call.number);
-    swi_put_string(out, actor->lock.kind ? locks[actor->lock.kind] : call ? call : "blocked");
-    put_functions(out, profile, actor->stack, false);
+    swi_print(out, "%s", swi_wait_name(profile, &thread->wait));
+    put_functions(out, profile, thread->stack, false);
 }
 
 /* Sorted, because any thread of a cycle may be the one to be noticed. */
-static void put_cycle(struct swi_writer *out, const struct swi_evidence *evidence)
+static void put_cycle(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    struct swi_actor *chain[SWI_CHAIN_MAX];
     char parts[SWI_CHAIN_MAX][PART_BYTES];
-    size_t count = swi_scene_chain(&evidence->scene, evidence->cycle, chain);
-    for (size_t i = 0; i < count; i++) {
+    struct swi_chain members = swi_wait_graph_chain(&analysis->graph, analysis->cycle);
+    for (size_t i = 0; i < members.count; i++) {
         struct swi_writer part = swi_writer_to_buffer(parts[i], PART_BYTES);
-        put_wait(&part, &evidence->profile, chain[i]);
+        put_wait(&part, analysis->profile, members.at[i]);
     }
-    swi_sort(parts, count, PART_BYTES, by_text, NULL);
-    for (size_t i = 0; i < count; i++)
+    swi_sort(parts, members.count, PART_BYTES, by_text, NULL);
+    for (size_t i = 0; i < members.count; i++)
         swi_print(out, "%s%s", i ? "; " : "deadlock: ", parts[i]);
 }
 
-static void put_crash(struct swi_writer *out, const struct swi_evidence *evidence)
+static void put_crash(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    const char *cause = swi_crash_cause(evidence->fault);
-    swi_print(out, "crash: %s %s", swi_signal_name(evidence->fault->signal.number), cause);
+    const char *cause = swi_crash_cause(analysis->record);
+    swi_print(out, "crash: %s %s", swi_signal_name(analysis->record->signal.number), cause);
     /* Which function of a recursion takes the last byte of the stack is chance. */
-    if (evidence->subject)
-        put_functions(out, &evidence->profile, evidence->subject->stack,
+    if (analysis->subject)
+        put_functions(out, analysis->profile, analysis->subject->stack,
                       strcmp(cause, "stack overflow") == 0);
 }
 
-void swi_put_signature(struct swi_writer *out, const struct swi_evidence *evidence)
+const char *swi_fault_prefix(enum swi_fault_kind kind)
 {
-    const struct swi_profile *profile = &evidence->profile;
-    if (evidence->fault->kind == SWI_FAULT_CRASH) {
-        put_crash(out, evidence);
+    return kind == SWI_FAULT_CRASH ? "crash" : kind == SWI_FAULT_DUMP ? "dump" : "hang";
+}
+
+void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    const struct swi_main_share *share = &analysis->share;
+    if (analysis->record->kind == SWI_FAULT_CRASH) {
+        put_crash(out, analysis);
         return;
     }
-    if (evidence->cycle) {
-        put_cycle(out, evidence);
+    if (analysis->cycle) {
+        put_cycle(out, analysis);
         return;
     }
-    struct swi_main_share share = swi_find_main_share(evidence);
-    swi_print(out, "%s: ", swi_fault_prefix(evidence->fault->kind));
-    if (swi_is_still_waiting(evidence, &share)) {
-        put_wait(out, profile, evidence->subject);
+    swi_print(out, "%s: ", swi_fault_prefix(analysis->record->kind));
+    if (swi_is_still_waiting(analysis)) {
+        put_wait(out, analysis->profile, analysis->subject);
         return;
     }
     swi_print(out, "%s",
-              share.syscall                      ? swi_profile_string(profile, share.syscall)
-              : share.state == SWI_STATE_BLOCKED ? "blocked"
-                                                 : "cpu");
-    put_functions(out, profile, share.stack, false);
+              share->syscall                      ? swi_analysis_string(analysis, share->syscall)
+              : share->state == SWI_STATE_BLOCKED ? "blocked"
+                                                  : "cpu");
+    put_functions(out, analysis->profile, share->stack, false);
 }

@@ -1,151 +1,161 @@
 /* The text of a fault log. */
 #include "fault/text/log_text.h"
 
-#include "base/clock.h"
-#include "base/sys.h"
+#include "fault/analysis/crash_cause.h"
 #include "fault/analysis/verdict.h"
-#include "fault/notes.h"
 #include "fault/text/other_threads.h"
 #include "fault/text/timeline.h"
 #include "report/capture/capture.h"
 #include "report/excerpt.h"
 #include "report/text/text.h"
+#include "report/text/tree_text.h"
 #include "report/text/words.h"
+
+#include <string.h>
 
 enum { TREE_LINES = 120, FOLLOW_UP_TREE_LINES = 60, REGISTERS_A_LINE = 4 };
 
-static const char *date_of(struct swi_words *words, const struct swi_fault_event *fault)
+static void put_registers(struct swi_writer *out, const struct swi_register *registers,
+                          size_t count)
 {
-    return swi_date_words(words, fault->at_ns + (uint64_t)swi_realtime_offset());
-}
-
-static void put_facts(struct swi_writer *out, const struct swi_fault_event *fault,
-                      const char *program)
-{
-    struct swi_words words;
-    swi_print(out, SWI_LOG_TIME "%s\n", date_of(&words, fault));
-    swi_print(out, "process:   %d %s (" SWI_ARCH_NAME ", stackwatch " SWI_VERSION ")\n",
-              swi_getpid(), program);
-    if (fault->deadline_ns)
-        swi_print(out, "watch:     %s, on thread %d, with a deadline of %s\n", fault->label,
-                  fault->tid, swi_duration_words(&words, (double)fault->deadline_ns));
-    if (fault->logs_held_back)
-        swi_print(out, "held back: %lu earlier log%s, by the rate limit\n",
-                  (unsigned long)fault->logs_held_back, swi_plural(fault->logs_held_back));
-    if (fault->signal.number)
-        swi_print(out, "signal:    %d %s, code %d\n", fault->signal.number,
-                  swi_signal_name(fault->signal.number), fault->signal.code);
-    if (swi_fault_has_address(fault))
-        swi_print(out, "address:   0x%lx\n", (unsigned long)fault->signal.address);
-    if (fault->signal.sender && fault->signal.sender != swi_getpid())
-        swi_print(out, "sent by:   process %d\n", fault->signal.sender);
-}
-
-static void put_registers(struct swi_writer *out, const struct swi_regs *regs)
-{
-    if (!regs->known)
+    if (!count)
         return;
     swi_put_string(out, "\nRegisters:");
-    for (unsigned reg = 0; reg < SWI_REG_COUNT; reg++)
-        swi_print(out, "%c  %3s %016lx", reg % REGISTERS_A_LINE ? ' ' : '\n', swi_reg_name(reg),
-                  (unsigned long)regs->value[reg]);
+    for (size_t i = 0; i < count; i++)
+        swi_print(out, "%c  %3.8s %016lx", i % REGISTERS_A_LINE ? ' ' : '\n', registers[i].name,
+                  (unsigned long)registers[i].value);
     swi_put_char(out, '\n');
 }
 
-void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault)
+static void put_heading(struct swi_writer *out, const struct swi_log_heading *heading)
 {
-    swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "thread %d crashed with ", fault->tid);
-    swi_put_signal(out, fault);
-    swi_print(out, "\n" SWI_LOG_SIGNATURE "crash: %s %s\n", swi_signal_name(fault->signal.number),
-              swi_crash_cause(fault));
-    put_facts(out, fault, "");
-    put_registers(out, &fault->regs);
+    const struct swi_fault_record *record = heading->record;
+    const struct swi_signal *signal = &record->signal;
+    struct swi_words words;
+    swi_print(out, SWI_LOG_TIME "%s\n",
+              swi_date_words(&words, record->at_ns + (uint64_t)heading->realtime_offset_ns));
+    swi_print(out, "process:   %d %s (%s, stackwatch %s)\n", record->pid, heading->program,
+              heading->arch, heading->version);
+    if (record->deadline_ns)
+        swi_print(out, "watch:     %s, on thread %d, with a deadline of %s\n", heading->label,
+                  record->tid, swi_duration_words(&words, (double)record->deadline_ns));
+    if (record->logs_held_back)
+        swi_print(out, "held back: %lu earlier log%s, by the rate limit\n",
+                  (unsigned long)record->logs_held_back, swi_plural(record->logs_held_back));
+    if (signal->number)
+        swi_print(out, "signal:    %d %s, code %d\n", signal->number,
+                  swi_signal_name(signal->number), signal->code);
+    if (swi_signal_has_address(signal))
+        swi_print(out, "address:   0x%lx\n", (unsigned long)signal->address);
+    if (signal->sender && signal->sender != record->pid)
+        swi_print(out, "sent by:   process %d\n", signal->sender);
+    put_registers(out, heading->registers, record->registers.count);
+}
+
+void swi_write_short_log(struct swi_writer *out, const struct swi_log_heading *heading)
+{
+    const struct swi_fault_record *record = heading->record;
+    swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "thread %d crashed with ", record->tid);
+    swi_put_signal(out, record, heading->refused_call);
+    swi_print(out, "\n" SWI_LOG_SIGNATURE "crash: %s %s\n", swi_signal_name(record->signal.number),
+              swi_crash_cause(record));
+    put_heading(out, heading);
     swi_put_string(out, "\nThe process ended before the rest of this log could be written.\n");
 }
 
-/* Returns the stack, or 0. */
-static uint32_t put_heaviest(struct swi_writer *out, const struct swi_evidence *evidence)
+static struct swi_log_heading heading_of(const struct swi_analysis *analysis)
 {
-    uint64_t count = 0;
-    uint32_t stack = swi_heaviest_stack(&evidence->profile, &evidence->window, &count);
-    if (!stack)
-        return 0;
-    swi_print(out, "\nHeaviest stack of the stall (%lu sample%s):\n", (unsigned long)count,
-              swi_plural(count));
-    swi_put_folded_stack(out, &evidence->profile, stack, "  ");
-    return stack;
+    const struct swi_fault_record *record = analysis->record;
+    const struct swi_register *registers = analysis->profile->faults.registers.at;
+    return (struct swi_log_heading){
+        .record = record,
+        .realtime_offset_ns = analysis->profile->realtime_offset_ns,
+        .label = swi_analysis_string(analysis, record->label),
+        .program = swi_analysis_string(analysis, record->program),
+        .arch = swi_analysis_string(analysis, record->arch),
+        .version = swi_analysis_string(analysis, record->version),
+        .registers = record->registers.count ? registers + record->registers.first : NULL};
 }
 
-static void put_tree(struct swi_writer *out, const struct swi_evidence *evidence, size_t lines)
+/* The call tree of the record's shares. False if it is empty; deinit after either. */
+static bool build_tree(struct swi_tree *tree, const struct swi_analysis *analysis)
 {
-    uint64_t count = 0;
-    if (!swi_heaviest_stack(&evidence->profile, &evidence->window, &count))
-        return;
+    return swi_tree_init(tree, analysis->profile, SWI_TREE_BY_FUNCTION) == 0 &&
+           swi_tree_build(tree, analysis->tallies.at, analysis->tallies.count) == 0 &&
+           swi_tree_heaviest(tree);
+}
+
+/* Returns the stack. */
+static uint32_t put_heaviest(struct swi_writer *out, const struct swi_tree *tree)
+{
+    const struct swi_tree_node *node = &tree->nodes.at[swi_tree_heaviest(tree)];
+    swi_print(out, "\nHeaviest stack of the stall (%lu sample%s):\n", (unsigned long)node->self,
+              swi_plural(node->self));
+    swi_put_folded_stack(out, tree->profile, node->own_stack, "  ");
+    return node->own_stack;
+}
+
+static void put_tree(struct swi_writer *out, const struct swi_fault_record *record,
+                     const struct swi_tree *tree, size_t lines)
+{
     swi_print(out, "\nCall tree of %s, with samples through each frame:\n",
-              evidence->fault->since_ns ? "the stall" : "that thread's last seconds");
-    swi_write_tree(out, &evidence->profile, &evidence->window, lines);
+              record->stall_id ? "the stall" : "that thread's last seconds");
+    swi_put_tree(out, tree, lines, 0);
 }
 
-static void put_call(struct swi_writer *out, const struct swi_fault_event *fault,
-                     const struct swi_recent_call *call, bool in_flight)
+static void put_stacks(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    struct swi_words words;
-    swi_print(out, "  %10.4f s  %-18s %10s  ",
-              (double)(int64_t)(call->start_ns - fault->at_ns) / 1e9, call->name,
-              swi_duration_words(&words, (double)call->duration_ns));
-    if (in_flight)
-        swi_put_string(out, "in flight\n");
-    else
-        swi_print(out, "= %ld\n", (long)call->result);
+    struct swi_tree tree;
+    bool has_tree = build_tree(&tree, analysis);
+    bool is_hang = analysis->record->kind == SWI_FAULT_HANG;
+    swi_write_involved(out, analysis, has_tree && is_hang ? put_heaviest(out, &tree) : 0);
+    if (has_tree)
+        put_tree(out, analysis->record, &tree, TREE_LINES);
+    swi_tree_deinit(&tree);
 }
 
-static void put_calls(struct swi_writer *out, const struct swi_fault_event *fault)
+static void put_calls(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    if (!fault->has_calls)
-        return;
-    swi_print(out, "\nLast system calls of that thread%s:\n",
-              fault->calls.incomplete ? " (some were lost)" : "");
-    for (size_t i = 0; i < fault->calls.count; i++)
-        put_call(out, fault, &fault->calls.finished[i], false);
-    if (fault->calls.has_in_flight)
-        put_call(out, fault, &fault->calls.in_flight, true);
-}
-
-static void put_notes(struct swi_writer *out, const struct swi_profile *profile)
-{
-    const size_t prefix = sizeof SWI_NOTE_PREFIX - 1;
-    const char *heading = "\nNotes:\n";
-    for (size_t i = 0; i < profile->notes.count; i++) {
-        const char *key = swi_profile_string(profile, profile->notes.at[i].key);
-        if (strncmp(key, SWI_NOTE_PREFIX, prefix) != 0)
-            continue;
-        swi_put_string(out, heading);
-        swi_print(out, "  %s: %s\n", key + prefix,
-                  swi_profile_string(profile, profile->notes.at[i].value));
-        heading = "";
+    const struct swi_fault_record *record = analysis->record;
+    if (record->has_calls)
+        swi_print(out, "\nLast system calls of that thread%s:\n",
+                  record->calls_incomplete ? " (some were lost)" : "");
+    for (SWI_EACH_ROW(call, &analysis->profile->faults.calls, record->calls)) {
+        struct swi_words words;
+        swi_print(out, "  %10.4f s  %-18s %10s  ", (double)call->start_ns / 1e9,
+                  swi_analysis_string(analysis, call->name),
+                  swi_duration_words(&words, (double)call->duration_ns));
+        if (call->in_flight)
+            swi_put_string(out, "in flight\n");
+        else
+            swi_print(out, "= %ld\n", (long)call->result);
     }
 }
 
-static void put_body(struct swi_writer *out, const struct swi_evidence *evidence)
+static void put_notes(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    const struct swi_fault_event *fault = evidence->fault;
-    const struct swi_profile *profile = &evidence->profile;
+    if (analysis->record->notes.count)
+        swi_put_string(out, "\nNotes:\n");
+    for (SWI_EACH_ROW(note, &analysis->profile->faults.notes, analysis->record->notes))
+        swi_print(out, "  %s: %s\n", swi_analysis_string(analysis, note->key),
+                  swi_analysis_string(analysis, note->value));
+}
+
+static void put_body(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    const struct swi_log_heading heading = heading_of(analysis);
     swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "%s\n" SWI_LOG_SIGNATURE "%s\n",
-              evidence->verdict, evidence->signature);
-    const char *command = swi_profile_note(profile, "command");
-    put_facts(out, fault, command ? command : "");
-    put_registers(out, &fault->regs);
-    uint32_t shown = fault->kind == SWI_FAULT_HANG ? put_heaviest(out, evidence) : 0;
-    swi_write_involved(out, evidence, shown);
-    put_tree(out, evidence, TREE_LINES);
-    swi_write_timeline(out, evidence);
-    put_calls(out, fault);
-    swi_write_other_threads(out, evidence);
-    put_notes(out, profile);
+              analysis->verdict, analysis->signature);
+    put_heading(out, &heading);
+    put_stacks(out, analysis);
+    swi_write_timeline(out, analysis);
+    put_calls(out, analysis);
+    swi_write_other_threads(out, analysis);
+    put_notes(out, analysis);
     swi_put_string(out, "\nModules:\n");
-    swi_write_modules(out, profile);
+    swi_write_modules(out, analysis->profile);
     swi_put_string(out, "\nSampling health:\n");
-    swi_write_health(out, profile);
+    swi_write_health(out, analysis->profile);
 }
 
 static void cut_at_line(struct swi_bytes *text, size_t start, size_t most)
@@ -176,34 +186,76 @@ static int write_capture_since(struct swi_writer *out, const struct swi_profile 
     return result;
 }
 
-int swi_write_log(struct swi_bytes *text, const struct swi_evidence *evidence, size_t max_bytes)
+/* Appends the capture, with as much of the history as leaves `text` within `end` bytes. */
+static bool fit_capture(struct swi_bytes *text, const struct swi_profile *profile, uint64_t at_ns,
+                        size_t end)
+{
+    size_t start = text->count;
+    uint64_t from_ns = 0;
+    for (uint64_t span = 16 * SWI_SECOND; span >= SWI_MS; span /= 2) {
+        struct swi_writer out = swi_writer_to_bytes(text);
+        if (write_capture_since(&out, profile, from_ns) == 0 && !out.error && text->count <= end)
+            return true;
+        text->count = start;
+        from_ns = swi_sub_saturating(at_ns, span) + 1;
+    }
+    return false;
+}
+
+int swi_write_log(struct swi_bytes *text, const struct swi_analysis *analysis, size_t max_bytes)
 {
     size_t start = text->count;
     struct swi_writer out = swi_writer_to_bytes(text);
-    put_body(&out, evidence);
+    put_body(&out, analysis);
     cut_at_line(text, start, max_bytes / 2);
     swi_put_string(&out, "\nThe history of every thread follows, for `stackwatch report`.\n");
-    size_t body_end = text->count;
-    uint64_t from_ns = 0;
-    for (uint64_t span = 16 * SWI_SECOND; span >= SWI_MS; span /= 2) {
-        int result = write_capture_since(&out, &evidence->profile, from_ns);
-        if (result == 0 && text->count - start <= max_bytes)
-            break;
-        text->count = body_end;
-        from_ns = swi_sub_saturating(evidence->fault->at_ns, span) + 1;
+    if (!fit_capture(text, analysis->profile, analysis->record->at_ns, start + max_bytes)) {
+        struct swi_profile without_record = *analysis->profile;
+        without_record.faults.records.count = 0;
+        fit_capture(text, &without_record, analysis->record->at_ns, start + max_bytes);
     }
     return swi_writer_flush(&out);
 }
 
-void swi_write_follow_up(struct swi_writer *out, const struct swi_evidence *evidence, bool ended)
+/* A capture of the record alone. Samples and losses would count twice beside those of the log. */
+static void put_bare_record(struct swi_bytes *text, const struct swi_analysis *analysis,
+                            size_t max_bytes)
 {
-    struct swi_words date;
-    struct swi_words length;
-    swi_print(out, "\nFollow-up at %s: ", date_of(&date, evidence->fault));
-    if (ended)
-        swi_print(out, "%s recovered after %s\n", evidence->fault->label,
-                  swi_duration_words(&length, (double)evidence->fault->length_ns));
+    struct swi_fault_record record = *analysis->record;
+    if (record.stage == SWI_STAGE_ENDED)
+        record.threads.count = 0; /* what they do now is no part of the stall */
+    struct swi_profile view = *analysis->profile;
+    view.samples.count = view.notes.count = 0;
+    memset(view.lost, 0, sizeof view.lost);
+    view.faults.records.at = &record;
+    view.faults.records.count = 1;
+
+    size_t start = text->count;
+    struct swi_writer out = swi_writer_to_bytes(text);
+    struct swi_profile bare;
+    if (swi_profile_excerpt(&bare, &view, NULL) < 0 ||
+        swi_write_embedded_capture(&out, &bare) < 0 || out.error || text->count - start > max_bytes)
+        text->count = start;
+    swi_profile_deinit(&bare);
+}
+
+void swi_write_follow_up(struct swi_bytes *text, const struct swi_analysis *analysis,
+                         size_t record_bytes)
+{
+    const struct swi_fault_record *record = analysis->record;
+    struct swi_words words;
+    put_bare_record(text, analysis, record_bytes);
+    struct swi_writer out = swi_writer_to_bytes(text);
+    swi_print(
+        &out, "\nFollow-up at %s: ",
+        swi_date_words(&words, record->at_ns + (uint64_t)analysis->profile->realtime_offset_ns));
+    if (record->stage == SWI_STAGE_ENDED)
+        swi_print(&out, "%s recovered after %s\n", swi_analysis_string(analysis, record->label),
+                  swi_duration_words(&words, (double)record->length_ns));
     else
-        swi_print(out, "it goes on: %s\n", evidence->verdict);
-    put_tree(out, evidence, FOLLOW_UP_TREE_LINES);
+        swi_print(&out, "it goes on: %s\n", analysis->verdict);
+    struct swi_tree tree;
+    if (build_tree(&tree, analysis))
+        put_tree(&out, record, &tree, FOLLOW_UP_TREE_LINES);
+    swi_tree_deinit(&tree);
 }

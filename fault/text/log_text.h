@@ -1,9 +1,9 @@
-/* The text of a fault log, as docs/fault-logs.md describes it. Signal-safe. */
+/* The text of a fault log, as docs/fault-logs.md describes it. Pure. */
 #ifndef SWI_FAULT_TEXT_LOG_TEXT_H
 #define SWI_FAULT_TEXT_LOG_TEXT_H
 
 #include "base/writer.h"
-#include "fault/collect.h"
+#include "fault/analysis/analysis.h"
 
 #define SWI_LOG_TITLE "stackwatch fault log, version 1"
 #define SWI_LOG_VERDICT "verdict:   "
@@ -12,12 +12,22 @@
 
 /* Appends the whole log to `text`, in at most `max_bytes`. The oldest history is left out as far as
  * that takes. Returns 0 or -ENOMEM. */
-int swi_write_log(struct swi_bytes *text, const struct swi_evidence *evidence, size_t max_bytes);
+int swi_write_log(struct swi_bytes *text, const struct swi_analysis *analysis, size_t max_bytes);
 
-/* What a crash's handler knows without looking at anything: the signal and the registers. */
-void swi_write_first_facts(struct swi_writer *out, const struct swi_fault_event *fault);
+/* What to append when a stall has ended or goes on: its record, if that fits in `record_bytes`, and
+ * then its text. */
+void swi_write_follow_up(struct swi_bytes *text, const struct swi_analysis *analysis,
+                         size_t record_bytes);
 
-/* What to append when a stall has ended or goes on. */
-void swi_write_follow_up(struct swi_writer *out, const struct swi_evidence *evidence, bool ended);
+/* What a log's first lines are made of, with no profile behind it. */
+struct swi_log_heading {
+    const struct swi_fault_record *record;
+    int64_t realtime_offset_ns;
+    const char *label, *program, *arch, *version, *refused_call;
+    const struct swi_register *registers; /* as many as the record counts */
+};
+
+/* A whole log of just the signal and the registers. It needs no memory. */
+void swi_write_short_log(struct swi_writer *out, const struct swi_log_heading *heading);
 
 #endif

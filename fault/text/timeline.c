@@ -1,9 +1,12 @@
 /* The short timeline of a fault log. */
 #include "fault/text/timeline.h"
 
+#include "fault/analysis/program_frames.h"
 #include "report/text/frames.h"
 #include "report/text/words.h"
 #include "report/tree.h"
+
+#include <string.h>
 
 #define BEFORE_STALL (2 * SWI_SECOND)
 #define SHORTEST_SLICE (80 * SWI_MS) /* a few samples decide nothing */
@@ -59,7 +62,8 @@ static bool same(const struct activity *a, const struct activity *b)
     return a->function == b->function && a->syscall == b->syscall && a->state == b->state;
 }
 
-/* A newcomer takes the lightest place and its count, which never loses one that dominates. */
+/* The space-saving algorithm: a new activity replaces the lightest candidate and inherits its
+ * count, so an activity that dominates the slice is never lost. */
 static void vote(struct slice *slice, struct activity activity, uint32_t count)
 {
     struct activity *place = slice->candidates;
@@ -84,7 +88,8 @@ static uint64_t weight(const struct activity *activity)
                                                  : 2 * count;
 }
 
-/* What is `shown` keeps its place until it is clearly beaten, or chance would fill the page. */
+/* The activity of the last line stays the winner until another has twice its weight. Otherwise
+ * sampling noise would add a line for every slice. */
 static const struct activity *winner(const struct slice *slice, const struct activity *shown)
 {
     const struct activity *best = slice->candidates;
@@ -126,11 +131,11 @@ static bool fit_window(const struct swi_profile *profile, struct swi_filter *win
     return any;
 }
 
-void swi_write_timeline(struct swi_writer *out, const struct swi_evidence *evidence)
+void swi_write_timeline(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    const struct swi_profile *profile = &evidence->profile;
-    struct swi_filter window = evidence->window;
-    if (evidence->fault->since_ns)
+    const struct swi_profile *profile = analysis->profile;
+    struct swi_filter window = swi_window_of(profile, analysis->record);
+    if (analysis->record->stall_id)
         window.from_ns = swi_sub_saturating(window.from_ns, BEFORE_STALL);
     if (!fit_window(profile, &window))
         return;

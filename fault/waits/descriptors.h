@@ -1,13 +1,11 @@
-/* Says what a blocked system call's descriptors are. Signal-safe. */
+/* The addresses of the sockets that a thread waits on. Signal-safe. */
 #ifndef SWI_FAULT_WAITS_DESCRIPTORS_H
 #define SWI_FAULT_WAITS_DESCRIPTORS_H
 
-#include "base/writer.h"
-#include "process/proc.h"
+#include "table/profile.h"
 
-/* Writes " on pipe:[4711] (fd 3)", or nothing for a call without descriptors. With `thorough`, a
- * socket's addresses too, which takes a pass over the kernel's tables. */
-void swi_put_descriptors(struct swi_writer *out, int proc_tid, const struct swi_proc_syscall *call,
-                         bool thorough);
+/* Adds them to the wait's descriptors. It takes a pass over the kernel's tables for each. */
+void swi_add_socket_addresses(struct swi_profile *profile, int proc_tid,
+                              const struct swi_wait *wait);
 
 #endif

@@ -1,12 +1,14 @@
 /* Tells from a futex wait which lock a thread wants and who holds it. */
 #include "fault/waits/locks.h"
 
+#include "fault/waits/probes.h"
+
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TID_LIMIT = 1 << 22, FUTEX_OP_LOCK_PI2 = 13, CHAIN_MAX = 1024 };
+enum { TID_LIMIT = 1 << 22, FUTEX_OP_LOCK_PI2 = 13 };
 
 /* These layouts are glibc's ABI on 64-bit systems. */
 struct glibc_mutex {
@@ -88,7 +90,7 @@ static bool match_mutex(const struct futex_wait *wait, const struct swi_memory *
     uint32_t owner = inconsistent ? mutex.word & FUTEX_TID_MASK : mutex.owner;
     if (!is_tid(owner) || !(inconsistent || is_tid(mutex.users)))
         return false;
-    *lock = (struct swi_lock_wait){SWI_LOCK_MUTEX, (int)owner, .address = wait->address,
+    *lock = (struct swi_lock_wait){SWI_WAIT_MUTEX, (int)owner, .address = wait->address,
                                    .shared = wait->shared};
     return true;
 }
@@ -109,7 +111,7 @@ static bool match_rwlock_at(const struct futex_wait *wait, size_t offset,
     if ((rwlock.phase_futex & ~(uint32_t)FUTEX_USED) != writing ||
         (writing ? !is_tid(rwlock.writer) : rwlock.writer || !readers))
         return false;
-    *lock = (struct swi_lock_wait){SWI_LOCK_RWLOCK, (int)rwlock.writer, readers, address,
+    *lock = (struct swi_lock_wait){SWI_WAIT_RWLOCK, (int)rwlock.writer, readers, address,
                                    .shared = wait->shared};
     return true;
 }
@@ -123,7 +125,7 @@ static bool match_join_on_tid(const struct futex_wait *wait, const struct swi_me
         !swi_memory_read(memory, wait->address, &thread, sizeof thread) ||
         thread.tid != wait->value || thread.robust_futex_offset != ROBUST_LIST_TO_WORD)
         return false;
-    *lock = (struct swi_lock_wait){SWI_LOCK_JOIN, (int)thread.tid, .address = wait->address};
+    *lock = (struct swi_lock_wait){SWI_WAIT_JOIN, (int)thread.tid, .address = wait->address};
     return true;
 }
 
@@ -154,7 +156,7 @@ static bool match_join_on_state(const struct futex_wait *wait, const struct swi_
         if (words[i + pointer] == start + i * sizeof *words + keys &&
             thread.robust_futex_offset == ROBUST_LIST_TO_WORD && is_tid(thread.tid)) {
             *lock =
-                (struct swi_lock_wait){SWI_LOCK_JOIN, (int)thread.tid, .address = wait->address};
+                (struct swi_lock_wait){SWI_WAIT_JOIN, (int)thread.tid, .address = wait->address};
             return true;
         }
     }
@@ -215,25 +217,19 @@ static bool made_by_glibc(uint64_t pc, struct swi_modules *modules)
 #endif
 }
 
-struct swi_lock_wait swi_identify_lock(const struct swi_proc_syscall *call,
-                                       struct swi_modules *modules)
+/* Only for calls that libc's own locking code made: a program's own futex may look like anything.
+ */
+bool swi_probe_lock(const struct swi_wait_query *query, struct swi_wait *wait)
 {
-    struct swi_lock_wait lock = swi_match_lock(call, &swi_own_memory);
-    return lock.kind && made_by_glibc(call->pc, modules) ? lock : (struct swi_lock_wait){0};
-}
-
-int swi_find_cycle(int tid, int (*next)(void *context, int tid), void *context)
-{
-    /* Brent's method. The graph is live and may change under us, hence the bound. */
-    int anchor = tid;
-    int lowest = tid;
-    for (unsigned step = 1; tid && step <= 4 * CHAIN_MAX; step++) {
-        tid = next(context, tid);
-        if (tid == anchor)
-            return lowest;
-        lowest = SWI_MIN(lowest, tid);
-        if (!(step & (step - 1)))
-            anchor = lowest = tid;
-    }
-    return 0;
+    struct swi_lock_wait lock = swi_match_lock(query->call, &swi_own_memory);
+    if (!lock.kind || !made_by_glibc(query->call->pc, query->modules))
+        return false;
+    wait->kind = (uint8_t)lock.kind;
+    wait->timed = lock.timed;
+    wait->shared = lock.shared;
+    wait->address = lock.address;
+    wait->readers = lock.readers;
+    if (lock.owner)
+        swi_add_holder(query, wait, (struct swi_holder){query->pid, lock.owner, .certain = true});
+    return true;
 }

@@ -6,18 +6,11 @@
 
 #include "process/memory.h"
 #include "process/proc.h"
-#include "symbolize/modules.h"
-
-enum swi_lock_kind {
-    SWI_LOCK_NONE,
-    SWI_LOCK_MUTEX,
-    SWI_LOCK_RWLOCK, /* with an owner if write-held; else with `readers` */
-    SWI_LOCK_JOIN,
-};
+#include "table/fault_record.h"
 
 struct swi_lock_wait {
-    enum swi_lock_kind kind;
-    int owner; /* a tid, or 0 */
+    enum swi_wait_kind kind;
+    int owner; /* a tid; 0 for an rwlock that only readers hold */
     uint32_t readers;
     uint64_t address;
     bool timed;  /* it will give up by itself */
@@ -28,17 +21,8 @@ struct swi_lock_wait {
  * idle threads make. */
 bool swi_may_wait_for_lock(const struct swi_proc_syscall *call);
 
-/* Pure. Every field of the lock must agree with the call; else the result is SWI_LOCK_NONE. */
+/* Pure. Every field of the lock must agree with the call; else the result is SWI_WAIT_OTHER. */
 struct swi_lock_wait swi_match_lock(const struct swi_proc_syscall *call,
                                     const struct swi_memory *memory);
-
-/* The same in this process, for calls that libc's own locking code made. A program's own futex
- * may look like anything. */
-struct swi_lock_wait swi_identify_lock(const struct swi_proc_syscall *call,
-                                       struct swi_modules *modules);
-
-/* The wait graph has one edge from each thread: `next` gives the thread that one waits for without
- * a timeout, or 0. Returns the lowest tid of the cycle that `tid` is in or leads to, or 0. Pure. */
-int swi_find_cycle(int tid, int (*next)(void *context, int tid), void *context);
 
 #endif

@@ -2,7 +2,7 @@
 #include "monitor/crash/crash_log.h"
 
 #include "base/clock.h"
-#include "fault/text/log_text.h"
+#include "fault/analysis/crash_cause.h"
 #include "monitor/crash/pending_fault.h"
 #include "monitor/emergency_report.h"
 #include "process/own_threads.h"

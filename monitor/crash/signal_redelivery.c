@@ -1,6 +1,8 @@
 /* Has a signal delivered again, off the signal stack. */
 #include "monitor/crash/signal_redelivery.h"
 
+#include "fault/analysis/crash_cause.h"
+
 #include "base/arch/stack.h"
 #include "fault/event.h"
 #include "process/memory.h"

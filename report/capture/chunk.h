@@ -39,6 +39,7 @@ enum swi_section {
     SWI_SECTION_SAMPLES = 8,
     SWI_SECTION_LOSSES = 9,
     SWI_SECTION_CLOCK = 10,
+    SWI_SECTION_FAULTS = 11,
     SWI_SECTION_LIMIT,
 };
 

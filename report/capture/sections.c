@@ -2,6 +2,7 @@
  * fails the section's cursor. */
 #include "report/capture/sections.h"
 
+#include "report/capture/faults.h"
 #include "report/input.h"
 
 #include <errno.h>
@@ -24,14 +25,14 @@ static uint16_t take_u16(struct swi_cursor *in)
     return (uint16_t)at_most(in, swi_take_uleb(in), UINT16_MAX);
 }
 
-static uint32_t look_up(struct swi_cursor *in, const struct swi_id_map *map, uint64_t id)
+uint32_t swi_look_up_id(struct swi_cursor *in, const struct swi_id_map *map, uint64_t id)
 {
     return at_most(in, id, map->count) ? map->at[id - 1] : 0;
 }
 
 static uint32_t take_id(struct swi_cursor *in, const struct swi_id_map *map)
 {
-    return look_up(in, map, swi_take_uleb(in));
+    return swi_look_up_id(in, map, swi_take_uleb(in));
 }
 
 static void define(struct swi_decoder *decoder, struct swi_id_map *map, uint32_t id)
@@ -114,7 +115,7 @@ static void take_stack(struct swi_decoder *decoder, struct swi_cursor *in)
     uint64_t back = at_most(in, swi_take_uleb(in), decoder->stacks.count);
     uint32_t caller = back ? decoder->stacks.at[decoder->stacks.count - back] : 0;
     decoder->last_frame += swi_unzigzag(swi_take_uleb(in));
-    uint32_t frame = look_up(in, &decoder->frames, decoder->last_frame);
+    uint32_t frame = swi_look_up_id(in, &decoder->frames, decoder->last_frame);
     in->failed |= !frame;
     if (decoder->profile->stacks.at[caller].depth >= SWI_READ_MAX_DEPTH)
         decoder->entries_left = 0;
@@ -163,9 +164,9 @@ static struct swi_sample sample_of(const struct swi_decoder *decoder, struct swi
     struct swi_sample sample = {.time_ns = value[SWI_COLUMN_TIME] + decoder->time_shift,
                                 .event_count = value[SWI_COLUMN_EVENT_COUNT]};
     sample.count = (uint32_t)at_most(in, value[SWI_COLUMN_COUNT], UINT32_MAX);
-    sample.stack = look_up(in, &decoder->stacks, value[SWI_COLUMN_STACK]);
-    sample.syscall = look_up(in, &decoder->strings, value[SWI_COLUMN_SYSCALL]);
-    sample.event = look_up(in, &decoder->events, value[SWI_COLUMN_EVENT]);
+    sample.stack = swi_look_up_id(in, &decoder->stacks, value[SWI_COLUMN_STACK]);
+    sample.syscall = swi_look_up_id(in, &decoder->strings, value[SWI_COLUMN_SYSCALL]);
+    sample.event = swi_look_up_id(in, &decoder->events, value[SWI_COLUMN_EVENT]);
     sample.cpu = (int16_t)(at_most(in, value[SWI_COLUMN_CPU], UINT16_MAX) - 1);
     sample.state = (uint8_t)at_most(in, value[SWI_COLUMN_STATE], SWI_STATE_COUNT - 1);
     in->failed |= !sample.stack;
@@ -198,7 +199,7 @@ static void take_samples(struct swi_decoder *decoder, struct swi_cursor *in)
         for (unsigned column = 0; column < SWI_COLUMNS; column++)
             forecast->value[column] += swi_unzigzag(swi_take_uleb(&columns[column]));
         struct swi_sample sample = sample_of(decoder, in, forecast->value);
-        sample.thread = look_up(in, &decoder->threads, thread);
+        sample.thread = swi_look_up_id(in, &decoder->threads, thread);
         swi_forecast_advance(forecast, profile->events.at[sample.event].period_ns);
         if (sample.count)
             swi_profile_add_sample(profile, &sample);
@@ -208,11 +209,12 @@ static void take_samples(struct swi_decoder *decoder, struct swi_cursor *in)
 static int decode_section(struct swi_decoder *decoder, uint64_t tag, struct swi_cursor in)
 {
     static void (*const take[SWI_SECTION_LIMIT])(struct swi_decoder *, struct swi_cursor *) = {
-        [SWI_SECTION_STRINGS] = take_string, [SWI_SECTION_MODULES] = take_module,
-        [SWI_SECTION_FRAMES] = take_frame,   [SWI_SECTION_STACKS] = take_stack,
-        [SWI_SECTION_THREADS] = take_thread, [SWI_SECTION_EVENTS] = take_event,
-        [SWI_SECTION_NOTES] = take_note,     [SWI_SECTION_SAMPLES] = take_samples,
-        [SWI_SECTION_LOSSES] = take_loss,    [SWI_SECTION_CLOCK] = take_clock,
+        [SWI_SECTION_STRINGS] = take_string,   [SWI_SECTION_MODULES] = take_module,
+        [SWI_SECTION_FRAMES] = take_frame,     [SWI_SECTION_STACKS] = take_stack,
+        [SWI_SECTION_THREADS] = take_thread,   [SWI_SECTION_EVENTS] = take_event,
+        [SWI_SECTION_NOTES] = take_note,       [SWI_SECTION_SAMPLES] = take_samples,
+        [SWI_SECTION_LOSSES] = take_loss,      [SWI_SECTION_CLOCK] = take_clock,
+        [SWI_SECTION_FAULTS] = swi_take_fault,
     };
     while (tag < SWI_SECTION_LIMIT && take[tag] && swi_cursor_left(&in)) {
         take[tag](decoder, &in);

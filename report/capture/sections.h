@@ -27,6 +27,9 @@ enum { SWI_READ_MAX_SAMPLES = 1 << 28 };
 /* Returns 0, -ENOMEM, -EFBIG past a limit, or -EINVAL. A chunk that fails adds no samples. */
 int swi_decode_chunk(struct swi_decoder *decoder, struct swi_cursor chunk);
 
+/* The profile's id for one of the file's. One that the file has not defined fails the cursor. */
+uint32_t swi_look_up_id(struct swi_cursor *in, const struct swi_id_map *map, uint64_t id);
+
 /* Forgets the ids so far. */
 void swi_decoder_restart(struct swi_decoder *decoder);
 void swi_decoder_deinit(struct swi_decoder *decoder);

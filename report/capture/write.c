@@ -2,7 +2,7 @@
 #include "report/capture/capture.h"
 
 #include "base/map.h"
-#include "report/capture/chunk.h"
+#include "report/capture/faults.h"
 
 #include <string.h>
 #ifdef SWI_HAVE_LZ4
@@ -13,6 +13,7 @@
 enum {
     FULL_BYTES = 1 << 20, /* a section or a chunk takes no more once it has this size */
     STRING_BYTES = 1 << 20,
+    FAULT_BYTES = 5 << 20, /* some 100,000 threads */
     SECTION_SAMPLES = 1 << 14,
 };
 
@@ -166,11 +167,20 @@ static void put_event(struct encoder *encoder, uint32_t id)
     PUT(encoder, event->name, event->period_ns);
 }
 
-/* Notes have no entry 0, so this one's `id` is its index plus one. */
+/* Notes and faults have no entry 0, so their `id` is their index plus one. */
 static void put_note(struct encoder *encoder, uint32_t id)
 {
     const struct swi_note *note = &encoder->profile->notes.at[id - 1];
     PUT(encoder, note->key, note->value);
+}
+
+static void put_fault(struct encoder *encoder, uint32_t id)
+{
+    const struct swi_faults *faults = &encoder->profile->faults;
+    size_t before = encoder->section.count;
+    swi_put_fault(&encoder->to_section, faults, &faults->records.at[id - 1]);
+    if (encoder->section.count - before > FAULT_BYTES)
+        encoder->section.count = before; /* a reader would refuse the whole chunk */
 }
 
 static int put_lists(struct encoder *encoder)
@@ -188,6 +198,7 @@ static int put_lists(struct encoder *encoder)
         {SWI_SECTION_THREADS, profile->threads.count, put_thread},
         {SWI_SECTION_EVENTS, profile->events.count, put_event},
         {SWI_SECTION_NOTES, profile->notes.count + 1, put_note},
+        {SWI_SECTION_FAULTS, profile->faults.records.count + 1, put_fault},
     };
     encoder->next[SWI_SECTION_MODULES] = encoder->next[SWI_SECTION_THREADS] = 0;
     for (size_t i = 0; i < SWI_COUNT_OF(lists); i++) {

@@ -44,6 +44,25 @@ class Checks(unittest.TestCase):
         rules = SOURCE_DIR / "cmake/signal-safety.txt"
         return self.check("check-signal-safety", rules, "nm", *objects)
 
+    def purity(self, source: str) -> str:
+        sources = {
+            "fault/text/a.c": source,
+            "base/sort.c": "int swi_sort(void) { return 0; }",
+            "process/tasks.c": "int swi_tasks(void) { return 0; }",
+        }
+        flags = ["-c", "-D_GNU_SOURCE", f"-I{SOURCE_DIR}"]
+        objects = [self.compile(name, text, *flags) for name, text in sources.items()]
+        return self.check("check-purity", SOURCE_DIR / "cmake/purity.txt", "nm", "objdump", *objects)
+
+    def test_a_writer_may_compute_but_not_look_at_a_process(self) -> None:
+        calls = "int {0}(void); int swi_write(void) {{ return {0}(); }}".format
+        self.assertEqual(self.purity(calls("swi_sort")), "")
+        self.assertIn("uses swi_tasks of", self.purity(calls("swi_tasks")))
+
+    def test_a_writer_may_make_no_system_call(self) -> None:
+        source = '#include "base/sys.h"\nint swi_write(void) { return swi_getpid(); }'
+        self.assertIn("makes a system call", self.purity(source))
+
     def test_folders_in_order_pass(self) -> None:
         self.assertEqual(self.folder_order("api/other.c", '#include "api/high.h"'), "")
 
@@ -58,10 +77,10 @@ class Checks(unittest.TestCase):
     def test_safe_calls_and_our_own_pass(self) -> None:
         length = "#include <string.h>\nsize_t swi_length(char *text) { return strlen(text); }"
         caller = 'long swi_length(char *); long swi_call(void) { return swi_length(""); }'
-        self.assertEqual(self.signal_safety({"base/a.c": length, "watch/b.c": caller}), "")
+        self.assertEqual(self.signal_safety({"base/a.c": length, "fault/b.c": caller}), "")
 
     def test_malloc_on_the_fault_path_fails(self) -> None:
-        self.assertIn("watch/a.c uses malloc", self.signal_safety({"watch/a.c": ALLOCATES}))
+        self.assertIn("fault/a.c uses malloc", self.signal_safety({"fault/a.c": ALLOCATES}))
 
     def test_an_exception_covers_only_its_file_and_names(self) -> None:
         joins = "#include <pthread.h>\nint swi_join(pthread_t t) { return pthread_join(t, 0); }"

@@ -61,7 +61,7 @@ if(NOT STACKWATCH_SANITIZE)
   set_target_properties(unwind_driver_static PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${scenes_output})
 endif()
 if(SCENES_MUSL AND NOT STACKWATCH_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  stackwatch_read_sources(musl_sources base symbolize unwind)
+  stackwatch_read_sources(musl_sources base process symbolize unwind)
   list(APPEND musl_sources ${CMAKE_CURRENT_LIST_DIR}/driver.c ${scenes_source}/scenes.c
     ${scenes_source}/far.c)
   add_custom_command(OUTPUT ${scenes_output}/unwind_driver_musl VERBATIM

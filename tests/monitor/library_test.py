@@ -15,7 +15,7 @@ def play(c: Case, scene: str, number: signal.Signals) -> str:
 def crash_while_ours_is_stuck(c: Case, thread: str) -> None:
     play(c, f"stuck-{thread}", signal.SIGSEGV)
     log = c.only_log()
-    expect("^watch_insider .*null pointer dereference.*in store$", log.verdict)
+    expect("^monitor_insider .*null pointer dereference.*in store$", log.verdict)
     assert ("there is no history" in log.text) == (thread == "collector")
     expect(r";main;.*store 1$", c.stackwatch("report", "-f", "folded", log.path))
 

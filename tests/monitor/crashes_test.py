@@ -48,7 +48,7 @@ def crashed_stack(log: Log) -> str:
 )
 def every_signal(c: Case, scene: str, number: signal.Signals, verdict: str) -> None:
     log = crash(c, "run", scene, status=-number)
-    expect(rf"^watch_crashes \(tid \d+\) crashed with {number.name} .*{verdict}", log.verdict)
+    expect(rf"^monitor_crashes \(tid \d+\) crashed with {number.name} .*{verdict}", log.verdict)
     expect(r"\(main\+", crashed_stack(log))
     expect(r" [0-9a-f]{16} ", log.section("Registers"))
     assert log.path.stat().st_mode & 0o777 == 0o600

@@ -39,7 +39,7 @@ def dump(c: Case, who: str) -> None:
     user = {"user": 0, "group": 0} if who == "root" else {}
     paths = [Path(c.stackwatch("dump", str(child.pid), **user).strip()) for _ in range(2)]
     assert paths == c.paths() and child.poll() is None
-    expect(rf"^dump on request: watch_crashes \(tid {child.pid}\) is ", c.whole(paths[1]).verdict)
+    expect(rf"^dump on request: monitor_crashes \(tid {child.pid}\) is ", c.whole(paths[1]).verdict)
 
 
 @case()

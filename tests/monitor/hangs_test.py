@@ -38,7 +38,7 @@ def deadlock(c: Case, engine: str, count: int) -> None:
 def deadlock_of_a_watched_thread_has_one_log(c: Case) -> None:
     verdict = hang(c, "mixed-ring").verdict
     for edge in ("deadlock", "waiting to join reader", r"\(table_lock\), held by writer",
-                 r"\(first_lock\), held by watch_hangs"):
+                 r"\(first_lock\), held by monitor_hangs"):
         expect(edge, verdict)
     time.sleep(1)
     c.only_log()

@@ -6,8 +6,8 @@
  *
  * The courier may wait for the reporter, and the reporter for the collector; never the other way.
  */
-#ifndef SWI_FAULT_RUNTIME_THREADS_H
-#define SWI_FAULT_RUNTIME_THREADS_H
+#ifndef SWI_MONITOR_RUNTIME_THREADS_H
+#define SWI_MONITOR_RUNTIME_THREADS_H
 
 #include "sampler/collector.h"
 #include "symbolize/symbols.h"

@@ -34,7 +34,7 @@ static pthread_mutex_t contended(int type, int robust, int protocol)
     return image;
 }
 
-static void assert_mine(struct swi_lock_wait lock, enum swi_lock_kind kind, const void *address)
+static void assert_mine(struct swi_lock_wait lock, enum swi_wait_kind kind, const void *address)
 {
     assert_int_equal(lock.kind, kind);
     assert_int_equal(lock.owner, swi_gettid());
@@ -45,13 +45,13 @@ TEST(mutexes_of_every_type_name_their_owner)
 {
     for (int type = 0; type <= PTHREAD_MUTEX_ADAPTIVE_NP; type++) {
         pthread_mutex_t mutex = contended(type, 0, 0);
-        assert_mine(match(&mutex, FUTEX_WAIT_PRIVATE, 2), SWI_LOCK_MUTEX, &mutex);
+        assert_mine(match(&mutex, FUTEX_WAIT_PRIVATE, 2), SWI_WAIT_MUTEX, &mutex);
         mutex = contended(type, PTHREAD_MUTEX_ROBUST, 0);
-        assert_mine(match(&mutex, FUTEX_WAIT, (uint32_t)mutex.__data.__lock), SWI_LOCK_MUTEX,
+        assert_mine(match(&mutex, FUTEX_WAIT, (uint32_t)mutex.__data.__lock), SWI_WAIT_MUTEX,
                     &mutex);
         mutex = contended(type, 0, PTHREAD_PRIO_INHERIT);
-        assert_mine(match(&mutex, FUTEX_LOCK_PI_PRIVATE, 0), SWI_LOCK_MUTEX, &mutex);
-        assert_mine(match(&mutex, LOCK_PI2 | FUTEX_PRIVATE_FLAG, 0), SWI_LOCK_MUTEX, &mutex);
+        assert_mine(match(&mutex, FUTEX_LOCK_PI_PRIVATE, 0), SWI_WAIT_MUTEX, &mutex);
+        assert_mine(match(&mutex, LOCK_PI2 | FUTEX_PRIVATE_FLAG, 0), SWI_WAIT_MUTEX, &mutex);
     }
 }
 
@@ -64,7 +64,7 @@ TEST(a_mutex_with_any_field_amiss_names_nobody)
     for (size_t i = 0; i < SWI_COUNT_OF(changes); i++) {
         pthread_mutex_t mutex = contended(PTHREAD_MUTEX_NORMAL, 0, 0);
         memcpy((char *)&mutex + sizeof(uint32_t) * changes[i][0], &changes[i][1], sizeof(uint32_t));
-        assert_int_equal(match(&mutex, FUTEX_WAIT_PRIVATE, 2).kind, SWI_LOCK_NONE);
+        assert_int_equal(match(&mutex, FUTEX_WAIT_PRIVATE, 2).kind, SWI_WAIT_OTHER);
     }
 }
 
@@ -90,9 +90,9 @@ TEST(an_rwlock_names_its_writer_and_counts_its_readers)
     pthread_rwlock_wrlock(&lock);
     pthread_rwlock_t image = lock;
     pthread_rwlock_unlock(&lock);
-    assert_mine(match(&image.__data.__wrphase_futex, FUTEX_WAIT_BITSET_PRIVATE, 3), SWI_LOCK_RWLOCK,
+    assert_mine(match(&image.__data.__wrphase_futex, FUTEX_WAIT_BITSET_PRIVATE, 3), SWI_WAIT_RWLOCK,
                 &image);
-    assert_mine(match(&image.__data.__writers_futex, FUTEX_WAIT_BITSET_PRIVATE, 3), SWI_LOCK_RWLOCK,
+    assert_mine(match(&image.__data.__writers_futex, FUTEX_WAIT_BITSET_PRIVATE, 3), SWI_WAIT_RWLOCK,
                 &image);
 
     pthread_rwlock_rdlock(&lock);
@@ -133,7 +133,7 @@ static void *watch_main_thread(void *argument)
 {
     struct join *join = argument;
     join->joined_tid = swi_gettid();
-    for (int tries = 0; tries < 10000 && join->seen.kind != SWI_LOCK_JOIN; tries++) {
+    for (int tries = 0; tries < 10000 && join->seen.kind != SWI_WAIT_JOIN; tries++) {
         char text[256];
         struct swi_proc_syscall call;
         long size = swi_read_file(AT_FDCWD, "/proc/self/syscall", text, sizeof text);
@@ -150,7 +150,7 @@ TEST(a_join_in_this_libc_names_the_joined_thread)
     struct join join = {0};
     assert_int_equal(pthread_create(&join.joined, NULL, watch_main_thread, &join), 0);
     assert_int_equal(pthread_join(join.joined, NULL), 0);
-    assert_int_equal(join.seen.kind, SWI_LOCK_JOIN);
+    assert_int_equal(join.seen.kind, SWI_WAIT_JOIN);
     assert_int_equal(join.seen.owner, join.joined_tid);
 }
 
@@ -166,7 +166,7 @@ TEST(a_join_on_the_state_names_the_thread_only_if_every_field_fits)
     uint64_t words[STATE + 8] = {[TID] = 4242, [ROBUST_OFFSET] = (uint64_t)-32, [STATE] = 2};
     words[KEYS_ADDRESS] = (uintptr_t)&words[KEYS];
     struct swi_lock_wait wait = match(&words[STATE], FUTEX_WAIT_BITSET, 2);
-    assert_int_equal(wait.kind, SWI_LOCK_JOIN);
+    assert_int_equal(wait.kind, SWI_WAIT_JOIN);
     assert_int_equal(wait.owner, 4242);
     assert_false(match(&words[STATE], FUTEX_WAIT_BITSET_PRIVATE, 2).kind);
     assert_false(match(&words[STATE], FUTEX_WAIT_BITSET, 3).kind);
@@ -193,39 +193,6 @@ TEST(counters_and_pointers_name_nobody)
 
 enum { THREADS = 40 };
 
-static int next_in(void *graph, int tid)
-{
-    return ((int *)graph)[tid];
-}
-
-TEST(cycles_are_those_that_a_plain_walk_finds)
-{
-    uint64_t seed = 4;
-    for (int round = 0; round < 2000; round++) {
-        int graph[THREADS] = {0};
-        for (int tid = 1; tid < THREADS; tid++)
-            graph[tid] = (int)(test_random(&seed) % THREADS);
-        int at = 1;
-        for (int step = 0; step < THREADS; step++)
-            at = graph[at];
-        int lowest = at;
-        for (int step = 0; step < THREADS; step++, at = graph[at])
-            lowest = SWI_MIN(lowest, at);
-        assert_int_equal(swi_find_cycle(1, next_in, graph), lowest);
-    }
-}
-
-static int next_for_ever(void *unused, int tid)
-{
-    (void)unused;
-    return tid + 1;
-}
-
-TEST(a_graph_that_keeps_growing_has_no_cycle)
-{
-    assert_int_equal(swi_find_cycle(1, next_for_ever, NULL), 0);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,8 +204,6 @@ int main(void)
         cmocka_unit_test(a_join_in_this_libc_names_the_joined_thread),
         cmocka_unit_test(a_join_on_the_state_names_the_thread_only_if_every_field_fits),
         cmocka_unit_test(counters_and_pointers_name_nobody),
-        cmocka_unit_test(cycles_are_those_that_a_plain_walk_finds),
-        cmocka_unit_test(a_graph_that_keeps_growing_has_no_cycle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -58,7 +58,7 @@ class Case:
             os.chown(self.dir, harness.NOBODY, harness.NOBODY)
 
     def fixture(self, name: str) -> Path:
-        return self.stage.fixture(f"watch_{name}")
+        return self.stage.fixture(f"monitor_{name}")
 
     def watched(self, *command: str | Path, options: str = "") -> harness.Command:
         """The command under `stackwatch run`."""
@@ -144,7 +144,7 @@ def passes(stage: harness.Stage, test: Callable[..., None], row: tuple[Any, ...]
 def main(*fixtures: str, at_once: int = 4) -> None:
     """Runs the cases whose names hold all the words on the command line."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
-    with harness.Stage(*(f"watch_{name}" for name in fixtures)) as stage:
+    with harness.Stage(*(f"monitor_{name}" for name in fixtures)) as stage:
         for example in harness.BINARY_DIR.glob("examples/*"):
             stage.add(example)
         with ThreadPoolExecutor(at_once) as pool:

@@ -1,0 +1,129 @@
+/* Words for each kind of wait. */
+#include "fault/analysis/activity.h"
+
+#include "fault/analysis/program_frames.h"
+#include "report/text/text.h"
+#include "report/text/words.h"
+#include "report/tree.h"
+
+static const struct {
+    const char *name;
+    const char *resource; /* what is waited for, before its address; NULL if it is a thread */
+    const char *relation; /* what leads to the holder */
+} kinds[SWI_WAIT_KINDS] = {
+    [SWI_WAIT_MUTEX] = {"mutex", "mutex", ", held by "},
+    [SWI_WAIT_RWLOCK] = {"rwlock", "rwlock", ", held by "},
+    [SWI_WAIT_JOIN] = {"join", NULL, "waiting to join "},
+};
+
+const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait)
+{
+    return wait->kind      ? kinds[wait->kind].name
+           : wait->syscall ? swi_profile_string(profile, wait->syscall)
+                           : "blocked";
+}
+
+void swi_put_thread(struct swi_writer *out, const struct swi_analysis *analysis,
+                    const struct swi_thread_state *thread)
+{
+    swi_print(out, "%s (tid %d)", swi_analysis_string(analysis, thread->name), thread->tid);
+}
+
+void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, const char *lead,
+                   uint32_t stack)
+{
+    if (!stack || swi_stack_is_mark(profile, stack))
+        return;
+    swi_put_string(out, lead);
+    swi_put_frame_label(out, profile, profile->stacks.at[swi_programs_part(profile, stack)].frame);
+}
+
+static void put_descriptor(struct swi_writer *out, const struct swi_profile *profile,
+                           const struct swi_descriptor *descriptor)
+{
+    if (!descriptor->target) {
+        swi_print(out, "fd %d", descriptor->fd);
+        return;
+    }
+    swi_print(out, "%s", swi_profile_string(profile, descriptor->target));
+    if (descriptor->protocol)
+        swi_print(out, " %s", swi_profile_string(profile, descriptor->protocol));
+    if (descriptor->local)
+        swi_print(out, " %s", swi_profile_string(profile, descriptor->local));
+    if (descriptor->remote)
+        swi_print(out, " to %s", swi_profile_string(profile, descriptor->remote));
+    swi_print(out, " (fd %d)", descriptor->fd);
+}
+
+void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
+                         const struct swi_wait *wait)
+{
+    const char *separator = "";
+    for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors)) {
+        swi_put_string(out, separator);
+        put_descriptor(out, profile, descriptor);
+        separator = ", ";
+    }
+    if (wait->descriptors.count && wait->descriptors_left_out)
+        swi_print(out, " and %u more", wait->descriptors_left_out);
+}
+
+static void put_holder(struct swi_writer *out, const struct swi_analysis *analysis,
+                       const struct swi_thread_state *waiter, const struct swi_holder *holder)
+{
+    static const char *const absences[SWI_ABSENCES] = {
+        [SWI_ABSENCE_UNKNOWN] = "could not be looked at",
+        [SWI_ABSENCE_EXITED] = "has exited",
+        [SWI_ABSENCE_ELSEWHERE] = "is in another process or has exited",
+        [SWI_ABSENCE_FORKED] = "is in another process: the lock was held at a fork",
+        [SWI_ABSENCE_CALLBACK] = "runs the program's stackwatch callback",
+    };
+    const struct swi_thread_state *thread =
+        swi_wait_graph_find(&analysis->graph, holder->pid, holder->tid);
+    if (!holder->certain)
+        swi_put_string(out, "perhaps ");
+    if (thread == waiter)
+        swi_put_string(out, "itself");
+    else if (thread)
+        swi_put_thread(out, analysis, thread);
+    else
+        swi_print(out, "thread %d, which %s", holder->tid, absences[holder->absence]);
+}
+
+static void put_known_wait(struct swi_writer *out, const struct swi_analysis *analysis,
+                           const struct swi_thread_state *thread)
+{
+    const struct swi_wait *wait = &thread->wait;
+    const char *lead = kinds[wait->kind].relation;
+    if (kinds[wait->kind].resource)
+        swi_print(out, "waiting for %s 0x%lx", kinds[wait->kind].resource,
+                  (unsigned long)wait->address);
+    if (wait->name)
+        swi_print(out, " (%s)", swi_analysis_string(analysis, wait->name));
+    for (SWI_EACH_ROW(holder, &analysis->profile->faults.holders, wait->holders)) {
+        swi_put_string(out, lead);
+        put_holder(out, analysis, thread, holder);
+        lead = " and ";
+    }
+    if (wait->readers)
+        swi_print(out, "%s%u reader%s", lead, wait->readers, swi_plural(wait->readers));
+}
+
+void swi_put_activity(struct swi_writer *out, const struct swi_analysis *analysis,
+                      const struct swi_thread_state *thread)
+{
+    const struct swi_wait *wait = &thread->wait;
+    if (!swi_is_blocked(thread)) {
+        swi_put_string(out, "running");
+        swi_put_place(out, analysis->profile, " in ", thread->stack);
+    } else if (wait->kind) {
+        put_known_wait(out, analysis, thread);
+    } else if (wait->syscall) {
+        swi_print(out, "in %s()%s", swi_analysis_string(analysis, wait->syscall),
+                  wait->descriptors.count ? " on " : "");
+        swi_put_descriptors(out, analysis->profile, wait);
+    } else {
+        swi_print(out, "in the kernel%s%s", wait->channel ? "'s " : "",
+                  swi_analysis_string(analysis, wait->channel));
+    }
+}

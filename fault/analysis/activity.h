@@ -1,0 +1,29 @@
+/* Words for what one thread does, which verdicts and the log's sections share. Pure. */
+#ifndef SWI_FAULT_ANALYSIS_ACTIVITY_H
+#define SWI_FAULT_ANALYSIS_ACTIVITY_H
+
+#include "base/writer.h"
+#include "fault/analysis/analysis.h"
+
+/* As signatures and exports spell it: "mutex"; for SWI_WAIT_OTHER the system call, or "blocked". */
+const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait);
+
+/* "worker-2 (tid 4711)" */
+void swi_put_thread(struct swi_writer *out, const struct swi_analysis *analysis,
+                    const struct swi_thread_state *thread);
+
+/* `lead`, then the stack's innermost function of the program's own. Nothing for an unknown stack.
+ */
+void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, const char *lead,
+                   uint32_t stack);
+
+/* "pipe:[4711] (fd 3), /dev/tty (fd 4) and 2 more" */
+void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
+                         const struct swi_wait *wait);
+
+/* "waiting for mutex 0x... (db_lock), held by worker-2 (tid 4711)", "in read() on ...", or
+ * "running in parse". */
+void swi_put_activity(struct swi_writer *out, const struct swi_analysis *analysis,
+                      const struct swi_thread_state *thread);
+
+#endif

@@ -1,0 +1,97 @@
+/* Draws the conclusions from a fault record. */
+#include "fault/analysis/analysis.h"
+
+#include "fault/analysis/signature.h"
+#include "fault/analysis/verdict.h"
+
+int swi_choose_subject(const struct swi_profile *profile, const struct swi_fault_record *record)
+{
+    struct swi_wait_graph graph;
+    const struct swi_thread_state *chosen = NULL;
+    swi_wait_graph_init(&graph, &profile->faults, record->threads);
+    for (size_t i = 0; !chosen && i < graph.count; i++)
+        chosen = swi_wait_graph_cycle(&graph, &graph.threads[i]);
+    if (!chosen)
+        chosen = swi_wait_graph_find(&graph, record->pid, record->pid);
+    if (!chosen)
+        chosen = graph.threads;
+    swi_wait_graph_deinit(&graph);
+    return chosen ? chosen->tid : 0;
+}
+
+struct swi_filter swi_window_of(const struct swi_profile *profile,
+                                const struct swi_fault_record *record)
+{
+    struct swi_filter window = {.tid = record->tid,
+                                .from_ns = swi_sub_saturating(record->at_ns, record->window_ns),
+                                .to_ns = record->at_ns};
+    for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
+        if (thread->pid == record->pid && thread->tid == record->tid)
+            window.thread = thread->thread;
+    return window;
+}
+
+void swi_add_shares(struct swi_profile *profile, struct swi_fault_record *record)
+{
+    struct swi_tallies tallies;
+    const struct swi_filter window = swi_window_of(profile, record);
+    bool whole = swi_tallies_init(&tallies, profile, &window) == 0;
+    for (size_t i = 0; whole && i < tallies.list.count; i++) {
+        const struct swi_tally *tally = &tallies.list.at[i];
+        struct swi_share *row = swi_rows_push(&profile->faults.shares, &record->shares);
+        if (row)
+            *row = (struct swi_share){tally->stack, tally->syscall, (uint8_t)tally->state,
+                                      tally->count};
+        whole = row != NULL;
+    }
+    if (!whole)
+        record->shares.count = 0; /* percentages of a part would be false */
+    swi_tallies_deinit(&tallies);
+}
+
+static void tally_shares(struct swi_analysis *analysis)
+{
+    struct swi_rows shares = analysis->record->shares;
+    if (!swi_vec_grow(&analysis->tallies, shares.count))
+        return;
+    analysis->tallies.count = 0;
+    for (SWI_EACH_ROW(share, &analysis->profile->faults.shares, shares))
+        if (share->stack)
+            analysis->tallies.at[analysis->tallies.count++] =
+                (struct swi_tally){.stack = share->stack,
+                                   .syscall = share->syscall,
+                                   .state = share->state,
+                                   .count = share->count};
+}
+
+void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profile,
+                 const struct swi_fault_record *record)
+{
+    *analysis = (struct swi_analysis){.profile = profile, .record = record};
+    swi_wait_graph_init(&analysis->graph, &profile->faults, record->threads);
+    analysis->subject = swi_wait_graph_find(&analysis->graph, record->pid, record->tid);
+    analysis->cycle = swi_wait_graph_cycle(&analysis->graph, analysis->subject);
+    analysis->chain = swi_wait_graph_chain(&analysis->graph, analysis->subject);
+    tally_shares(analysis);
+    analysis->share = swi_find_main_share(profile, analysis->tallies.at, analysis->tallies.count);
+
+    struct swi_writer out = swi_writer_to_buffer(analysis->verdict, sizeof analysis->verdict);
+    swi_put_verdict(&out, analysis);
+    out = swi_writer_to_buffer(analysis->signature, sizeof analysis->signature);
+    swi_put_signature(&out, analysis);
+}
+
+void swi_analysis_deinit(struct swi_analysis *analysis)
+{
+    swi_wait_graph_deinit(&analysis->graph);
+    swi_vec_deinit(&analysis->tallies);
+}
+
+bool swi_is_still_waiting(const struct swi_analysis *analysis)
+{
+    const struct swi_thread_state *subject = analysis->subject;
+    const struct swi_main_share *share = &analysis->share;
+    return subject && swi_is_blocked(subject) &&
+           (!share->total || analysis->cycle ||
+            (share->state == SWI_STATE_BLOCKED && share->syscall == subject->wait.syscall));
+}

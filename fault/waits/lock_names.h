@@ -1,0 +1,12 @@
+/* Names the global variables that threads wait on. Signal-safe on the terms of
+ * symbolize/symbols.h. */
+#ifndef SWI_FAULT_WAITS_LOCK_NAMES_H
+#define SWI_FAULT_WAITS_LOCK_NAMES_H
+
+#include "symbolize/symbols.h"
+#include "table/profile.h"
+
+void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
+                    struct swi_symbolizer *symbolizer);
+
+#endif

@@ -1,0 +1,34 @@
+/* Finds out what a blocked thread waits for, by asking each probe of a table in turn. Signal-safe.
+ */
+#ifndef SWI_FAULT_WAITS_PROBES_H
+#define SWI_FAULT_WAITS_PROBES_H
+
+#include "process/tasks.h"
+#include "symbolize/modules.h"
+#include "table/profile.h"
+
+/* A blocked thread, and where to put what is found. */
+struct swi_wait_query {
+    struct swi_profile *profile; /* gets the wait's strings, holders and descriptors */
+    const struct swi_tasks *tasks;
+    struct swi_modules *modules;
+    int pid;
+    int proc_tid;
+    const struct swi_proc_syscall *call; /* its number is -1 if unknown */
+    bool polling; /* for the deadlock poll, which asks only the probes that are cheap */
+};
+
+/* Fills in *wait, and returns true, if it recognizes the wait. */
+typedef bool swi_wait_probe(const struct swi_wait_query *query, struct swi_wait *wait);
+
+swi_wait_probe swi_probe_lock;
+swi_wait_probe swi_probe_descriptors;
+
+/* *wait starts zeroed. */
+void swi_probe_wait(const struct swi_wait_query *query, struct swi_wait *wait);
+
+/* For probes. */
+void swi_add_holder(const struct swi_wait_query *query, struct swi_wait *wait,
+                    struct swi_holder holder);
+
+#endif

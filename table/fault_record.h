@@ -1,0 +1,188 @@
+/* The fault record: what was found at one moment of a fault, as plain data. Records are part of a
+ * profile, and refer to its strings, stacks and threads by id. They hold no wording and no pointer.
+ *
+ * Stored files hold the numbers of these enums, so only append to them. A reader takes a number
+ * that it does not know as 0. To store a new field, add it to table/fault_schema.c. */
+#ifndef SWI_TABLE_FAULT_RECORD_H
+#define SWI_TABLE_FAULT_RECORD_H
+
+#include "base/vec.h"
+
+/* Rows that follow each other in one of the lists of struct swi_faults. */
+struct swi_rows {
+    uint32_t first;
+    uint32_t count;
+};
+
+enum swi_wait_kind {
+    SWI_WAIT_OTHER, /* only the system call, its descriptors or the wait channel are known */
+    SWI_WAIT_MUTEX,
+    SWI_WAIT_RWLOCK,
+    SWI_WAIT_JOIN,
+    SWI_WAIT_KINDS,
+};
+
+/* Why a holder is not among the record's threads. */
+enum swi_absence {
+    SWI_ABSENCE_UNKNOWN, /* also for a holder that is among them */
+    SWI_ABSENCE_EXITED,
+    SWI_ABSENCE_ELSEWHERE, /* it is in another process, or has exited */
+    SWI_ABSENCE_FORKED,    /* it held the lock at a fork, and stayed in the parent */
+    SWI_ABSENCE_CALLBACK,  /* it is our own thread, in the program's callback */
+    SWI_ABSENCES,
+};
+
+/* A thread that can end a wait. Any one of a wait's holders is enough for that. */
+struct swi_holder {
+    int32_t pid;
+    int32_t tid;
+    bool certain;
+    uint8_t absence; /* swi_absence */
+};
+
+/* A descriptor that a blocked system call was given. The strings are 0 where unknown. */
+struct swi_descriptor {
+    int32_t fd;
+    uint32_t target;   /* string: a path, "pipe:[4711]" or "socket:[4712]" */
+    uint32_t protocol; /* string: "unix", "tcp", "udp6" */
+    uint32_t local;    /* string: an address and a port, or a Unix socket's path */
+    uint32_t remote;   /* string */
+};
+
+struct swi_wait {
+    uint8_t kind;     /* swi_wait_kind */
+    bool timed;       /* it gives up by itself */
+    bool shared;      /* the resource is shared between processes */
+    uint32_t syscall; /* string */
+    uint32_t channel; /* string: the kernel's function, where there is no system call */
+    uint64_t address; /* of a lock */
+    uint32_t name;    /* string: the lock's variable */
+    uint32_t readers; /* of an rwlock that no writer holds */
+    uint32_t descriptors_left_out;
+    struct swi_rows descriptors;
+    struct swi_rows holders;
+};
+
+struct swi_thread_state {
+    int32_t pid;
+    int32_t tid;
+    uint32_t thread;      /* its entry in the profile, which its samples refer to */
+    uint32_t name;        /* string */
+    uint8_t state;        /* swi_state */
+    bool stack_is_sample; /* it could not be looked at, so its latest sample stands in */
+    uint32_t stack;       /* 0 if unknown */
+    /* Of a stack that was cut for its depth: its outermost frames as a stack, and that depth. */
+    uint32_t origin;
+    uint32_t depth;
+    struct swi_wait wait; /* zeroed unless it is blocked */
+};
+
+/* The samples of the fault's thread that agree in stack, state and system call. */
+struct swi_share {
+    uint32_t stack;
+    uint32_t syscall; /* string */
+    uint8_t state;    /* swi_state */
+    uint64_t count;
+};
+
+struct swi_register {
+    char name[8]; /* without a NUL if it fills the array */
+    uint64_t value;
+};
+
+struct swi_fault_call {
+    uint32_t name;    /* string */
+    int64_t start_ns; /* from the record's time, so mostly negative */
+    uint64_t duration_ns;
+    int64_t result;
+    bool in_flight;
+};
+
+/* One of the program's own notes. */
+struct swi_fault_note {
+    uint32_t key; /* string */
+    uint32_t value;
+};
+
+struct swi_signal {
+    int32_t number; /* 0 without a signal */
+    int32_t code;
+    int32_t sender; /* a pid, for a signal that was sent */
+    uint64_t address;
+};
+
+enum swi_fault_kind {
+    SWI_FAULT_DUMP,
+    SWI_FAULT_HANG,
+    SWI_FAULT_DEADLOCK,
+    SWI_FAULT_CRASH,
+    SWI_FAULT_KINDS,
+};
+
+/* Each follow-up of a stall is a record of its own. */
+enum swi_fault_stage {
+    SWI_STAGE_FIRST,
+    SWI_STAGE_GOES_ON,
+    SWI_STAGE_ENDED,
+    SWI_STAGES,
+};
+
+struct swi_fault_record {
+    uint8_t kind;  /* swi_fault_kind */
+    uint8_t stage; /* swi_fault_stage */
+    int32_t pid;
+    int32_t tid;        /* the thread that the record is about; 0 for none */
+    uint64_t stall_id;  /* with the pid and tid, equal for a stall and its follow-ups; else 0 */
+    uint64_t at_ns;     /* by the clock of the profile's samples */
+    uint64_t window_ns; /* the shares are of this long before at_ns */
+    uint64_t length_ns; /* of a stall */
+    uint64_t deadline_ns;
+    uint64_t logs_held_back; /* by the rate limit, since the last one */
+    uint32_t label;          /* string: the watch's name, or the reason for a dump */
+    uint32_t program;        /* string */
+    uint32_t arch;           /* string */
+    uint32_t version;        /* string: of the stackwatch that collected it */
+
+    struct swi_signal signal;
+    uint32_t refused_call; /* string: the system call that a seccomp filter has refused */
+    uint64_t pc;           /* these two are known if there are registers */
+    uint64_t sp;
+    bool has_calls; /* system calls were being traced */
+    bool calls_incomplete;
+
+    struct swi_rows threads; /* by rising tid */
+    struct swi_rows shares;
+    struct swi_rows registers;
+    struct swi_rows calls; /* oldest first */
+    struct swi_rows notes;
+};
+
+/* A zeroed one is empty. */
+struct swi_faults {
+    SWI_VEC(struct swi_fault_record) records;
+    SWI_VEC(struct swi_thread_state) threads;
+    SWI_VEC(struct swi_holder) holders;
+    SWI_VEC(struct swi_descriptor) descriptors;
+    SWI_VEC(struct swi_share) shares;
+    SWI_VEC(struct swi_register) registers;
+    SWI_VEC(struct swi_fault_call) calls;
+    SWI_VEC(struct swi_fault_note) notes;
+};
+
+void swi_faults_deinit(struct swi_faults *faults);
+
+/* Appends a zeroed row to a list and to `span`, which must be empty or end where the list does.
+ * `span` must not lie in that list. Returns the row, or NULL when memory runs out. */
+#define swi_rows_push(list, span)                                                                  \
+    ((__typeof__((list)->at))swi_rows_append((list), sizeof *(list)->at, (span)))
+void *swi_rows_append(void *list, size_t row_size, struct swi_rows *span);
+
+/* for (SWI_EACH_ROW(holder, &faults->holders, wait->holders)) ... */
+// NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name to declare
+#define SWI_EACH_ROW(row, list, span)                                                              \
+    __typeof__((list)->at + 0) row = (span).count ? (list)->at + (span).first : NULL;              \
+    row &&row < (list)->at + (span).first + (span).count;                                          \
+    row++
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif

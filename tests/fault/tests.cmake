@@ -1,0 +1,6 @@
+foreach(name graph locks)
+  stackwatch_unit_test(fault_${name}_test ${name}_test.c)
+endforeach()
+foreach(name golden log_text)
+  stackwatch_unit_test(fault_${name}_test ${name}_test.c records.c ../report/profiles.c)
+endforeach()

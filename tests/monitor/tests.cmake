@@ -1,0 +1,37 @@
+foreach(name stall log_file monitor)
+  stackwatch_unit_test(monitor_${name}_test ${name}_test.c)
+endforeach()
+set_tests_properties(monitor_monitor_test PROPERTIES LABELS tsan)
+
+foreach(fixture crashes hangs locks)
+  stackwatch_fixture(monitor_${fixture} fixtures/${fixture}.c fixtures/worst.c STANDALONE)
+  target_link_options(monitor_${fixture} PRIVATE LINKER:-z,now)
+endforeach()
+stackwatch_fixture(monitor_crashes_rebuilt fixtures/worst.c fixtures/crashes.c STANDALONE)
+target_compile_options(monitor_crashes_rebuilt PRIVATE -Os -fno-omit-frame-pointer)
+stackwatch_fixture(monitor_crashes_linked fixtures/crashes.c fixtures/worst.c)
+target_compile_definitions(monitor_crashes_linked PRIVATE LINKED)
+stackwatch_fixture(monitor_stack_use fixtures/stack_use.c)
+stackwatch_test_program(monitor_insider fixtures/insider.c)
+target_link_libraries(monitor_insider PRIVATE stackwatch_static)
+set_target_properties(monitor_insider PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fixtures)
+
+foreach(source exhausted.c handlers.c reporters.cc)
+  get_filename_component(name ${source} NAME_WE)
+  stackwatch_fixture(monitor_${name} fixtures/${source} STANDALONE)
+  stackwatch_fixture(monitor_${name}_linked fixtures/${source})
+  target_compile_definitions(monitor_${name}_linked PRIVATE LINKED)
+endforeach()
+foreach(fixture monitor_reporters monitor_reporters_linked)
+  target_link_libraries(${fixture} PRIVATE absl_failure_signal_handler)
+  target_compile_options(${fixture} PRIVATE -O0) # backward.hpp is slow to optimize
+endforeach()
+stackwatch_unit_test(monitor_crash_state_test crash_state_test.c)
+set_tests_properties(monitor_crash_state_test PROPERTIES LABELS nosanitize)
+
+# They preload the library into plain programs, or crash in ways that a sanitizer takes over.
+foreach(topic crashes exhaustion handlers hangs redis library commands)
+  stackwatch_script_test(monitor_${topic}_test ${topic}_test.py)
+  set_tests_properties(monitor_${topic}_test PROPERTIES LABELS nosanitize)
+endforeach()
