@@ -12,7 +12,8 @@ import sys
 import tempfile
 import traceback
 import unittest
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -37,6 +38,28 @@ def skip(reason: str) -> NoReturn:
 def library_dir() -> Path:
     """The build's folder of libraries: lib, or what the distribution calls it."""
     return next(BINARY_DIR.glob("lib*/**/libstackwatch.*")).parent
+
+
+class ParallelSuite(unittest.TestSuite):
+    """Runs tests that mostly wait side by side. They may have no class or module fixtures."""
+
+    def __init__(self, tests: Iterable[unittest.TestCase], at_once: int) -> None:
+        super().__init__(tests)
+        self.at_once = at_once
+
+    def run(self, result: unittest.TestResult, debug: bool = False) -> unittest.TestResult:
+        with ThreadPoolExecutor(self.at_once) as pool:
+            outcomes = pool.map(lambda test: test.run(unittest.TestResult()), self)
+            for test, outcome in zip(self, outcomes):
+                result.startTest(test)
+                result.failures += outcome.failures
+                result.errors += outcome.errors
+                if outcome.skipped:
+                    result.addSkip(test, outcome.skipped[0][1])
+                elif outcome.wasSuccessful():
+                    result.addSuccess(test)
+                result.stopTest(test)
+        return result
 
 
 class Stage:

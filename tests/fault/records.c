@@ -16,6 +16,7 @@ uint32_t string(const char *text)
 int new_record(void **state)
 {
     (void)state;
+    addresses_follow_names = true;
     new_profile(profile);
     profile->realtime_offset_ns = (int64_t)(1709211809 * SWI_SECOND + 250 * SWI_MS);
     swi_profile_add_note(profile, "command", "/opt/app/server");

@@ -10,7 +10,7 @@ from pathlib import Path
 import harness
 from faults import Case, Log, case, expect, main
 
-STORED = harness.SOURCE_DIR / "tests" / "watch" / "samples" / "v1-hang.log"
+STORED = harness.SOURCE_DIR / "tests" / "monitor" / "samples" / "v1-hang.log"
 
 
 def start_waiting(c: Case, watched: bool = True) -> subprocess.Popen[str]:

@@ -71,7 +71,7 @@ def null_call(c: Case, engine: str) -> None:
 @case(*with_engines("worker"), ("linked", "worker"), ("run", "main"), ("linked", "main"))
 def stack_overflow(c: Case, way: str, thread: str) -> None:
     log = crash(c, way, f"overflow-{thread}")
-    expect(f"^{'deep' if thread == 'worker' else 'watch'}.*stack overflow.*in descend", log.verdict)
+    expect(f"^{'deep' if thread == 'worker' else 'monitor'}.*stack overflow.*in descend", log.verdict)
     expect(r"outermost of its \d{4,} frames:\n(.*\n)+.*\(overflow\+", crashed_stack(log))
     assert len(crashed_stack(log).splitlines()) < 20, crashed_stack(log)
 

@@ -8,10 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
 import unittest
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -106,14 +104,32 @@ class Case:
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-CASES: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
+class CaseTest(unittest.TestCase):
+    """One function that `case` has marked, with one row of arguments."""
+
+    stage: harness.Stage
+
+    def __init__(self, function: Callable[..., None], row: tuple[Any, ...]) -> None:
+        super().__init__()
+        self.function, self.row = function, row
+
+    def __str__(self) -> str:
+        return " ".join([self.function.__name__, *map(str, self.row[:2])])
+
+    def runTest(self) -> None:
+        context = Case(self.stage)
+        self.addCleanup(context.close)
+        self.function(context, *self.row)
+
+
+CASES: list[CaseTest] = []
 
 
 def case(*rows: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Registers a test, once for each row of arguments."""
+    """Makes a test of a function, once for each row of arguments."""
 
     def register(test: Callable[..., None]) -> Callable[..., None]:
-        CASES.extend((test, row if isinstance(row, tuple) else (row,)) for row in rows or [()])
+        CASES.extend(CaseTest(test, r if isinstance(r, tuple) else (r,)) for r in rows or [()])
         return test
 
     return register
@@ -123,30 +139,12 @@ def with_engines(*rows: Any) -> list[tuple[Any, ...]]:
     return [(e, *(row if isinstance(row, tuple) else (row,))) for row in rows for e in ENGINES]
 
 
-def passes(stage: harness.Stage, test: Callable[..., None], row: tuple[Any, ...]) -> bool:
-    name = " ".join([test.__name__, *map(str, row[:2])])
-    if not all(word in name for word in sys.argv[1:]):
-        return True
-    context = Case(stage)
-    try:
-        test(context, *row)
-        print(f"ok: {name}", flush=True)
-    except unittest.SkipTest as reason:
-        print(f"SKIPPED: {name}: {reason}", flush=True)
-    except Exception:
-        print(f"FAILED: {name}\n{traceback.format_exc()}", flush=True)
-        return False
-    finally:
-        context.close()
-    return True
-
-
 def main(*fixtures: str, at_once: int = 4) -> None:
     """Runs the cases whose names hold all the words on the command line."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
-    with harness.Stage(*(f"monitor_{name}" for name in fixtures)) as stage:
+    chosen = [test for test in CASES if all(word in str(test) for word in sys.argv[1:])]
+    with harness.Stage(*(f"monitor_{name}" for name in fixtures)) as CaseTest.stage:
         for example in harness.BINARY_DIR.glob("examples/*"):
-            stage.add(example)
-        with ThreadPoolExecutor(at_once) as pool:
-            results = list(pool.map(lambda entry: passes(stage, *entry), CASES))
-    sys.exit(0 if all(results) else 1)
+            CaseTest.stage.add(example)
+        result = unittest.TextTestRunner(verbosity=2).run(harness.ParallelSuite(chosen, at_once))
+    sys.exit(0 if chosen and result.wasSuccessful() else 1)

@@ -75,10 +75,10 @@ def stalls_and_nothing_else(c: Case, engine: str) -> None:
 
     log = stall(c, "DEBUG", "SLEEP", "1")
     expect(r"^main stalled .* in clock_nanosleep\(\), called from debugCommand$", log.verdict)
-    expect(r"\(debugCommand\+(.*\n)+.*\(aeProcessEvents\+", log.section("Heaviest"))
+    expect(r"\(debugCommand\+(.*\n)+.*\(ae(Main|ProcessEvents)\+", log.section("Heaviest"))
 
     log = stall(c, "EVAL", SLOW_SCRIPT, "0")
-    expect(r"^Call tree.*\n(.+\n)*.*\(aeProcessEvents\+(.+\n)+.*\(evalGenericCommand\+", log.text)
+    expect(r"^Call tree.*\n(.+\n)*.*\(ae(Main|ProcessEvents)\+(.+\n)+.*\(evalGenericCommand\+", log.text)
     expect("^hang: cpu", log.signature)
 
 

@@ -109,7 +109,8 @@ class Programs(Case):
         self.succeed([*client, "shutdown", "nosave"])
         self.assertEqual(server.wait(60), 0)
         samples = self.check_stacks()
-        serving = total(s for s in samples if "aeProcessEvents" in s.frames and s.thread == "redis-server")
+        loop = {"aeMain", "aeProcessEvents"}  # either may be inlined or a tail call
+        serving = total(s for s in samples if loop & set(s.frames) and s.thread == "redis-server")
         self.assertGreater(serving, 0.9 * total(samples))
 
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+bool addresses_follow_names;
 static SWI_VEC(struct swi_bytes) texts;
 
 void new_profile(struct swi_profile *profile)
@@ -30,7 +31,9 @@ static uint32_t add_function(struct swi_profile *profile, const char *name, size
     frame.flags = name[size] && name[size + 1] != '~' ? SWI_FRAME_RETURN : 0;
     frame.name =
         swi_profile_add_text(profile, name + frame.inline_depth, size - frame.inline_depth);
-    frame.function = 0x100 * (uint64_t)(0x10 + swi_crc32(0, name, size) % 0xff00);
+    frame.function = addresses_follow_names
+                         ? 0x100 * (uint64_t)(0x10 + swi_crc32(0, name, size) % 0xff00)
+                         : 0x1000 * (uint64_t)frame.name;
     frame.pc = module.bias + frame.function + 20;
     if (frame.inline_depth) {
         frame.file = swi_profile_add_string(profile, "src/row.h");

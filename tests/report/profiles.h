@@ -7,6 +7,10 @@
 
 #define PERIOD (10 * SWI_MS)
 
+/* A made-up function's address comes from its name's id, as in the stored samples, or else, if this
+ * is set, from its name alone. */
+extern bool addresses_follow_names;
+
 void new_profile(struct swi_profile *profile);
 
 uint32_t add_thread(struct swi_profile *profile, int tid, const char *name);
