@@ -1,5 +1,5 @@
 /* A library whose builds differ only in the name WORK. */
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 FRAME static void WORK(uint64_t ms)
 {

@@ -2,7 +2,7 @@
 #ifndef SWI_TESTS_API_SUPPORT_H
 #define SWI_TESTS_API_SUPPORT_H
 
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <atomic>
 #include <functional>

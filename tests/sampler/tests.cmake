@@ -1,1 +1,13 @@
 stackwatch_unit_test(sampler_decisions decisions_test.c)
+foreach(fixture waits churn locks scenes)
+  stackwatch_fixture(sampler_${fixture} fixtures/${fixture}.c)
+endforeach()
+foreach(fixture confine crowd shares)
+  stackwatch_fixture(sampler_${fixture} fixtures/${fixture}.c STANDALONE)
+endforeach()
+
+# They preload the library into plain programs, or depend on libc's own allocator.
+foreach(topic totals limits shares stacks programs)
+  stackwatch_script_test(sampler_${topic} ${topic}_test.py)
+  set_tests_properties(sampler_${topic} PROPERTIES LABELS nosanitize)
+endforeach()

@@ -1,7 +1,7 @@
 // soak_load PLUGIN...: does everything that makes the library take and release resources, all at
 // once and at the top rate. For each line of input it works for that many milliseconds, comes to
 // rest, and prints how much it has done.
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <atomic>
 #include <dlfcn.h>

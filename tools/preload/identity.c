@@ -35,13 +35,13 @@ static void share_capabilities(void)
 
 /* `new_user` is the effective user after the call, or 0 if the call does not set it. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own
-#define IDENTITY_CALL(name, parameters, arguments, new_user)                                              \
+#define IDENTITY_CALL(name, parameters, arguments, new_user)                                       \
     SWI_NEXT(name)                                                                                 \
     SWI_EXPORT int name parameters                                                                 \
     {                                                                                              \
         if (!swi_preload_is_running())                                                             \
             return next_##name() arguments;                                                        \
-        swi_preload_admit_user(new_user); \
+        swi_preload_admit_user(new_user);                                                          \
         share_capabilities();                                                                      \
         int result = next_##name() arguments;                                                      \
         swi_preload_note_capabilities();                                                           \

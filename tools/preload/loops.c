@@ -61,7 +61,8 @@ static __attribute__((noinline)) void consider_watching(uint32_t deadline)
 {
     int saved_errno = errno;
     char name[16] = "main";
-    if (!swi_preload_is_bare_child() && is_wanted(name) && sw_watch_create(name, deadline, &mine.watch) == 0)
+    if (!swi_preload_is_bare_child() && is_wanted(name) &&
+        sw_watch_create(name, deadline, &mine.watch) == 0)
         pthread_setspecific(watch_key, mine.watch);
     errno = saved_errno;
 }

@@ -8,7 +8,7 @@ int main(void)
     return early_anchor();
 }
 #else
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <errno.h>
 #include <pthread.h>

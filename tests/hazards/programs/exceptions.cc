@@ -1,5 +1,5 @@
 // Unwinds by exception, pthread_exit and cancellation, and prints what was destroyed and caught.
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <atomic>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Has its first argument, reversed, all over its stack and heap, and crashes. */
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef SWI_TESTS_HAZARDS_SCENE_H
 #define SWI_TESTS_HAZARDS_SCENE_H
 
-#include "tests/recorder/fixtures/work.h"
+#include "tests/sampler/fixtures/work.h"
 
 #include <errno.h>
 #include <fcntl.h>

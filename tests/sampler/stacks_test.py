@@ -37,7 +37,7 @@ def heaviest_stacks(frame_map: str) -> dict[int, list[int]]:
 
 
 class Stacks(Case):
-    fixtures = ("recorder_scenes", "recorder_locks", "recorder_confine")
+    fixtures = ("sampler_scenes", "sampler_locks", "sampler_confine")
 
     def eu_stack(self, pid: int) -> dict[int, list[int]]:
         done = self.stage.run(["eu-stack", "-q", "-n", "0", "-p", str(pid)])
@@ -56,7 +56,7 @@ class Stacks(Case):
 
     def compare(self, library: Path, ms: int, confine: harness.Command = ()) -> list[int]:
         """Compares all callers, and returns how far each leaf's pc is from eu-stack's."""
-        command = [*confine, self.stage.fixture("recorder_scenes"), library, str(ms), "out"]
+        command = [*confine, self.stage.fixture("sampler_scenes"), library, str(ms), "out"]
         child, pid = self.start(command, stdin=subprocess.PIPE)
         truths = self.eu_stack(pid)
         names = {tid: Path(f"/proc/{pid}/task/{tid}/comm").read_text().strip() for tid in truths}
@@ -92,12 +92,12 @@ class Stacks(Case):
                 link = [far, "-Wl,-rpath,$ORIGIN", "-o", library]
                 subprocess.run([compiler, *FLAGS[flags], *common, *link], check=True)
                 library.chmod(0o755)
-                for confine in [], [self.stage.fixture("recorder_confine"), "deny"]:
+                for confine in [], [self.stage.fixture("sampler_confine"), "deny"]:
                     # The leaf has moved on, but within its loop.
                     self.assertLess(max(map(abs, self.compare(library, 200, confine))), 64)
 
     def test_while_the_malloc_and_loader_locks_are_held(self) -> None:
-        self.succeed([self.stage.fixture("recorder_locks"), "out"], timeout=20)
+        self.succeed([self.stage.fixture("sampler_locks"), "out"], timeout=20)
         stacks = [s for s in self.stacks() if not s.is_truncated]
         places = {"load": "dlopen", "list": "dl_iterate_phdr", "heap": "malloc"}
         # glibc 2.43's malloc jumps to a function that a stripped libc does not name.

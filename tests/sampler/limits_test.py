@@ -25,10 +25,10 @@ def descriptors_held(pid: int) -> int:
 
 
 class Limits(Case):
-    fixtures = ("recorder_crowd", "recorder_churn")
+    fixtures = ("sampler_crowd", "sampler_churn")
 
     def test_a_thousand_threads(self) -> None:
-        command = self.recorded([self.stage.fixture("recorder_crowd")])
+        command = self.recorded([self.stage.fixture("sampler_crowd")])
         child, pid = self.start(command, stdin=subprocess.PIPE, preexec_fn=tighten)
         held = [descriptors_held(pid)]
         while not select.select([child.stdout], [], [], 0.25)[0]:
@@ -43,7 +43,7 @@ class Limits(Case):
 
     def test_ten_times_more_stacks_than_the_table_holds(self) -> None:
         self.need_perf()
-        first, folded = self.succeed([self.stage.fixture("recorder_churn")]).split("\n", 1)
+        first, folded = self.succeed([self.stage.fixture("sampler_churn")]).split("\n", 1)
         facts = json.loads(first)
         print(f"{self.id()}: {facts}")
         self.assertGreaterEqual(min(facts["stacks"], facts["taken"]), 10 * facts["capacity"])

@@ -6,11 +6,11 @@ from recording import Case, total
 
 
 class Shares(Case):
-    fixtures = ("recorder_shares",)
+    fixtures = ("sampler_shares",)
 
     def check(self, where: str, engine: str) -> None:
         # What passes before a thread is moved to the timer has no stack, and must weigh little.
-        program = [self.stage.fixture("recorder_shares"), where, "4200" if where == "read" else "2100"]
+        program = [self.stage.fixture("sampler_shares"), where, "4200" if where == "read" else "2100"]
         measured = float(self.succeed(self.recorded(program, "--freq", "1000", "--engine", engine)))
         stacks = self.stacks("cpu")
         share = total(s for s in stacks if "part" in s.frames) / total(stacks)

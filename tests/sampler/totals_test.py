@@ -14,13 +14,13 @@ BLOCKED = ["mutex", "condvar", "read", "poll", "epoll_wait", "nanosleep"]
 
 
 class Totals(Case):
-    fixtures = ("recorder_waits", "recorder_confine")
+    fixtures = ("sampler_waits", "sampler_confine")
 
     def waits(self, *arguments: str) -> harness.Command:
-        return [self.stage.fixture("recorder_waits"), *arguments]
+        return [self.stage.fixture("sampler_waits"), *arguments]
 
     def check(self, command: harness.Command, seccomp: str | None = None) -> None:
-        confine = [self.stage.fixture("recorder_confine"), seccomp] if seccomp else []
+        confine = [self.stage.fixture("sampler_confine"), seccomp] if seccomp else []
         measured = json.loads(self.succeed([*confine, *command]).splitlines()[1])
         self.assertEqual(measured["disturbed"], 0, "a call returned early")
         stacks = self.stacks()
