@@ -204,12 +204,21 @@ static void start_with_failures(void)
     trial->refused = !start_and_stop();
 }
 
+/* Without any filter, a start after a failed one would load libunwind, and so hold more. */
+static void allow_every_call(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0);
+}
+
 static void run_trial(void)
 {
     pthread_t decider;
     alarm(60);
     CHECK(pipe(ends) == 0 && pthread_create(&decider, NULL, decide_calls, NULL) == 0);
     in_thread(start_with_failures, 0);
+    allow_every_call();
     require(start_and_stop(), sw_last_error());
     if (!trial->first)
         trial->clean = holdings();

@@ -216,10 +216,9 @@ class StuckStderr(Case):
                 while time.sleep(0.25) or (part := reader.read(1 << 16)):
                     text += part
             self.assertEqual(host.wait(60), -signal.SIGSEGV)
-            self.play(self.host, "crashes", status=-signal.SIGSEGV)
-            headings = re.compile(r"(?m)^\w[\w ]*$")
-            self.assertIn("bad_store", text.decode())
-            self.assertEqual(headings.findall(text.decode())[-1], headings.findall(self.take_log())[-1])
+            report = self.stage.run([self.stage.command, "report", "-"], input=text.decode())
+            self.assertIn("bad_store", report.stdout)
+            self.assertRegex(text.decode(), r"END.*\n+\Z")
 
 
 @unittest.skipUnless(os.geteuid() == 0, "it needs root")

@@ -109,6 +109,8 @@ __attribute__((always_inline)) static inline long stand_in(long number, const lo
 {
     if (number == SYS_sigaltstack)
         return swi_preload_sigaltstack((const stack_t *)arguments[0], (stack_t *)arguments[1]);
+    if (number == SYS_execve || number == SYS_execveat || number == SYS_exit_group)
+        sw_flush();
     bool resume = make_way_for(number, arguments);
     long result = call(number, arguments);
     if (resume)
