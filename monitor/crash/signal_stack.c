@@ -68,14 +68,23 @@ static struct slab *add_slab(void)
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     swi_sys(SYS_prlimit64, 0, RLIMIT_AS, 0, &limit);
     size_t page = swi_page_size();
-    struct slab plan =
-        plan_slab(__atomic_load_n(&mapped_bytes, __ATOMIC_RELAXED), limit.rlim_cur, page);
-    size_t bytes = plan.count * slot_bytes(&plan);
-    plan.slots = bytes ? swi_map(bytes + page, NULL) : NULL;
-    if (!plan.slots)
+    struct slab plan;
+    size_t bytes;
+    /* Counted before it is mapped, so that threads that start together keep to the share too. */
+    size_t mapped = __atomic_load_n(&mapped_bytes, __ATOMIC_RELAXED);
+    do {
+        plan = plan_slab(mapped, limit.rlim_cur, page);
+        bytes = plan.count * slot_bytes(&plan);
+        if (!bytes)
+            return NULL;
+    } while (!__atomic_compare_exchange_n(&mapped_bytes, &mapped, mapped + bytes + page, false,
+                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    plan.slots = swi_map(bytes + page, NULL);
+    if (!plan.slots) {
+        __atomic_fetch_sub(&mapped_bytes, bytes + page, __ATOMIC_RELAXED);
         return NULL;
+    }
     swi_sys(SYS_madvise, plan.slots, bytes + page, MADV_NOHUGEPAGE);
-    __atomic_fetch_add(&mapped_bytes, bytes + page, __ATOMIC_RELAXED);
     struct slab *slab = (void *)(plan.slots + bytes);
     *slab = plan;
     slab->taken = 1;
@@ -129,15 +138,17 @@ static bool may_split_a_mapping(void)
     return used <= limit / MAPPINGS_SHARE;
 }
 
-/* A guard that cannot be made to fault is still a gap that no stack uses. */
+/* A guard region takes no mapping, but /proc shows it as writable memory, and a program that goes
+ * through all such memory, as redis does after a crash, faults on it. So it is the second choice.
+ * A guard that cannot be made to fault is still a gap that no stack uses. */
 static void guard_slot(struct slab *slab, size_t slot)
 {
     uint64_t bit = UINT64_C(1) << slot;
     char *guard = slab->slots + slot * slot_bytes(slab);
-    if (!(__atomic_fetch_or(&slab->guarded, bit, __ATOMIC_RELAXED) & bit) &&
-        swi_sys(SYS_madvise, guard, slab->guard_bytes, ADVICE_GUARD_INSTALL) < 0 &&
-        may_split_a_mapping())
-        swi_sys(SYS_mprotect, guard, slab->guard_bytes, PROT_NONE);
+    if (__atomic_fetch_or(&slab->guarded, bit, __ATOMIC_RELAXED) & bit)
+        return;
+    if (!may_split_a_mapping() || swi_sys(SYS_mprotect, guard, slab->guard_bytes, PROT_NONE) < 0)
+        swi_sys(SYS_madvise, guard, slab->guard_bytes, ADVICE_GUARD_INSTALL);
 }
 
 static void release(char *stack)
