@@ -25,15 +25,6 @@ struct walk {
     char copy[SWI_STACK_COPY_MAX];
 };
 
-static uint32_t keep_stack(struct walk *walk, struct swi_unwind_result result)
-{
-    if (!result.count)
-        return 0;
-    size_t count =
-        swi_mark_if_truncated(walk->frames, result.count, result.stop == SWI_UNWIND_ROOT);
-    return swi_export_frames(walk->profile, walk->modules, walk->frames, count, walk->record->pid);
-}
-
 /* After an overflow, the innermost frames do not tell who began the recursion. */
 static void take_origin(struct walk *walk, const struct swi_snapshot *snapshot,
                         struct swi_thread_state *thread)
@@ -43,13 +34,25 @@ static void take_origin(struct walk *walk, const struct swi_snapshot *snapshot,
     if (!frames)
         return;
     struct swi_unwind_result result =
-        swi_unwind(walk->unwinder, swi_modules_view(walk->modules), snapshot, frames, DEPTH_MAX);
+        swi_unwind(walk->unwinder, swi_modules_view(walk->modules), snapshot,
+                   (struct swi_frame_buffer){frames, DEPTH_MAX - 1, NULL});
     if (result.stop == SWI_UNWIND_ROOT && result.count > KEPT) {
         thread->depth = (uint32_t)result.count;
         thread->origin = swi_export_frames(walk->profile, walk->modules,
                                            frames + result.count - KEPT, KEPT, thread->pid);
     }
     swi_unmap(frames, DEPTH_MAX * sizeof *frames);
+}
+
+static enum swi_unwind_stop take_stack(struct walk *walk, const struct swi_snapshot *snapshot,
+                                       struct swi_thread_state *thread)
+{
+    struct swi_unwind_result result =
+        swi_unwind(walk->unwinder, swi_modules_view(walk->modules), snapshot,
+                   (struct swi_frame_buffer){walk->frames, SWI_DEPTH_DEFAULT, NULL});
+    thread->stack =
+        swi_export_frames(walk->profile, walk->modules, walk->frames, result.count, thread->pid);
+    return result.stop;
 }
 
 /* The thread waits in its signal handler, so its stack stands still. */
@@ -59,11 +62,8 @@ static void take_context(struct walk *walk, struct swi_thread_state *thread)
                                           .stack = walk->copy,
                                           .stack_start = walk->regs->value[SWI_REG_SP],
                                           .live_stack = &swi_own_memory};
-    struct swi_unwind_result result = swi_unwind(walk->unwinder, swi_modules_view(walk->modules),
-                                                 &snapshot, walk->frames, SWI_DEPTH_DEFAULT);
     thread->state = SWI_STATE_CPU;
-    thread->stack = keep_stack(walk, result);
-    if (result.stop == SWI_UNWIND_TOO_DEEP)
+    if (take_stack(walk, &snapshot, thread) == SWI_UNWIND_TOO_DEEP)
         take_origin(walk, &snapshot, thread);
 }
 
@@ -85,9 +85,7 @@ static void take_blocked(struct walk *walk, const struct swi_task *task,
                                                 thread->pid, task->proc_tid, .call = &look.call},
                        &thread->wait);
     if (result == SWI_LOOK_BLOCKED)
-        thread->stack =
-            keep_stack(walk, swi_unwind_blocked(walk->unwinder, swi_modules_view(walk->modules),
-                                                task->tid, &look, walk->frames, SWI_DEPTH_DEFAULT));
+        take_stack(walk, &look.snapshot, thread);
 }
 
 static void take_thread(void *context, int proc_tid)

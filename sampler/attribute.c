@@ -20,26 +20,27 @@ static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_un
         swi_timer_set_stack_top(thread->timer, thread->stack_top);
 }
 
-uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t sp,
-                          struct swi_unwind_result result)
+uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thread,
+                           const struct swi_snapshot *snapshot)
 {
-    if (sampler->collector->memory_hidden)
+    struct swi_collector *collector = sampler->collector;
+    const struct swi_frame_buffer buffer = {collector->frames, sampler->config.depth, NULL};
+    struct swi_unwind_result result =
+        swi_unwind(collector->unwinder, swi_collector_code(collector), snapshot, buffer);
+    if (collector->memory_hidden)
         swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
             "its stack cannot be read: a seccomp filter forbids process_vm_readv and pipe2, and "
             "/proc/self/mem is closed; allow one of the two calls";
     if (!result.count)
         return SWI_MARK_LOST;
-    learn_extent(thread, sp, result);
+    learn_extent(thread, snapshot->regs.value[SWI_REG_SP], result);
     /* Only a look gives the thread a larger copy. */
     if (result.stop == SWI_UNWIND_COPY_ENDED && thread->perf.ring.control &&
         thread->perf.shape.copy_bytes < SWI_PERF_COPY_MAX)
         sampler->next_look_ns =
             SWI_MIN(sampler->next_look_ns, thread->account.seen_ns + 10 * SWI_MS);
-    struct swi_raw_frame *frames = sampler->collector->frames;
-    bool rooted = result.stop == SWI_UNWIND_ROOT;
-    sampler->counts.truncated += !rooted;
-    return swi_history_add_stack(&sampler->history, frames,
-                                 swi_mark_if_truncated(frames, result.count, rooted));
+    sampler->counts.truncated += result.stop != SWI_UNWIND_ROOT;
+    return swi_history_add_stack(&sampler->history, buffer.frames, result.count);
 }
 
 static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enum swi_due due,

@@ -4,10 +4,10 @@
 
 #include "sampler/sampler.h"
 
-/* Enters the collector's frames, as an unwind from `sp` left them, and learns the stack's extent.
- * Returns a stack that the caller holds: SWI_MARK_LOST if not even the leaf was valid. */
-uint32_t swi_keep_unwound(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t sp,
-                          struct swi_unwind_result result);
+/* Unwinds a snapshot, enters the frames, and learns the stack's extent. Returns a stack that the
+ * caller holds: SWI_MARK_LOST if not even the leaf was valid. */
+uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thread,
+                           const struct swi_snapshot *snapshot);
 
 /* CPU time. `loss` is the cause if `stack` is a mark for lost time, else SWI_LOSS_COUNT. */
 void swi_attribute_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,

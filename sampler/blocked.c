@@ -5,6 +5,14 @@
 
 enum { ATTEMPTS = 3, FIRST_COPY_BYTES = 16 << 10 };
 
+static bool stood_still(const void *thread)
+{
+    const struct swi_blocked_look *look = thread;
+    uint64_t clock;
+    return swi_clock_read(swi_thread_clock(look->tid, SWI_CPU_EXACT), &clock) &&
+           clock == look->cpu_clock;
+}
+
 static void copy_stack(void *buffer, struct swi_blocked_look *look)
 {
     uint64_t sp = look->call.sp;
@@ -16,8 +24,12 @@ static void copy_stack(void *buffer, struct swi_blocked_look *look)
         start = sp; /* the red zone lies off the end of the stack */
         size = swi_read_own_memory(start, buffer, wanted);
     }
-    look->snapshot =
-        (struct swi_snapshot){.stack = buffer, .stack_start = start, .stack_size = size};
+    look->snapshot = (struct swi_snapshot){.stack = buffer,
+                                           .stack_start = start,
+                                           .stack_size = size,
+                                           .live_stack = &swi_own_memory,
+                                           .stood_still = stood_still,
+                                           .thread = look};
     swi_regs_set(&look->snapshot.regs, SWI_REG_SP, sp);
     swi_regs_set(&look->snapshot.regs, SWI_REG_PC, look->call.pc);
 }
@@ -27,6 +39,7 @@ static void copy_stack(void *buffer, struct swi_blocked_look *look)
 enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const struct swi_task *task,
                                          void *buffer, struct swi_blocked_look *look)
 {
+    look->tid = task->tid;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         look->error = swi_task_syscall(tasks, task, &look->call);
         if (look->error == -ESRCH || look->error == -ENOENT)
@@ -45,21 +58,4 @@ enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const st
             return SWI_LOOK_BLOCKED;
     }
     return SWI_LOOK_RUNNING;
-}
-
-struct swi_unwind_result swi_unwind_blocked(struct swi_unwinder *unwinder,
-                                            const struct swi_code_view *code, int tid,
-                                            const struct swi_blocked_look *look,
-                                            struct swi_raw_frame *frames, size_t capacity)
-{
-    struct swi_unwind_result result = swi_unwind(unwinder, code, &look->snapshot, frames, capacity);
-    if (result.stop == SWI_UNWIND_ROOT || result.stop == SWI_UNWIND_TOO_DEEP)
-        return result;
-    struct swi_snapshot live = look->snapshot;
-    live.live_stack = &swi_own_memory;
-    result = swi_unwind(unwinder, code, &live, frames, capacity);
-    uint64_t clock;
-    if (swi_clock_read(swi_thread_clock(tid, SWI_CPU_EXACT), &clock) && clock == look->cpu_clock)
-        return result;
-    return swi_unwind(unwinder, code, &look->snapshot, frames, capacity);
 }

@@ -19,20 +19,14 @@ struct swi_blocked_look {
     uint64_t cpu_clock;
     uint64_t stack_top; /* In: where the thread's stack ends, or 0 if unknown. */
     struct swi_proc_syscall call;
-    struct swi_snapshot snapshot;
+    struct swi_snapshot snapshot; /* It points back here, so unwind it before the look moves. */
+    int tid;
     int error;
 };
 
 /* `buffer` has SWI_STACK_COPY_MAX bytes. Signal-safe. */
 enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const struct swi_task *task,
                                          void *buffer, struct swi_blocked_look *look);
-
-/* Unwinds what a look has copied. Where the copy falls short it reads on in the stack itself, and
- * keeps that only if the thread has still not moved. Signal-safe. */
-struct swi_unwind_result swi_unwind_blocked(struct swi_unwinder *unwinder,
-                                            const struct swi_code_view *code, int tid,
-                                            const struct swi_blocked_look *look,
-                                            struct swi_raw_frame *frames, size_t capacity);
 
 /* How much to copy from `sp` on to reach a stack's known top; `otherwise` if sp is elsewhere. */
 static inline size_t swi_bytes_to_top(uint64_t sp, uint64_t top, size_t limit, size_t otherwise)

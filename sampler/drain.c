@@ -15,7 +15,6 @@ static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot,
 {
     struct swi_sampler *sampler = drain->sampler;
     struct swi_followed *thread = drain->thread;
-    struct swi_collector *collector = sampler->collector;
     uint32_t gap = swi_time_account_gap(&thread->account, time_ns, count);
     if (gap)
         swi_attribute_runnable(sampler, thread,
@@ -24,12 +23,9 @@ static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot,
         drain->wait = thread->wait;
     drain->any = true;
 
-    struct swi_unwind_result result =
-        swi_unwind(collector->unwinder, swi_collector_code(collector), snapshot, collector->frames,
-                   sampler->config.depth);
-    uint32_t stack = swi_keep_unwound(sampler, thread, snapshot->regs.value[SWI_REG_SP], result);
+    uint32_t stack = swi_keep_snapshot(sampler, thread, snapshot);
     swi_attribute_cpu(sampler, thread, count, stack,
-                      result.count ? SWI_LOSS_COUNT : SWI_LOSS_INVALID);
+                      stack == SWI_MARK_LOST ? SWI_LOSS_INVALID : SWI_LOSS_COUNT);
     swi_stack_table_release(&sampler->history.stacks, stack);
 }
 

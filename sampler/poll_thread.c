@@ -42,11 +42,7 @@ static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, ch
 static void keep_wait(struct swi_sampler *sampler, struct swi_followed *thread,
                       const struct swi_blocked_look *look)
 {
-    struct swi_collector *collector = sampler->collector;
-    struct swi_unwind_result result =
-        swi_unwind_blocked(collector->unwinder, swi_collector_code(collector), thread->task.tid,
-                           look, collector->frames, sampler->config.depth);
-    thread->wait.stack = swi_keep_unwound(sampler, thread, look->call.sp, result);
+    thread->wait.stack = swi_keep_snapshot(sampler, thread, &look->snapshot);
     thread->wait.syscall = (int16_t)(look->call.number <= INT16_MAX ? look->call.number : -1);
     thread->call = look->call;
     thread->takes_signals |= swi_call_takes_signals(&look->call, &swi_own_memory);

@@ -43,15 +43,6 @@ struct swi_raw_frame {
     uint32_t flags;  /* swi_frame_flag */
 };
 
-/* Puts SWI_MARK_TRUNCATED above `count` frames, which need room for it, unless they reach their
- * root. Returns the new count. */
-static inline size_t swi_mark_if_truncated(struct swi_raw_frame *frames, size_t count, bool rooted)
-{
-    if (!rooted)
-        frames[count++] = (struct swi_raw_frame){.pc = SWI_MARK_TRUNCATED};
-    return count;
-}
-
 enum { SWI_DEPTH_DEFAULT = 512, SWI_DEPTH_MAX = 4096 };
 
 #endif

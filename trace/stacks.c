@@ -1,10 +1,7 @@
 /* Turns stack samples into stacks of a profile. */
 #include "trace/stacks.h"
 
-enum {
-    MAX_STACK_NODES = 1 << 20,
-    SYSCALL_INSTRUCTION_BYTES = SWI_ELF_MACHINE == EM_X86_64 ? 2 : 4,
-};
+enum { MAX_STACK_NODES = 1 << 20 };
 
 static struct swi_unwinder *unwinder_for(struct swi_stack_taker *taker, uint64_t layout)
 {
@@ -38,13 +35,12 @@ static uint32_t add_module(struct swi_profile *profile, int pid, const struct sw
 }
 
 static uint32_t add_frames(struct swi_profile *profile, struct swi_code_space *space,
-                           const struct swi_raw_frame *frames, struct swi_unwind_result result)
+                           const struct swi_raw_frame *frames, size_t count)
 {
-    uint32_t stack =
-        result.stop == SWI_UNWIND_ROOT ? 0 : swi_profile_add_mark(profile, SWI_MARK_TRUNCATED);
+    uint32_t stack = 0;
     const struct swi_code_range *previous = NULL;
     uint32_t module = 0;
-    for (size_t i = result.count; i-- > 0;) {
+    for (size_t i = count; i-- > 0;) {
         /* The leaf's pc follows the system call instruction, as a return address its call. */
         bool follows = !i || frames[i].flags & SWI_FRAME_RETURN;
         const struct swi_code_range *range = swi_code_space_find(space, frames[i].pc - follows);
@@ -58,24 +54,6 @@ static uint32_t add_frames(struct swi_profile *profile, struct swi_code_space *s
     return profile->out_of_memory ? 0 : stack;
 }
 
-static struct swi_unwind_result unwind(struct swi_unwinder *unwinder, struct swi_code_space *space,
-                                       const struct swi_perf_sample *sample,
-                                       struct swi_raw_frame frames[SWI_DEPTH_MAX])
-{
-    struct swi_snapshot snapshot = {.stack = sample->stack, .stack_size = sample->stack_size};
-    swi_regs_from_perf(&snapshot.regs, SWI_PERF_REGS_MASK, sample->regs);
-    snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
-    struct swi_code_view view = swi_code_space_view(space);
-    struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, SWI_DEPTH_MAX);
-    if (result.count != 1 || result.stop == SWI_UNWIND_ROOT)
-        return result;
-    /* After a call that does not return, such as rt_sigreturn, the function may simply end. */
-    snapshot.regs.value[SWI_REG_PC] -= SYSCALL_INSTRUCTION_BYTES;
-    result = swi_unwind(unwinder, &view, &snapshot, frames, SWI_DEPTH_MAX);
-    frames[0].pc = snapshot.regs.value[SWI_REG_PC] + SYSCALL_INSTRUCTION_BYTES;
-    return result;
-}
-
 uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sample *sample,
                         struct swi_profile *profile)
 {
@@ -85,8 +63,14 @@ uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sam
     struct swi_unwinder *unwinder = space ? unwinder_for(taker, space->layout) : NULL;
     if (!unwinder)
         return 0;
-    struct swi_unwind_result result = unwind(unwinder, space, sample, taker->frames);
-    return result.count ? add_frames(profile, space, taker->frames, result) : 0;
+    struct swi_snapshot snapshot = {
+        .stack = sample->stack, .stack_size = sample->stack_size, .after_syscall = true};
+    swi_regs_from_perf(&snapshot.regs, SWI_PERF_REGS_MASK, sample->regs);
+    snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
+    const struct swi_code_view view = swi_code_space_view(space);
+    const struct swi_frame_buffer buffer = {taker->frames, SWI_DEPTH_MAX, NULL};
+    return add_frames(profile, space, buffer.frames,
+                      swi_unwind(unwinder, &view, &snapshot, buffer).count);
 }
 
 void swi_stack_taker_deinit(struct swi_stack_taker *taker)

@@ -19,7 +19,7 @@ struct swi_stack_taker {
     struct swi_spaces spaces;
     struct swi_stack_unwinder unwinders[8];
     uint64_t uses;
-    struct swi_raw_frame frames[SWI_DEPTH_MAX];
+    struct swi_raw_frame frames[SWI_DEPTH_MAX + 1];
 };
 
 /* The stack's id in `profile`; 0 if it has none, or the profile has grown to its limit. */

@@ -4,8 +4,11 @@
 #include "base/map.h"
 #include "unwind/recover/recover.h"
 
+#include <elf.h>
+
 struct output {
     struct swi_raw_frame *frames;
+    uint64_t *sps;
     size_t capacity;
     size_t count;
     uint64_t last_sp;
@@ -75,6 +78,8 @@ static void take_plain_frames(struct swi_walk *walk, struct output *out)
         if (cfa <= sp || cfa > size || pc_slot > cfa || fp_slot > cfa)
             break;
         *frame = (struct swi_raw_frame){pc, site->module, SWI_FRAME_RETURN};
+        if (out->sps)
+            out->sps[frame - out->frames] = start + sp;
         if (site->fp_offset) {
             fp = load_word(stack, fp_slot);
             has_fp = true;
@@ -93,13 +98,20 @@ static void take_plain_frames(struct swi_walk *walk, struct output *out)
         swi_regs_set(&walk->regs, SWI_REG_FP, fp);
 }
 
+static void append(struct output *out, struct swi_raw_frame frame, uint64_t sp)
+{
+    if (out->sps)
+        out->sps[out->count] = sp;
+    out->frames[out->count++] = frame;
+}
+
 static bool emit(struct swi_walk *walk, struct output *out, struct swi_raw_frame frame)
 {
     if (out->count == out->capacity) {
         walk->stop = SWI_UNWIND_TOO_DEEP;
         return false;
     }
-    out->frames[out->count++] = frame;
+    append(out, frame, swi_pc_is_mark(frame.pc) ? 0 : swi_walk_sp(walk));
     if (!walk->changed_stack)
         out->last_sp = swi_walk_sp(walk);
     return true;
@@ -162,38 +174,72 @@ static enum swi_unwind_stop take_callchain(struct swi_walk *walk, struct output 
     if (!swi_callchain_join(walk, &chain))
         return SWI_UNWIND_COPY_ENDED;
     while (swi_callchain_next(walk, &chain)) {
-        if (!emit(walk, out, (struct swi_raw_frame){site->pc, site->module, site->frame_flags}))
+        if (out->count == out->capacity)
             return SWI_UNWIND_TOO_DEEP;
+        append(out, (struct swi_raw_frame){site->pc, site->module, site->frame_flags}, 0);
         walk->unwinder->counters.frames_by_callchain++;
     }
     return site->kind == SWI_SITE_ROOT ? SWI_UNWIND_ROOT : SWI_UNWIND_COPY_ENDED;
 }
 
-struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
-                                    const struct swi_snapshot *snapshot,
-                                    struct swi_raw_frame *frames, size_t capacity)
+static enum swi_unwind_stop walk_stack(struct swi_unwinder *unwinder,
+                                       const struct swi_snapshot *snapshot, struct output *out)
 {
-    if (!swi_regs_has(&snapshot->regs, SWI_REG_SP) || !swi_regs_has(&snapshot->regs, SWI_REG_PC))
-        return (struct swi_unwind_result){.stop = SWI_UNWIND_BAD_FRAME};
-    unwinder->view = code;
     unwinder->trial_steps_left = SWI_TRIAL_STEPS;
-    swi_blocks_init(&unwinder->code, code->memory);
     if (snapshot->live_stack)
         swi_blocks_init(&unwinder->live_stack, *snapshot->live_stack);
-
     struct swi_walk walk;
     walk.unwinder = unwinder;
     walk.snapshot = snapshot;
     walk.all_registers = false;
     walk.trial_nesting = 0;
-    struct output out = {frames, capacity, 0, snapshot->regs.value[SWI_REG_SP]};
-    enum swi_step step = walk_from_leaf(&walk, &out);
+    enum swi_step step = walk_from_leaf(&walk, out);
     if (step == SWI_STEP_NEEDS_OTHER) {
         walk.all_registers = true;
-        step = walk_from_leaf(&walk, &out);
+        step = walk_from_leaf(&walk, out);
     }
     enum swi_unwind_stop stop = step == SWI_STEP_STOPPED ? walk.stop : SWI_UNWIND_NO_RULE;
-    if (stop == SWI_UNWIND_COPY_ENDED)
-        stop = take_callchain(&walk, &out);
+    return stop == SWI_UNWIND_COPY_ENDED ? take_callchain(&walk, out) : stop;
+}
+
+static enum swi_unwind_stop walk_copy_first(struct swi_unwinder *unwinder,
+                                            const struct swi_snapshot *snapshot, struct output *out)
+{
+    struct swi_snapshot copy = *snapshot;
+    copy.live_stack = NULL;
+    enum swi_unwind_stop stop = walk_stack(unwinder, &copy, out);
+    if (stop == SWI_UNWIND_ROOT || stop == SWI_UNWIND_TOO_DEEP)
+        return stop;
+    stop = walk_stack(unwinder, snapshot, out);
+    return snapshot->stood_still(snapshot->thread) ? stop : walk_stack(unwinder, &copy, out);
+}
+
+/* After a call that does not return, such as rt_sigreturn, the function may simply end. */
+static enum swi_unwind_stop walk_from_syscall(struct swi_unwinder *unwinder,
+                                              struct swi_snapshot snapshot, struct output *out)
+{
+    enum { SYSCALL_BYTES = SWI_ELF_MACHINE == EM_X86_64 ? 2 : 4 };
+    snapshot.regs.value[SWI_REG_PC] -= SYSCALL_BYTES;
+    enum swi_unwind_stop stop = walk_stack(unwinder, &snapshot, out);
+    out->frames[0].pc += SYSCALL_BYTES;
+    return stop;
+}
+
+struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
+                                    const struct swi_snapshot *snapshot,
+                                    struct swi_frame_buffer buffer)
+{
+    if (!swi_regs_has(&snapshot->regs, SWI_REG_SP) || !swi_regs_has(&snapshot->regs, SWI_REG_PC))
+        return (struct swi_unwind_result){.stop = SWI_UNWIND_BAD_FRAME};
+    unwinder->view = code;
+    swi_blocks_init(&unwinder->code, code->memory);
+    struct output out = {buffer.frames, buffer.sps, buffer.depth, 0,
+                         snapshot->regs.value[SWI_REG_SP]};
+    enum swi_unwind_stop stop = snapshot->stood_still ? walk_copy_first(unwinder, snapshot, &out)
+                                                      : walk_stack(unwinder, snapshot, &out);
+    if (snapshot->after_syscall && out.count == 1 && stop != SWI_UNWIND_ROOT)
+        stop = walk_from_syscall(unwinder, *snapshot, &out);
+    if (out.count && stop != SWI_UNWIND_ROOT)
+        append(&out, (struct swi_raw_frame){.pc = SWI_MARK_TRUNCATED}, 0);
     return (struct swi_unwind_result){out.count, stop, out.last_sp};
 }

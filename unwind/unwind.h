@@ -17,6 +17,21 @@ struct swi_snapshot {
     size_t callchain_count;
     /* Stack memory outside the copy, or NULL. Only for a thread that stands still meanwhile. */
     const struct swi_memory *live_stack;
+    /* For a thread that may wake, else NULL. live_stack is then read only if the copy falls short,
+     * and what it gave is kept only if this returns true afterwards. */
+    bool (*stood_still)(const void *thread);
+    const void *thread;
+    bool after_syscall; /* pc follows a system call instruction, perhaps its function's last */
+};
+
+/* Where swi_unwind() writes a stack, leaf first. Each array has room for depth + 1 entries. */
+struct swi_frame_buffer {
+    struct swi_raw_frame *frames;
+    size_t depth;
+    /* Each frame's sp, or NULL. The locals of frame i lie from sps[i] up to the next entry that is
+     * not 0. It is 0 where it is unknown: for a mark, and for a frame from the kernel's callchain.
+     */
+    uint64_t *sps;
 };
 
 enum swi_unwind_stop {
@@ -28,7 +43,7 @@ enum swi_unwind_stop {
 };
 
 struct swi_unwind_result {
-    size_t count; /* frames, leaf first; 0 if not even the leaf is valid */
+    size_t count; /* frames, marks included; 0 if not even the leaf is valid */
     enum swi_unwind_stop stop;
     uint64_t last_sp; /* of the outermost frame found: tells how large a copy must be */
 };
@@ -58,10 +73,11 @@ void swi_unwinder_destroy(struct swi_unwinder *unwinder);
 /* Forgets the cached rules. Call it when `code` changes for a pc that it has found before. */
 void swi_unwinder_flush(struct swi_unwinder *unwinder);
 
-/* Writes at most `capacity` frames. The caller marks a stack whose stop is not SWI_UNWIND_ROOT. */
+/* The one way from a snapshot to a stack. A stack that does not reach its root ends with
+ * SWI_MARK_TRUNCATED. */
 struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
                                     const struct swi_snapshot *snapshot,
-                                    struct swi_raw_frame *frames, size_t capacity);
+                                    struct swi_frame_buffer buffer);
 
 struct swi_unwind_counters {
     uint64_t cache_hits;

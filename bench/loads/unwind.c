@@ -39,7 +39,8 @@ static void compare(void)
     for (int batch = 0; batch < BATCHES; batch++) {
         int64_t start = now_ns();
         for (int i = 0; i < CALLS; i++)
-            found = swi_unwind(unwinder, view, &snapshot, frames, SWI_DEPTH_DEFAULT);
+            found = swi_unwind(unwinder, view, &snapshot,
+                               (struct swi_frame_buffer){frames, SWI_DEPTH_DEFAULT - 1, NULL});
         ours[batch] = per_call(start);
         start = now_ns();
         for (int i = 0; i < CALLS; i++)

@@ -65,10 +65,12 @@ static bool walk(const struct swi_code_view *view, const struct swi_snapshot *sn
     struct swi_unwind_result result;
     REQUIRE(swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &unwinder) == 0);
     for (int round = 0; round < 2; round++) {
-        result = swi_unwind(unwinder, view, snapshot, frames, CAPACITY);
+        result = swi_unwind(unwinder, view, snapshot,
+                            (struct swi_frame_buffer){frames, CAPACITY - 1, NULL});
         REQUIRE(result.count <= CAPACITY && result.stop <= SWI_UNWIND_TOO_DEEP);
         for (size_t i = 0; i < result.count; i++)
-            REQUIRE(!swi_pc_is_mark(frames[i].pc));
+            REQUIRE(swi_pc_is_mark(frames[i].pc) ==
+                    (i + 1 == result.count && result.stop != SWI_UNWIND_ROOT));
     }
     swi_unwinder_destroy(unwinder);
     return result.count > 0;

@@ -25,10 +25,11 @@ static void show(const struct scene *scene, const char *way, struct swi_unwinder
 {
     struct swi_raw_frame frames[SWI_DEPTH_DEFAULT];
     struct swi_unwind_result result =
-        swi_unwind(unwinder, view, snapshot, frames, SWI_COUNT_OF(frames));
+        swi_unwind(unwinder, view, snapshot,
+                   (struct swi_frame_buffer){frames, SWI_COUNT_OF(frames) - 1, NULL});
     printf("%s %d %s %s", scene->name, scene->tid, way,
            result.stop == SWI_UNWIND_ROOT ? "root" : "cut");
-    for (size_t i = 0; i < result.count; i++)
+    for (size_t i = 0; i < result.count && frames[i].pc != SWI_MARK_TRUNCATED; i++)
         printf(" %" PRIx64, frames[i].pc);
     putchar('\n');
 }

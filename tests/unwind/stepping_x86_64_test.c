@@ -46,7 +46,8 @@ static bool unwinds_truly(const struct swi_regs *regs)
     snapshot.stack_size = swi_read_own_memory(snapshot.stack_start, stack, sizeof stack);
     struct swi_raw_frame frames[MAX_FRAMES];
     struct swi_unwind_result result =
-        swi_unwind(trace.unwinder, trace.view, &snapshot, frames, MAX_FRAMES);
+        swi_unwind(trace.unwinder, trace.view, &snapshot,
+                   (struct swi_frame_buffer){frames, MAX_FRAMES - 1, NULL});
     if (result.stop != SWI_UNWIND_ROOT || result.count <= trace.depth || frames[0].flags)
         return false;
     for (size_t i = 1; i <= trace.depth; i++)

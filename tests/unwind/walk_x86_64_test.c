@@ -26,16 +26,18 @@ enum {
 static uint8_t image[IMAGE_BYTES];
 static size_t table_size;
 static struct swi_unwinder *unwinder;
-static struct swi_raw_frame frames[16];
+static struct swi_raw_frame frames[17];
+static uint64_t sps[17];
+static const struct swi_frame_buffer buffer = {frames, 16, sps};
 static size_t finds;
 
-static size_t read_image(void *context, uint64_t address, void *buffer, size_t size)
+static size_t read_image(void *context, uint64_t address, void *bytes, size_t size)
 {
     (void)context;
     if (address - CODE >= IMAGE_BYTES)
         return 0;
     size = SWI_MIN(size, IMAGE_BYTES - (address - CODE));
-    memcpy(buffer, image + (address - CODE), size);
+    memcpy(bytes, image + (address - CODE), size);
     return size;
 }
 
@@ -129,10 +131,12 @@ static void expect(struct swi_snapshot snapshot, enum swi_unwind_stop stop, cons
                    size_t count)
 {
     for (int pass = 0; pass < 2; pass++) {
-        struct swi_unwind_result result =
-            swi_unwind(unwinder, &view, &snapshot, frames, SWI_COUNT_OF(frames));
+        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, buffer);
         assert_int_equal(result.stop, stop);
-        assert_int_equal(result.count, count);
+        bool is_cut = count && stop != SWI_UNWIND_ROOT;
+        assert_int_equal(result.count, count + is_cut);
+        if (is_cut)
+            assert_int_equal(frames[count].pc, SWI_MARK_TRUNCATED);
         for (size_t i = 0; i < count; i++)
             assert_int_equal(frames[i].pc, pcs[i]);
     }
@@ -145,12 +149,13 @@ TEST(a_warm_walk_asks_the_view_nothing)
     assert_int_equal(frames[0].flags, 0);
     assert_int_equal(frames[1].flags, SWI_FRAME_RETURN);
     assert_int_equal(frames[1].module, 7);
+    assert_memory_equal(sps, ((uint64_t[]){AT(0), AT(1), AT(3)}), 3 * sizeof *sps);
     finds = 0;
-    assert_int_equal(swi_unwind(unwinder, &view, &snapshot, frames, 16).last_sp, AT(3));
+    assert_int_equal(swi_unwind(unwinder, &view, &snapshot, buffer).last_sp, AT(3));
     assert_int_equal(finds, 0);
     assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 3);
     swi_unwinder_flush(unwinder);
-    swi_unwind(unwinder, &view, &snapshot, frames, 16);
+    swi_unwind(unwinder, &view, &snapshot, buffer);
     assert_int_equal(swi_unwinder_counters(unwinder).cache_misses, 6);
 }
 
@@ -170,8 +175,9 @@ TEST(a_deep_stack_is_cut)
 {
     struct swi_snapshot snapshot = snap(PLAIN, 0, WORDS(PLAIN + CALL, 0, ROOT + CALL));
     for (size_t capacity = 0; capacity <= 3; capacity++) {
-        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, capacity);
-        assert_int_equal(result.count, capacity);
+        struct swi_unwind_result result = swi_unwind(
+            unwinder, &view, &snapshot, (struct swi_frame_buffer){frames, capacity, NULL});
+        assert_int_equal(result.count, capacity + (capacity == 1 || capacity == 2));
         assert_int_equal(result.stop, capacity < 3 ? SWI_UNWIND_TOO_DEEP : SWI_UNWIND_ROOT);
     }
 }
@@ -331,8 +337,8 @@ TEST(damaged_tables_code_and_stacks_give_only_frames_in_code)
         snapshot.callchain = words;
         snapshot.callchain_count = 8;
         swi_unwinder_flush(unwinder);
-        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, frames, 16);
-        assert_in_range(result.count, 1, 16);
+        struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, buffer);
+        assert_in_range(result.count, 1, 17);
         for (size_t i = 0; i < result.count; i++)
             if (frames[i].module || frames[i].flags)
                 assert_in_range(frames[i].pc, CODE, TABLE);

@@ -127,11 +127,14 @@ static struct swi_unwind_result unwind(struct swi_dwarf *dwarf,
     swi_regs_from_perf(&snapshot.regs, mask, sample->regs);
     snapshot.stack_start = snapshot.regs.value[SWI_REG_SP];
     struct swi_unwinder *unwinder = choose_unwinder(dwarf, dwarf->process->version);
-    if (!unwinder || !swi_regs_has(&snapshot.regs, SWI_REG_SP) ||
-        !swi_regs_has(&snapshot.regs, SWI_REG_PC))
+    if (!unwinder)
         return (struct swi_unwind_result){0};
     const struct swi_code_view view = {find_code, dwarf, {read_code, dwarf}};
-    return swi_unwind(unwinder, &view, &snapshot, frames, capacity);
+    struct swi_unwind_result result = swi_unwind(
+        unwinder, &view, &snapshot, (struct swi_frame_buffer){frames, capacity - 1, NULL});
+    /* The caller may prefer the recorded chain, and marks whichever it takes. */
+    result.count -= result.count && result.stop != SWI_UNWIND_ROOT;
+    return result;
 }
 
 struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf, struct swi_process *process,
