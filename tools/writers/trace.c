@@ -1,7 +1,7 @@
 /* Chrome trace JSON: each thread as a flame chart, in which a function is one slice for as long as
  * samples in a row hold it. Begin and end events are used because complete events with equal times
  * do not say which is the outer one. */
-#include "tools/writers/json_string.h"
+#include "base/json.h"
 #include "tools/writers/selection.h"
 
 #include <inttypes.h>
@@ -12,40 +12,46 @@ struct slice {
 };
 
 struct track {
-    struct swi_writer *out;
+    struct swi_json json;
     struct swi_selection *selection;
     const struct swi_thread *thread;
     SWI_VEC(struct slice) open; /* outermost first */
     SWI_VEC(uint32_t) wanted;   /* the paths of the next sample's slices, innermost first */
     uint64_t counts;
     uint64_t begin_ns, end_ns; /* of the last sample */
-    bool started;
 };
 
-static void begin_event(struct track *track, char phase, uint64_t time_ns)
+static void begin_event(struct track *track, const char *phase, uint64_t time_ns)
 {
     uint64_t since_start = time_ns - track->selection->start_ns;
-    swi_print(track->out, "%s\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03u,",
-              track->started ? "," : "", phase, track->thread->pid, track->thread->tid,
-              since_start / SWI_US, (unsigned)(since_start % SWI_US));
-    track->started = true;
+    swi_json_object(&track->json, NULL);
+    swi_json_string(&track->json, "ph", phase);
+    swi_json_int(&track->json, "pid", track->thread->pid);
+    swi_json_int(&track->json, "tid", track->thread->tid);
+    swi_json_print(&track->json, "ts", "%" PRIu64 ".%03u", since_start / SWI_US,
+                   (unsigned)(since_start % SWI_US));
 }
 
 static void put_name(struct track *track, const char *kind)
 {
-    begin_event(track, 'M', track->selection->start_ns);
-    swi_print(track->out, "\"name\":\"%s\",\"args\":{\"name\":", kind);
-    swi_put_json_string(track->out,
-                        swi_profile_string(track->selection->profile, track->thread->name));
-    swi_put_string(track->out, "}}");
+    begin_event(track, "M", track->selection->start_ns);
+    swi_json_string(&track->json, "name", kind);
+    swi_json_object(&track->json, "args");
+    swi_json_string(&track->json, "name",
+                    swi_profile_string(track->selection->profile, track->thread->name));
+    swi_json_end(&track->json);
+    swi_json_end(&track->json);
 }
 
 static void close_slices(struct track *track, size_t keep, uint64_t time_ns)
 {
     while (track->open.count > keep) {
-        begin_event(track, 'E', time_ns);
-        swi_print(track->out, "\"args\":{\"samples\":%" PRIu64 "}}",
-                  track->counts - track->open.at[--track->open.count].counts_before);
+        begin_event(track, "E", time_ns);
+        swi_json_object(&track->json, "args");
+        swi_json_uint(&track->json, "samples",
+                      track->counts - track->open.at[--track->open.count].counts_before);
+        swi_json_end(&track->json);
+        swi_json_end(&track->json);
     }
 }
 
@@ -56,11 +62,11 @@ static bool open_slice(struct track *track, uint32_t path, uint64_t time_ns)
     if (!slice)
         return false;
     *slice = (struct slice){path, track->counts};
-    begin_event(track, 'B', time_ns);
-    swi_put_string(track->out, "\"cat\":\"stack\",\"name\":");
-    swi_put_json_string(track->out,
-                        swi_word_text(selection, selection->paths.list.at[path - 1].second));
-    swi_put_char(track->out, '}');
+    begin_event(track, "B", time_ns);
+    swi_json_string(&track->json, "cat", "stack");
+    swi_json_string(&track->json, "name",
+                    swi_word_text(selection, selection->paths.list.at[path - 1].second));
+    swi_json_end(&track->json);
     return true;
 }
 
@@ -122,10 +128,11 @@ static void switch_thread(struct track *track, const struct swi_thread *thread)
 static int write_trace(struct swi_writer *out, struct swi_selection *selection,
                        struct swi_error *error)
 {
-    struct track track = {.out = out, .selection = selection};
+    struct track track = {.json = {.out = out, .line_depth = 2}, .selection = selection};
     bool fits = true;
     (void)error;
-    swi_put_string(out, "{\"traceEvents\":[");
+    swi_json_object(&track.json, NULL);
+    swi_json_array(&track.json, "traceEvents");
     for (size_t i = 0; i < selection->samples.count && fits; i++) {
         const struct swi_sample *sample = &selection->samples.at[i];
         const struct swi_thread *thread = &selection->profile->threads.at[sample->thread];
@@ -135,11 +142,13 @@ static int write_trace(struct swi_writer *out, struct swi_selection *selection,
     }
     close_slices(&track, 0, track.end_ns);
     const char *verdict = swi_profile_note(selection->profile, "verdict");
-    swi_print(out, "],\n\"displayTimeUnit\":\"ms\",\"otherData\":{\"samples\":%" PRIu64,
-              selection->count);
-    swi_put_string(out, ",\"verdict\":");
-    swi_put_json_string(out, verdict ? verdict : "");
-    swi_put_string(out, "}}\n");
+    swi_json_end(&track.json);
+    swi_json_string(&track.json, "displayTimeUnit", "ms");
+    swi_json_object(&track.json, "otherData");
+    swi_json_uint(&track.json, "samples", selection->count);
+    swi_json_string(&track.json, "verdict", verdict ? verdict : "");
+    swi_json_end(&track.json);
+    swi_json_end(&track.json);
     swi_vec_deinit(&track.open);
     swi_vec_deinit(&track.wanted);
     return fits ? 0 : -ENOMEM;
