@@ -1,5 +1,7 @@
 """What the tests of fault logs share: cases that run side by side, each in a folder of its own."""
 
+import functools
+import json
 import os
 import re
 import resource
@@ -41,6 +43,31 @@ class Log:
         self.text = path.read_text()
         self.verdict = expect("^verdict: +(.*)", self.text)[1]
         self.signature = expect("^signature: (.*)", self.text)[1]
+
+    @functools.cached_property
+    def report(self) -> dict[str, Any]:
+        """What `report --format json` makes of the log."""
+        command = [harness.STACKWATCH, "report", "--format", "json", self.path]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    @property
+    def fault(self) -> dict[str, Any]:
+        """The log's one entry of `faults`."""
+        (fault,) = self.report["faults"]
+        return fault
+
+    def thread(self, which: int | str | None = None) -> dict[str, Any]:
+        """The fault's first thread with this tid or name; by default the one that it is about."""
+        wanted = self.fault["tid"] if which is None else which
+        found = [t for t in self.fault["threads"] if wanted in (t["tid"], t["name"])]
+        assert found, f"no thread {wanted!r} in:\n{self.text[:6000]}"
+        return found[0]
+
+    def functions(self, which: int | str | None = None) -> list[str]:
+        """The names on that thread's stack, innermost first."""
+        return [self.report["frames"][at]["name"] for at in self.thread(which)["frames"]]
 
     def section(self, heading: str) -> str:
         """From the line that starts so to the next blank one."""

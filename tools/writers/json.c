@@ -1,5 +1,5 @@
 /* The JSON report of docs/exports.md. */
-#include "base/json.h"
+#include "tools/writers/fault_json.h"
 #include "tools/writers/selection.h"
 
 #include <stdlib.h>
@@ -146,10 +146,7 @@ static void put_stack(struct swi_json *json, const struct swi_profile *profile,
     swi_json_optional(json, "event",
                       swi_profile_string(profile, profile->events.at[sample->event].name));
     swi_json_optional(json, "syscall", swi_profile_string(profile, sample->syscall));
-    swi_json_array(json, "frames");
-    for (uint32_t id = sample->stack; id; id = profile->stacks.at[id].caller)
-        swi_json_uint(json, NULL, positions[profile->stacks.at[id].frame]);
-    swi_json_end(json);
+    swi_json_stack(json, "frames", profile, sample->stack, positions);
     swi_json_end(json);
 }
 
@@ -186,9 +183,10 @@ static int write_json(struct swi_writer *out, struct swi_selection *selection,
     for (size_t i = 0; i < selection->totals.count; i++)
         put_stack(&json, profile, &selection->totals.at[i], positions);
     swi_json_end(&json);
+    int result = swi_json_faults(&json, profile, positions);
     swi_json_end(&json);
     free(positions);
-    return 0;
+    return result;
 }
 
 int swi_write_json(struct swi_writer *out, const struct swi_profile *profile,

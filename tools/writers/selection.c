@@ -170,6 +170,12 @@ static void order_by_time(struct swi_selection *selection)
     }
 }
 
+static void mark_in_use(struct swi_selection *selection, uint32_t stack)
+{
+    for (; stack && !selection->path_of[stack]; stack = selection->profile->stacks.at[stack].caller)
+        selection->path_of[stack] = 1;
+}
+
 static bool label_stacks(struct swi_selection *selection)
 {
     const struct swi_profile *profile = selection->profile;
@@ -178,9 +184,13 @@ static bool label_stacks(struct swi_selection *selection)
     if (!labels || !path_of)
         return false;
     for (size_t i = 0; i < selection->totals.count; i++)
-        for (uint32_t id = selection->totals.at[i].sample.stack; id && !path_of[id];
-             id = profile->stacks.at[id].caller)
-            path_of[id] = 1;
+        mark_in_use(selection, selection->totals.at[i].sample.stack);
+    for (size_t i = 0; i < profile->faults.threads.count; i++) {
+        mark_in_use(selection, profile->faults.threads.at[i].stack);
+        mark_in_use(selection, profile->faults.threads.at[i].origin);
+    }
+    for (size_t i = 0; i < profile->faults.shares.count; i++)
+        mark_in_use(selection, profile->faults.shares.at[i].stack);
     for (size_t id = 1; id < profile->stacks.count; id++) {
         struct swi_stack stack = profile->stacks.at[id];
         if (!path_of[id])

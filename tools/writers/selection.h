@@ -31,10 +31,10 @@ struct swi_selection {
     uint64_t usual_gap_ns; /* between a thread's samples: the length of those without a period */
     /* Only its strings are used: text that is safe to print, with ids from 1, and "" as 0. */
     struct swi_profile words;
-    uint32_t *labels; /* by frame: a word, or 0 for a frame that no chosen sample has */
+    uint32_t *labels; /* by frame: a word, or 0 for a frame of no chosen sample and no fault */
     /* Stacks by label, as (caller's path, label). Stacks that read the same have one path. */
     struct swi_pairs paths;
-    uint32_t *path_of; /* by stack; 0 for one that no chosen sample has */
+    uint32_t *path_of; /* by stack; 0 for one of no chosen sample and no fault */
     struct swi_bytes scratch;
     bool out_of_memory;
 };
