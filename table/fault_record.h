@@ -111,6 +111,30 @@ struct swi_signal {
     uint64_t address;
 };
 
+enum swi_reason_kind {
+    SWI_REASON_NONE,
+    SWI_REASON_ASSERTION,
+    SWI_REASON_HEAP_CORRUPTION,
+    SWI_REASON_STACK_SMASHING,
+    SWI_REASON_FORTIFY,
+    SWI_REASON_LIBC, /* any other fatal message of libc's */
+    SWI_REASON_EXCEPTION,
+    SWI_REASON_TERMINATE, /* std::terminate(), with no exception that could be read */
+    SWI_REASON_PURE_VIRTUAL,
+    SWI_REASON_PANIC,
+    SWI_REASON_PROGRAM, /* the program gave a reason of its own */
+    SWI_REASON_UNLOADED,
+    SWI_REASON_KINDS,
+};
+
+/* Why the program crashed, beyond its signal. The strings are 0 where unknown or switched off. */
+struct swi_reason {
+    uint8_t kind;     /* swi_reason_kind */
+    uint32_t message; /* string: the runtime's or the program's own words */
+    uint32_t type;    /* string: the exception's type, demangled */
+    uint32_t library; /* string: the path of the library that was unloaded */
+};
+
 enum swi_fault_kind {
     SWI_FAULT_DUMP,
     SWI_FAULT_HANG,
@@ -144,6 +168,7 @@ struct swi_fault_record {
     uint32_t version;        /* string: of the stackwatch that collected it */
 
     struct swi_signal signal;
+    struct swi_reason reason;
     uint32_t refused_call; /* string: the system call that a seccomp filter has refused */
     uint64_t pc;           /* these two are known if there are registers */
     uint64_t sp;

@@ -73,7 +73,8 @@ const struct swi_row_schema swi_record_schema = {
            NUMBER(deadline_ns), NUMBER(logs_held_back), STRING(label), STRING(program),
            STRING(arch), STRING(version), SIGNED(signal.number), SIGNED(signal.code),
            SIGNED(signal.sender), NUMBER(signal.address), STRING(refused_call), NUMBER(pc),
-           NUMBER(sp), FLAG(has_calls), FLAG(calls_incomplete)),
+           NUMBER(sp), FLAG(has_calls), FLAG(calls_incomplete), ENUM(reason.kind, SWI_REASON_KINDS),
+           STRING(reason.message), STRING(reason.type), STRING(reason.library)),
     SPANS({offsetof(ROW, threads), &threads}, {offsetof(ROW, shares), &shares},
           {offsetof(ROW, registers), &registers}, {offsetof(ROW, calls), &calls},
           {offsetof(ROW, notes), &notes})};
