@@ -1,7 +1,6 @@
 /* Looks at every thread of the process once. */
 #include "fault/process_snapshot.h"
 
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/sys.h"
@@ -72,10 +71,9 @@ static void take_blocked(struct walk *walk, const struct swi_task *task,
                          struct swi_thread_state *thread)
 {
     struct swi_blocked_look look = {0};
-    enum swi_look_result result =
-        swi_clock_read(swi_thread_clock(task->tid, SWI_CPU_EXACT), &look.cpu_clock)
-            ? swi_look_at_blocked(&walk->tasks, task, walk->copy, &look)
-            : SWI_LOOK_DENIED;
+    enum swi_look_result result = swi_task_progress(&walk->tasks, task, &look.cpu_clock)
+                                      ? swi_look_at_blocked(&walk->tasks, task, walk->copy, &look)
+                                      : SWI_LOOK_DENIED;
     if (result == SWI_LOOK_DENIED)
         look.call.number = -1;
     else
@@ -188,7 +186,7 @@ void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *
     walk->profile = profile;
     walk->record = record;
     walk->regs = regs;
-    if (swi_tasks_init(&walk->tasks, false, NULL) == 0 &&
+    if (swi_tasks_init(&walk->tasks, &swi_own_process, false, NULL) == 0 &&
         swi_modules_create(0, &walk->modules, NULL) == 0 &&
         swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &walk->unwinder) == 0) {
         swi_modules_scan(walk->modules);

@@ -1,7 +1,8 @@
-/* Reads this process's memory without ever dereferencing an address. */
+/* Reads a process's memory without ever dereferencing an address. */
 #include "process/memory.h"
 
 #include "base/sys.h"
+#include "process/process.h"
 #include "process/seccomp_probe.h"
 
 #include <sys/uio.h>
@@ -11,9 +12,11 @@ enum { PIECE_BYTES = 4096 };
 
 /* The last resort: it is closed to a process that is not dumpable, and it also reads pages that
  * the program has made unreadable. */
-static size_t peek_through_proc(uint64_t address, void *buffer, size_t size)
+static size_t peek_through_proc(int pid, uint64_t address, void *buffer, size_t size)
 {
-    int fd = swi_open(AT_FDCWD, "/proc/thread-self/mem", O_RDONLY);
+    char path[SWI_PROC_PATH_BYTES];
+    swi_process_path(&(struct swi_process){.pid = pid, .tid = pid}, "mem", path);
+    int fd = swi_open(AT_FDCWD, path, O_RDONLY);
     long got = fd < 0 ? 0 : swi_pread(fd, buffer, size, address);
     swi_close(&fd);
     return got < 0 ? 0 : (size_t)got;
@@ -35,19 +38,26 @@ static size_t peek_through_pipe(int ends[2], uint64_t address, char *buffer, siz
     return done;
 }
 
+/* Negative if the call is not to be had. */
+static long read_by_call(int tid, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec to = {buffer, size};
+    struct iovec from = {(void *)address, size};
+    if (!swi_call_is_safe(SWI_CALL_PROCESS_VM_READV))
+        return -ENOSYS;
+    long got = swi_sys(SYS_process_vm_readv, tid, &to, 1, &from, 1);
+    return got == -EFAULT ? 0 : got;
+}
+
 size_t swi_read_own_memory_as(int tid, uint64_t address, void *buffer, size_t size)
 {
-    if (swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)) {
-        struct iovec to = {buffer, size};
-        struct iovec from = {(void *)address, size};
-        long got = swi_sys(SYS_process_vm_readv, tid, &to, 1, &from, 1);
-        if (got >= 0 || got == -EFAULT)
-            return got < 0 ? 0 : (size_t)got;
-    }
+    long got = read_by_call(tid, address, buffer, size);
+    if (got >= 0)
+        return (size_t)got;
     int ends[2] = {-1, -1};
     if (swi_call_is_safe(SWI_CALL_PIPE2) && swi_sys(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) == 0)
         return peek_through_pipe(ends, address, buffer, size);
-    return peek_through_proc(address, buffer, size);
+    return peek_through_proc(0, address, buffer, size);
 }
 
 size_t swi_read_own_memory(uint64_t address, void *buffer, size_t size)
@@ -63,10 +73,12 @@ bool swi_can_peek(void)
     return swi_read_own_memory((uintptr_t)&known, &copy, 1) == 1;
 }
 
-static size_t read_own(void *context, uint64_t address, void *buffer, size_t size)
+size_t swi_read_memory_of(void *tid, uint64_t address, void *buffer, size_t size)
 {
-    (void)context;
-    return swi_read_own_memory(address, buffer, size);
+    if (!tid)
+        return swi_read_own_memory(address, buffer, size);
+    long got = read_by_call((int)(intptr_t)tid, address, buffer, size);
+    return got >= 0 ? (size_t)got : peek_through_proc((int)(intptr_t)tid, address, buffer, size);
 }
 
-const struct swi_memory swi_own_memory = {read_own, NULL};
+const struct swi_memory swi_own_memory = {swi_read_memory_of, NULL};

@@ -18,13 +18,16 @@ static inline bool swi_memory_read(const struct swi_memory *memory, uint64_t add
 }
 
 /* Reads this process, with the result of swi_memory.read. Where a filter denies
- * process_vm_readv, it holds a pipe, or else /proc/thread-self/mem, for the length of the call. */
+ * process_vm_readv, it holds a pipe, or else its mem file in /proc, for the length of the call. */
 size_t swi_read_own_memory(uint64_t address, void *buffer, size_t size);
 
 /* The same with one system call less, for a thread that knows its tid. */
 size_t swi_read_own_memory_as(int tid, uint64_t address, void *buffer, size_t size);
 
-/* Whether any of those ways is open. */
+/* The `read` of a process's view. `tid` is one of its threads as a pointer, or NULL for ours. */
+size_t swi_read_memory_of(void *tid, uint64_t address, void *buffer, size_t size);
+
+/* Whether any way to read this process is open. */
 bool swi_can_peek(void);
 
 /* swi_read_own_memory() as a view. */

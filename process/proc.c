@@ -100,6 +100,14 @@ int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *
     return swi_each_entry(dir_fd, visit_if_number, &(struct numbering){visit, context});
 }
 
+int swi_each_number_at(const char *path, void (*visit)(void *context, int number), void *context)
+{
+    int fd = swi_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    int result = fd < 0 ? fd : swi_each_number(fd, visit, context);
+    swi_close(&fd);
+    return result;
+}
+
 bool swi_proc_version_is_gvisor(const char *version)
 {
     /* Its made-up build date is a constant. */
@@ -219,7 +227,7 @@ bool swi_proc_parse_syscall(struct swi_cursor text, struct swi_proc_syscall *cal
 
 bool swi_proc_parse_schedstat(struct swi_cursor text, struct swi_proc_schedstat *stat)
 {
-    swi_take_number(&text, 10);
+    stat->run_ns = swi_take_number(&text, 10);
     stat->wait_ns = swi_take_number(&text, 10);
     stat->slices = swi_take_number(&text, 10);
     return !text.failed;

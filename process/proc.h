@@ -25,6 +25,9 @@ int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), v
 /* The same for the entries whose names are numbers, as those of threads and descriptors are. */
 int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *context);
 
+/* swi_each_number() for a directory that is not open. */
+int swi_each_number_at(const char *path, void (*visit)(void *context, int number), void *context);
+
 /* Whether the text of /proc/version is that of gVisor, which imitates Linux in user space. */
 bool swi_proc_version_is_gvisor(const char *version);
 
@@ -68,6 +71,7 @@ struct swi_proc_syscall {
 bool swi_proc_parse_syscall(struct swi_cursor text, struct swi_proc_syscall *call);
 
 struct swi_proc_schedstat {
+    uint64_t run_ns;  /* as of the last tick or switch */
     uint64_t wait_ns; /* finished waits for a CPU */
     uint64_t slices;  /* times that the thread was given one */
 };

@@ -1,7 +1,7 @@
 /* Tries optional system calls in a throwaway child, because a seccomp filter may kill for them. */
 #include "process/seccomp_probe.h"
 
-#include "process/proc.h"
+#include "process/process.h"
 #include "process/signals.h"
 
 #include <sys/mman.h>
@@ -87,7 +87,9 @@ bool swi_probe_covers(const struct swi_proc_status *status)
 void swi_probe_calls(void)
 {
     struct swi_proc_status status;
-    int result = swi_proc_read_status(AT_FDCWD, "/proc/thread-self/status", &status);
+    char path[SWI_PROC_PATH_BYTES];
+    int result =
+        swi_proc_read_status(AT_FDCWD, swi_process_path(&swi_own_process, "status", path), &status);
     /* With no descriptor to spare, a filter cannot be seen. One try is made all the same. */
     bool unseen = (result == -EMFILE || result == -ENFILE) &&
                   !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&

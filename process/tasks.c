@@ -1,6 +1,7 @@
-/* This process's threads, as /proc shows them. */
+/* A process's threads, as /proc shows them. */
 #include "process/tasks.h"
 
+#include "base/clock.h"
 #include "base/sys.h"
 #include "base/writer.h"
 #include "process/own_threads.h"
@@ -9,10 +10,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define TASK_DIR "/proc/self/task"
-
 /* With those that our threads hold anyway, the first two keep us within 128 descriptors. */
-enum { KEPT_FDS_MAX = 72, SPARE_FDS = 32, AMPLE_FD_LIMIT = 256, PATH_BYTES = 64 };
+enum { KEPT_FDS_MAX = 72, SPARE_FDS = 32, AMPLE_FD_LIMIT = 256 };
 
 /* Opening a file of /proc costs more than reading it, but rings need descriptors more. */
 static void allow_spare_fds(struct swi_tasks *tasks)
@@ -21,17 +20,16 @@ static void allow_spare_fds(struct swi_tasks *tasks)
     swi_sys(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
     if (tasks->dir_fd < 0 || limit.rlim_cur < AMPLE_FD_LIMIT)
         return;
-    char path[PATH_BYTES];
+    char path[SWI_PROC_PATH_BYTES];
     tasks->spare_fds = SPARE_FDS;
     tasks->leader_stat_fd =
         swi_open(tasks->dir_fd, swi_format(path, sizeof path, "%d/stat", tasks->leader), O_RDONLY);
 }
 
-int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *error)
+static int find_own_numbers(struct swi_tasks *tasks, struct swi_error *error)
 {
-    *tasks = (struct swi_tasks){.dir_fd = -1, .leader_stat_fd = -1};
-    char link[PATH_BYTES] = {0};
-    long length = swi_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link);
+    char link[SWI_PROC_PATH_BYTES];
+    long length = swi_read_link(AT_FDCWD, "/proc/thread-self", link, sizeof link);
     if (length < 0)
         return swi_fail(error, (int)length,
                         "cannot read /proc/thread-self: %s; threads and modules are found through "
@@ -42,12 +40,27 @@ int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *er
     swi_take_literal(&text, "/task/");
     tasks->creator = (int)swi_take_number(&text, 10);
     tasks->foreign_namespace = tasks->creator != swi_gettid();
-    if (keep_open) {
-        int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
+    return 0;
+}
+
+static const char *task_dir(const struct swi_tasks *tasks, char path[SWI_PROC_PATH_BYTES])
+{
+    return swi_thread_path(&tasks->process, 0, "task", path);
+}
+
+int swi_tasks_init(struct swi_tasks *tasks, const struct swi_process *process, bool keep_open,
+                   struct swi_error *error)
+{
+    *tasks =
+        (struct swi_tasks){*process, .dir_fd = -1, .leader = process->pid, .leader_stat_fd = -1};
+    int result = process->pid ? 0 : find_own_numbers(tasks, error);
+    if (result == 0 && keep_open) {
+        char path[SWI_PROC_PATH_BYTES];
+        int fd = swi_open(AT_FDCWD, task_dir(tasks, path), O_RDONLY | O_DIRECTORY);
         tasks->dir_fd = SWI_MAX(fd, -1);
         allow_spare_fds(tasks);
     }
-    return 0;
+    return result;
 }
 
 void swi_tasks_deinit(struct swi_tasks *tasks)
@@ -58,37 +71,35 @@ void swi_tasks_deinit(struct swi_tasks *tasks)
 
 size_t swi_tasks_count(const struct swi_tasks *tasks)
 {
+    char path[SWI_PROC_PATH_BYTES];
     struct stat info = {0};
     if (tasks->dir_fd >= 0)
         swi_sys(SYS_fstat, tasks->dir_fd, &info);
     else
-        swi_sys(SYS_newfstatat, AT_FDCWD, TASK_DIR, &info);
+        swi_sys(SYS_newfstatat, AT_FDCWD, task_dir(tasks, path), &info);
     return swi_sub_saturating(info.st_nlink, 2);
 }
 
 int swi_tasks_each(const struct swi_tasks *tasks, void (*visit)(void *context, int proc_tid),
                    void *context)
 {
-    if (tasks->dir_fd >= 0)
-        return swi_each_number(tasks->dir_fd, visit, context);
-    int fd = swi_open(AT_FDCWD, TASK_DIR, O_RDONLY | O_DIRECTORY);
-    int result = fd < 0 ? fd : swi_each_number(fd, visit, context);
-    swi_close(&fd);
-    return result;
+    char path[SWI_PROC_PATH_BYTES];
+    return tasks->dir_fd >= 0 ? swi_each_number(tasks->dir_fd, visit, context)
+                              : swi_each_number_at(task_dir(tasks, path), visit, context);
 }
 
 /* Relative to dir_fd if that is open; else absolute, and then the kernel ignores dir_fd. */
 static const char *path_of(const struct swi_tasks *tasks, int proc_tid, const char *file,
-                           char path[PATH_BYTES])
+                           char path[SWI_PROC_PATH_BYTES])
 {
-    return swi_format(path, PATH_BYTES, "%s%d/%s", tasks->dir_fd < 0 ? TASK_DIR "/" : "", proc_tid,
-                      file);
+    return tasks->dir_fd >= 0 ? swi_format(path, SWI_PROC_PATH_BYTES, "%d/%s", proc_tid, file)
+                              : swi_thread_path(&tasks->process, proc_tid, file, path);
 }
 
 long swi_task_read(const struct swi_tasks *tasks, int proc_tid, const char *file, char *buffer,
                    size_t size)
 {
-    char path[PATH_BYTES];
+    char path[SWI_PROC_PATH_BYTES];
     return swi_read_file(tasks->dir_fd, path_of(tasks, proc_tid, file, path), buffer, size);
 }
 
@@ -104,7 +115,7 @@ bool swi_task_init(struct swi_task *task, const struct swi_tasks *tasks, int pro
 
 static void keep(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
 {
-    char path[PATH_BYTES];
+    char path[SWI_PROC_PATH_BYTES];
     if (*fd >= 0 || tasks->dir_fd < 0 || tasks->kept_fds >= KEPT_FDS_MAX)
         return;
     *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
@@ -119,7 +130,7 @@ void swi_task_keep_open(struct swi_task *task, struct swi_tasks *tasks)
 
 static void keep_spare(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
 {
-    char path[PATH_BYTES];
+    char path[SWI_PROC_PATH_BYTES];
     if (*fd >= 0 || !tasks->spare_fds)
         return;
     *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
@@ -195,8 +206,27 @@ int swi_task_kept_status(const struct swi_tasks *tasks, const struct swi_task *t
 
 int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_status *status)
 {
-    char path[PATH_BYTES];
+    char path[SWI_PROC_PATH_BYTES];
     return swi_proc_read_status(tasks->dir_fd, path_of(tasks, proc_tid, "status", path), status);
+}
+
+/* The kernel refuses the CPU clock of another process's thread. Its run time lags by up to a tick,
+ * but its count of time slices rises as soon as it gets a CPU. */
+bool swi_task_progress(const struct swi_tasks *tasks, const struct swi_task *task,
+                       uint64_t *progress)
+{
+    if (!tasks->process.pid)
+        return swi_clock_read(swi_thread_clock(task->tid, SWI_CPU_EXACT), progress);
+    struct swi_proc_schedstat stat;
+    if (swi_task_schedstat(tasks, task, &stat) == 0) {
+        *progress = stat.run_ns + stat.slices;
+        return true;
+    }
+    struct swi_proc_status status;
+    if (swi_task_kept_status(tasks, task, &status) < 0)
+        return false;
+    *progress = 2 * status.times_blocked + (status.state == 'R');
+    return true;
 }
 
 /* The threads of a copy of version 0.1.0 bear no mark. They are known by coming as a set. */

@@ -1,15 +1,17 @@
-/* This process's threads, as /proc shows them. Signal-safe. */
+/* A process's threads, as /proc shows them. Signal-safe. */
 #ifndef SWI_PROCESS_TASKS_H
 #define SWI_PROCESS_TASKS_H
 
 #include "base/error.h"
 #include "process/proc.h"
+#include "process/process.h"
 
 struct swi_tasks {
+    struct swi_process process;
     int dir_fd;             /* -1 where the host could close it: then each use goes by path */
     int leader;             /* the main thread's number in /proc */
-    int creator;            /* and that of the thread that made this */
-    bool foreign_namespace; /* /proc numbers threads otherwise than gettid() does */
+    int creator;            /* and, in this process, that of the thread that made this */
+    bool foreign_namespace; /* /proc numbers our threads otherwise than gettid() does */
     unsigned kept_fds;
     unsigned spare_fds; /* how many more swi_task_keep_more() may take */
     int leader_stat_fd;
@@ -26,7 +28,8 @@ struct swi_task {
 };
 
 /* `keep_open` only on a thread with detached descriptors. Returns 0 or a negative errno. */
-int swi_tasks_init(struct swi_tasks *tasks, bool keep_open, struct swi_error *error);
+int swi_tasks_init(struct swi_tasks *tasks, const struct swi_process *process, bool keep_open,
+                   struct swi_error *error);
 void swi_tasks_deinit(struct swi_tasks *tasks);
 
 /* How many threads there are, ours too, in one cheap call; 0 if unknown. */
@@ -55,7 +58,12 @@ int swi_task_schedstat(const struct swi_tasks *tasks, const struct swi_task *tas
 int swi_task_stat(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_stat *stat);
 int swi_task_status(const struct swi_tasks *tasks, int proc_tid, struct swi_proc_status *status);
 
-/* The last two, through the kept files if there are any. */
+/* A number that changes whenever the thread runs. In this process it is the thread's CPU clock.
+ * False if the thread has gone. */
+bool swi_task_progress(const struct swi_tasks *tasks, const struct swi_task *task,
+                       uint64_t *progress);
+
+/* swi_task_stat() and swi_task_status(), through the kept files if there are any. */
 int swi_task_kept_stat(const struct swi_tasks *tasks, const struct swi_task *task,
                        struct swi_proc_stat *stat);
 int swi_task_kept_status(const struct swi_tasks *tasks, const struct swi_task *task,

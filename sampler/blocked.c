@@ -1,33 +1,31 @@
 /* The blocked-thread source. */
 #include "sampler/blocked.h"
 
-#include "base/clock.h"
-
 enum { ATTEMPTS = 3, FIRST_COPY_BYTES = 16 << 10 };
 
 static bool stood_still(const void *thread)
 {
     const struct swi_blocked_look *look = thread;
     uint64_t clock;
-    return swi_clock_read(swi_thread_clock(look->tid, SWI_CPU_EXACT), &clock) &&
-           clock == look->cpu_clock;
+    return swi_task_progress(look->tasks, look->task, &clock) && clock == look->cpu_clock;
 }
 
 static void copy_stack(void *buffer, struct swi_blocked_look *look)
 {
+    const struct swi_memory *memory = &look->tasks->process.memory;
     uint64_t sp = look->call.sp;
     size_t wanted = swi_bytes_to_top(sp, look->stack_top, SWI_STACK_COPY_MAX - SWI_RED_ZONE_BYTES,
                                      FIRST_COPY_BYTES);
     uint64_t start = sp - SWI_RED_ZONE_BYTES;
-    size_t size = swi_read_own_memory(start, buffer, wanted + SWI_RED_ZONE_BYTES);
+    size_t size = memory->read(memory->context, start, buffer, wanted + SWI_RED_ZONE_BYTES);
     if (!size) {
         start = sp; /* the red zone lies off the end of the stack */
-        size = swi_read_own_memory(start, buffer, wanted);
+        size = memory->read(memory->context, start, buffer, wanted);
     }
     look->snapshot = (struct swi_snapshot){.stack = buffer,
                                            .stack_start = start,
                                            .stack_size = size,
-                                           .live_stack = &swi_own_memory,
+                                           .live_stack = memory,
                                            .stood_still = stood_still,
                                            .thread = look};
     swi_regs_set(&look->snapshot.regs, SWI_REG_SP, sp);
@@ -39,7 +37,8 @@ static void copy_stack(void *buffer, struct swi_blocked_look *look)
 enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const struct swi_task *task,
                                          void *buffer, struct swi_blocked_look *look)
 {
-    look->tid = task->tid;
+    look->tasks = tasks;
+    look->task = task;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         look->error = swi_task_syscall(tasks, task, &look->call);
         if (look->error == -ESRCH || look->error == -ENOENT)
@@ -52,7 +51,7 @@ enum swi_look_result swi_look_at_blocked(const struct swi_tasks *tasks, const st
             return SWI_LOOK_DENIED;
         copy_stack(buffer, look);
         uint64_t before = look->cpu_clock;
-        if (!swi_clock_read(swi_thread_clock(task->tid, SWI_CPU_EXACT), &look->cpu_clock))
+        if (!swi_task_progress(tasks, task, &look->cpu_clock))
             return SWI_LOOK_GONE;
         if (look->cpu_clock == before)
             return SWI_LOOK_BLOCKED;

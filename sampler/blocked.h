@@ -15,12 +15,13 @@ enum swi_look_result {
 };
 
 struct swi_blocked_look {
-    /* In: the thread's CPU clock, read just before. Out: the clock at which the copy holds. */
+    /* In: swi_task_progress(), read just before. Out: the value at which the copy holds. */
     uint64_t cpu_clock;
     uint64_t stack_top; /* In: where the thread's stack ends, or 0 if unknown. */
     struct swi_proc_syscall call;
     struct swi_snapshot snapshot; /* It points back here, so unwind it before the look moves. */
-    int tid;
+    const struct swi_tasks *tasks;
+    const struct swi_task *task;
     int error;
 };
 

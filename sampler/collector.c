@@ -23,7 +23,7 @@ int swi_collector_init(struct swi_collector *collector, struct swi_mailbox *mail
                        enum swi_interpreter_kind interpreter, struct swi_error *error)
 {
     *collector = (struct swi_collector){.mailbox = mailbox, .self = {0, 0, -1, -1, -1, -1}};
-    int result = swi_tasks_init(&collector->tasks, own_fds, error);
+    int result = swi_tasks_init(&collector->tasks, &swi_own_process, own_fds, error);
     if (result == 0)
         result = swi_modules_create(0, &collector->modules, error);
     if (result < 0)

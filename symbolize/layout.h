@@ -3,6 +3,7 @@
 #ifndef SWI_SYMBOLIZE_LAYOUT_H
 #define SWI_SYMBOLIZE_LAYOUT_H
 
+#include "process/process.h"
 #include "symbolize/records.h"
 
 struct swi_range {
@@ -28,7 +29,7 @@ struct swi_range *swi_ranges_find(const swi_ranges *ranges, uint64_t address);
 
 struct swi_layout_reader {
     struct swi_memory memory;
-    char exe[32];
+    char exe[SWI_PROC_PATH_BYTES];
     struct swi_module_records records;
     uint64_t scan; /* counts the readings */
     uint32_t jit;  /* the id of all anonymous code, or 0 */

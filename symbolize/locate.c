@@ -5,6 +5,7 @@
 #include "base/sys.h"
 #include "base/writer.h"
 #include "process/proc.h"
+#include "process/process.h"
 #include "symbolize/file.h"
 
 #include <sys/auxv.h>
@@ -51,10 +52,9 @@ static bool is_live(const struct swi_symbols_module *module)
 static void put_proc_path(struct swi_writer *out, const struct swi_symbols_module *module,
                           const char *file)
 {
-    if (module->pid > 0 && module->pid != swi_getpid())
-        swi_print(out, "/proc/%d/%s", module->pid, file);
-    else
-        swi_print(out, "/proc/thread-self/%s", file);
+    char path[SWI_PROC_PATH_BYTES];
+    const struct swi_process process = swi_process_of(SWI_MAX(module->pid, 0));
+    swi_put_string(out, swi_process_path(&process, file, path));
 }
 
 /* False if this module has no such part. */

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/sys.h"
-#include "base/writer.h"
 #include "process/seccomp_probe.h"
 #include "symbolize/layout.h"
 #include "symbolize/rescan.h"
@@ -20,9 +19,9 @@ enum { FINGERPRINTS_A_READ = 32, PEEK_COST_NS = 1500, NEAR_BYTES = 1 << 30, LOWE
 enum { CHURN_BATCHES = 8 };
 
 struct swi_modules {
-    int pid;
+    struct swi_process process;
     int kept_fd;
-    char maps[32];
+    char maps[SWI_PROC_PATH_BYTES];
     struct swi_code_view view;
     struct swi_layout layout;
     struct swi_layout previous;
@@ -164,7 +163,7 @@ static bool is_permanent(const struct swi_modules *modules, const struct swi_ima
     bool anchored = module->bias && module->bias == getauxval(AT_BASE);
     for (size_t i = 0; i < SWI_COUNT_OF(anchors); i++)
         anchored |= anchors[i] >= module->code.start && anchors[i] < module->code.end;
-    return anchored && image->whole && !modules->pid;
+    return anchored && image->whole && !modules->process.pid;
 }
 
 /* Whether the range's module is still there. From now on each batch checks that. */
@@ -239,8 +238,8 @@ static bool all_in_place(const struct swi_modules *modules, const uint32_t *ids,
     }
     memset(found, 0, to.iov_len);
     return swi_call_is_safe(SWI_CALL_PROCESS_VM_READV) &&
-           swi_sys(SYS_process_vm_readv, modules->pid ? modules->pid : swi_gettid(), &to, 1, from,
-                   count) == (long)to.iov_len &&
+           swi_sys(SYS_process_vm_readv, modules->process.pid ? modules->process.tid : swi_gettid(),
+                   &to, 1, from, count) == (long)to.iov_len &&
            memcmp(found, expected, to.iov_len) == 0;
 }
 
@@ -302,17 +301,6 @@ bool swi_modules_begin_batch(struct swi_modules *modules, uint64_t now_ns)
     return changed;
 }
 
-static size_t read_other_process(void *context, uint64_t address, void *buffer, size_t size)
-{
-    const struct swi_modules *modules = context;
-    struct iovec to = {buffer, size};
-    struct iovec from = {(void *)address, size};
-    long got = swi_call_is_safe(SWI_CALL_PROCESS_VM_READV)
-                   ? swi_sys(SYS_process_vm_readv, modules->pid, &to, 1, &from, 1)
-                   : 0;
-    return got < 0 ? 0 : (size_t)got;
-}
-
 int swi_modules_create(int pid, struct swi_modules **out, struct swi_error *error)
 {
     *out = NULL;
@@ -321,15 +309,11 @@ int swi_modules_create(int pid, struct swi_modules **out, struct swi_error *erro
     struct swi_modules *modules = swi_map(sizeof *modules, "stackwatch modules");
     if (!modules)
         return swi_fail(error, -ENOMEM, "no memory for the list of modules");
-    char number[16];
-    /* /proc/self/maps is empty once the main thread has ended. */
-    const char *who = pid ? swi_format(number, sizeof number, "%d", pid) : "thread-self";
-    swi_format(modules->maps, sizeof modules->maps, "/proc/%s/maps", who);
-    swi_format(modules->reader.exe, sizeof modules->reader.exe, "/proc/%s/exe", who);
-    modules->pid = pid;
+    modules->process = swi_process_of(pid);
+    swi_process_path(&modules->process, "maps", modules->maps);
+    swi_process_path(&modules->process, "exe", modules->reader.exe);
     modules->kept_fd = -1;
-    modules->reader.memory =
-        pid ? (struct swi_memory){read_other_process, modules} : swi_own_memory;
+    modules->reader.memory = modules->process.memory;
     modules->view = (struct swi_code_view){find, modules, modules->reader.memory};
     *out = modules;
     return 0;

@@ -24,7 +24,7 @@ struct swi_loaded_module {
 
 struct swi_modules;
 
-/* pid 0 is this process; another, such as a test's fixture, needs the right to ptrace it. The list
+/* pid 0 is this process; another needs the right to ptrace it. The list
  * starts empty. */
 int swi_modules_create(int pid, struct swi_modules **out, struct swi_error *error);
 void swi_modules_destroy(struct swi_modules *modules);

@@ -5,11 +5,14 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "base/writer.h"
+#include "process/process.h"
 
 uint32_t swi_export_process(struct swi_profile *profile)
 {
-    char path[512] = {0};
-    if (swi_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, sizeof path - 1) > 0)
+    char link[SWI_PROC_PATH_BYTES];
+    char path[512];
+    if (swi_read_link(AT_FDCWD, swi_process_path(&swi_own_process, "exe", link), path,
+                      sizeof path) > 0)
         swi_profile_add_note(profile, "command", path);
     swi_profile_add_note(profile, "arch", SWI_ARCH_NAME);
     return swi_profile_add_string(profile, path);

@@ -5,6 +5,7 @@
 #include "base/sys.h"
 #include "perf/sideband.h"
 #include "process/own_threads.h"
+#include "process/process.h"
 
 #include <signal.h>
 
@@ -193,9 +194,9 @@ static bool was_ours(const struct swi_follower *follower, const struct swi_trace
     if (thread->pid != follower->own_pid || !thread->birth_ns ||
         strncmp(thread->comm, "sw-", 3) != 0)
         return false;
-    char path[48];
+    char path[SWI_PROC_PATH_BYTES];
     struct swi_proc_status status;
-    swi_format(path, sizeof path, "/proc/self/task/%d/status", thread->tid);
+    swi_thread_path(&swi_own_process, thread->tid, "status", path);
     return swi_thread_is_ours(thread->tid) || swi_thread_was_ours(thread->tid) ||
            (swi_proc_read_status(AT_FDCWD, path, &status) == 0 &&
             swi_thread_is_marked(thread->comm, status.blocked_signals));

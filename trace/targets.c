@@ -39,7 +39,8 @@ void swi_online_cpus(struct swi_cpu_set *cpus)
 static int check_proc(struct swi_error *error)
 {
     struct swi_tasks tasks;
-    bool usable = !swi_tasks_init(&tasks, false, NULL) && !tasks.foreign_namespace;
+    bool usable =
+        !swi_tasks_init(&tasks, &swi_own_process, false, NULL) && !tasks.foreign_namespace;
     swi_tasks_deinit(&tasks);
     return usable ? 0
                   : swi_fail(error, -ENOENT,
@@ -79,19 +80,18 @@ static void visit_thread(void *context, int tid)
 
 int swi_each_thread(int pid, void (*visit)(void *context, int pid, int tid), void *context)
 {
-    char path[40];
-    struct listing listing = {pid ? pid : swi_getpid(), visit, context};
-    swi_format(path, sizeof path, "/proc/%d/task", listing.pid);
-    int tasks = swi_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-    int result = tasks < 0 ? tasks : swi_each_number(tasks, visit_thread, &listing);
-    swi_close(&tasks);
-    return result;
+    char path[SWI_PROC_PATH_BYTES];
+    const struct swi_process process = swi_process_of(pid);
+    return swi_each_number_at(swi_thread_path(&process, 0, "task", path), visit_thread,
+                              &(struct listing){swi_process_pid(&process), visit, context});
 }
 
 int64_t swi_time_namespace_offset(void)
 {
     char buffer[256];
-    swi_read_file(AT_FDCWD, "/proc/self/timens_offsets", buffer, sizeof buffer);
+    char path[SWI_PROC_PATH_BYTES];
+    swi_read_file(AT_FDCWD, swi_thread_path(&swi_own_process, 0, "timens_offsets", path), buffer,
+                  sizeof buffer);
     struct swi_cursor text = swi_cursor(buffer, strlen(buffer));
     if (!swi_take_literal(&text, "monotonic"))
         return 0;

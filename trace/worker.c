@@ -32,7 +32,8 @@ static void wait_while(const struct swi_worker *worker, uint32_t state)
 static bool host_has_gone(void)
 {
     struct swi_tasks tasks;
-    bool gone = !swi_tasks_init(&tasks, false, NULL) && swi_tasks_host_has_ended(&tasks);
+    bool gone =
+        !swi_tasks_init(&tasks, &swi_own_process, false, NULL) && swi_tasks_host_has_ended(&tasks);
     swi_tasks_deinit(&tasks);
     return gone;
 }

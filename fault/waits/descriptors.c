@@ -69,7 +69,9 @@ static void find_socket(struct socket_search *search, int proc_tid)
     for (size_t i = 0; i < SWI_COUNT_OF(protocols) && !search->descriptor->protocol; i++) {
         char buffer[4096];
         search->protocol = protocols[i];
-        swi_format(buffer, sizeof buffer, "/proc/self/task/%d/net/%s", proc_tid, protocols[i]);
+        char file[16];
+        swi_thread_path(&swi_own_process, proc_tid,
+                        swi_format(file, sizeof file, "net/%s", protocols[i]), buffer);
         int fd = swi_open(AT_FDCWD, buffer, O_RDONLY);
         if (fd >= 0)
             swi_each_line(fd, buffer, sizeof buffer, visit_socket, search);
@@ -92,10 +94,12 @@ void swi_add_socket_addresses(struct swi_profile *profile, int proc_tid,
 
 static void add_descriptor(const struct swi_wait_query *query, struct swi_wait *wait, int fd)
 {
-    char path[64];
-    char target[256] = {0};
-    swi_format(path, sizeof path, "/proc/self/task/%d/fd/%d", query->proc_tid, fd);
-    swi_sys(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1);
+    char file[24];
+    char path[SWI_PROC_PATH_BYTES];
+    char target[256];
+    swi_format(file, sizeof file, "fd/%d", fd);
+    swi_read_link(AT_FDCWD, swi_thread_path(&query->tasks->process, query->proc_tid, file, path),
+                  target, sizeof target);
     struct swi_descriptor *row =
         swi_rows_push(&query->profile->faults.descriptors, &wait->descriptors);
     if (row)
@@ -108,7 +112,9 @@ static void add_polled(const struct swi_wait_query *query, struct swi_wait *wait
     struct pollfd polled[POLLED_KEPT];
     uint32_t count = (uint32_t)query->call->args[1];
     size_t wanted = SWI_MIN(count, (uint32_t)POLLED_KEPT) * sizeof *polled;
-    size_t kept = swi_read_own_memory(query->call->args[0], polled, wanted) / sizeof *polled;
+    const struct swi_memory *memory = swi_query_memory(query);
+    size_t kept =
+        memory->read(memory->context, query->call->args[0], polled, wanted) / sizeof *polled;
     for (size_t i = 0; i < kept; i++)
         add_descriptor(query, wait, polled[i].fd);
     wait->descriptors_left_out = count - wait->descriptors.count;

@@ -221,7 +221,7 @@ static bool made_by_glibc(uint64_t pc, struct swi_modules *modules)
  */
 bool swi_probe_lock(const struct swi_wait_query *query, struct swi_wait *wait)
 {
-    struct swi_lock_wait lock = swi_match_lock(query->call, &swi_own_memory);
+    struct swi_lock_wait lock = swi_match_lock(query->call, swi_query_memory(query));
     if (!lock.kind || !made_by_glibc(query->call->pc, query->modules))
         return false;
     wait->kind = (uint8_t)lock.kind;

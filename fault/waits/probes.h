@@ -9,8 +9,8 @@
 
 /* A blocked thread, and where to put what is found. */
 struct swi_wait_query {
-    struct swi_profile *profile; /* gets the wait's strings, holders and descriptors */
-    const struct swi_tasks *tasks;
+    struct swi_profile *profile;   /* gets the wait's strings, holders and descriptors */
+    const struct swi_tasks *tasks; /* of the thread's process, which may not be ours */
     struct swi_modules *modules;
     int pid;
     int proc_tid;
@@ -28,6 +28,11 @@ swi_wait_probe swi_probe_descriptors;
 void swi_probe_wait(const struct swi_wait_query *query, struct swi_wait *wait);
 
 /* For probes. */
+static inline const struct swi_memory *swi_query_memory(const struct swi_wait_query *query)
+{
+    return &query->tasks->process.memory;
+}
+
 void swi_add_holder(const struct swi_wait_query *query, struct swi_wait *wait,
                     struct swi_holder holder);
 

@@ -18,7 +18,7 @@ static bool is_in_handler(int tid)
 {
     struct swi_tasks tasks;
     struct swi_proc_status status;
-    return swi_tasks_init(&tasks, false, NULL) == 0 && !tasks.foreign_namespace &&
+    return swi_tasks_init(&tasks, &swi_own_process, false, NULL) == 0 && !tasks.foreign_namespace &&
            swi_task_status(&tasks, tid, &status) == 0 &&
            status.blocked_signals & swi_signal_bit(SWI_TIMER_SIGNAL);
 }

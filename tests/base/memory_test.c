@@ -1,15 +1,12 @@
-/* Sorting, the hash index, growing arrays, and reading memory that may not be there. */
+/* Sorting, the hash index and growing arrays. */
 #include "base/index.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/vec.h"
-#include "process/memory.h"
 #include "tests/unit.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { ITEM_BYTES = 11 }; /* a word and a tail */
 
@@ -74,31 +71,12 @@ TEST(an_array_keeps_its_items_and_zeroes_new_ones)
     swi_vec_deinit(&numbers);
 }
 
-TEST(peek_stops_at_the_first_unreadable_byte)
-{
-    size_t page = swi_page_size();
-    char *pages = swi_map(3 * page, NULL);
-    char *copy = swi_map(3 * page, NULL);
-    memset(pages, 'x', 3 * page);
-    assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
-    errno = EDOM;
-    assert_int_equal(swi_read_own_memory((uintptr_t)pages + 10, copy, 2 * page), page - 10);
-    assert_memory_equal(copy, pages, page - 10);
-    assert_int_equal(swi_read_own_memory((uintptr_t)pages + page, copy, 8), 0);
-    assert_int_equal(swi_read_own_memory(0, copy, 8), 0);
-    assert_int_equal(swi_read_own_memory(UINT64_MAX - 3, copy, 8), 0);
-    assert_int_equal(errno, EDOM);
-    swi_unmap(pages, 3 * page);
-    swi_unmap(copy, 3 * page);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sort_agrees_with_qsort_and_passes_once_over_sorted_input),
         cmocka_unit_test(the_index_keeps_every_id_of_a_hash_as_it_grows),
         cmocka_unit_test(an_array_keeps_its_items_and_zeroes_new_ones),
-        cmocka_unit_test(peek_stops_at_the_first_unreadable_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,3 @@
+foreach(topic proc handle)
+  stackwatch_unit_test(process_${topic} ${topic}_test.c)
+endforeach()
