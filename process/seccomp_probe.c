@@ -90,8 +90,8 @@ void swi_probe_calls(void)
     char path[SWI_PROC_PATH_BYTES];
     int result =
         swi_proc_read_status(AT_FDCWD, swi_process_path(&swi_own_process, "status", path), &status);
-    /* With no descriptor to spare, a filter cannot be seen. One try is made all the same. */
-    bool unseen = (result == -EMFILE || result == -ENFILE) &&
+    /* Where the read fails, as with no descriptor to spare, one try is made all the same. */
+    bool unseen = result < 0 && result != -ENOENT &&
                   !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&
                   !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED);
     if (!unseen && (result < 0 || swi_probe_covers(&status)))
