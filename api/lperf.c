@@ -1,29 +1,16 @@
 /* <stackwatch/lperf.h>: each Start is a short-lived sampler, whose samples join one profile. */
-#include "api/lperf_state.h"
 #include "api/public.h"
-#include "api/recorders.h"
-#include "api/runtime.h"
-#include "base/lock.h"
 #include "base/sys.h"
 #include "report/framemap/framemap.h"
+#include "runtime/lperf_state.h"
+#include "runtime/recorders.h"
+#include "runtime/runtime.h"
 
 #include <stackwatch/lperf.h>
 #include <stackwatch/stackwatch.h>
 #include <stdlib.h>
 
 enum { TIDS_MAX = 10, FREQ_MAX = 200, DURATION_MAX_MS = 10000, SAMPLES_MAX = 1 << 20 };
-
-static struct {
-    bool sampling;
-    struct swi_lock lock; /* guards the rest */
-    struct swi_profile profile;
-    uint64_t samples;
-} lperf;
-
-void swi_lperf_reset_after_fork(void)
-{
-    memset(&lperf, 0, sizeof lperf);
-}
 
 static int as_errno(int result)
 {
@@ -62,27 +49,27 @@ static void export_samples(void *argument)
 {
     struct keeping *keeping = argument;
     keeping->result =
-        swi_recorder_export(keeping->sampler, &lperf.profile, 0, SWI_NEVER, &keeping->error);
+        swi_recorder_export(keeping->sampler, &swi_lperf.profile, 0, SWI_NEVER, &keeping->error);
 }
 
 /* With the lock held. */
 static int keep_samples(struct sw_sampler *sampler)
 {
-    if (!lperf.profile.text.at && swi_profile_init(&lperf.profile) < 0)
+    if (!swi_lperf.profile.text.at && swi_profile_init(&swi_lperf.profile) < 0)
         return swi_refuse(-ENOMEM, "cannot map memory for the samples; check ulimit -v");
     struct keeping keeping = {.sampler = sampler};
-    size_t before = lperf.profile.samples.count;
+    size_t before = swi_lperf.profile.samples.count;
     int result = swi_on_reporter(export_samples, &keeping);
-    for (size_t i = before; i < lperf.profile.samples.count; i++)
-        lperf.samples += lperf.profile.samples.at[i].count;
+    for (size_t i = before; i < swi_lperf.profile.samples.count; i++)
+        swi_lperf.samples += swi_lperf.profile.samples.at[i].count;
     return result < 0 ? result : swi_publish(keeping.result, &keeping.error);
 }
 
 static int check_room(void)
 {
-    swi_lock(&lperf.lock);
-    uint64_t kept = lperf.samples;
-    swi_unlock(&lperf.lock);
+    swi_lock(&swi_lperf.lock);
+    uint64_t kept = swi_lperf.samples;
+    swi_unlock(&swi_lperf.lock);
     if (kept >= SAMPLES_MAX)
         return swi_refuse(-ENOSPC, "%lu samples are kept already; call FinishProcessSampling()",
                           (unsigned long)kept);
@@ -101,9 +88,9 @@ static int sample(const int *tids, size_t tid_count, int freq_hz, int duration_m
         return result;
     swi_sleep_until(swi_now() + (uint64_t)duration_ms * SWI_MS);
     sw_sampler_stop(sampler);
-    swi_lock(&lperf.lock);
+    swi_lock(&swi_lperf.lock);
     result = keep_samples(sampler);
-    swi_unlock(&lperf.lock);
+    swi_unlock(&swi_lperf.lock);
     sw_sampler_destroy(sampler);
     return result;
 }
@@ -116,10 +103,10 @@ SWI_EXPORT int StartProcessSampling(int pid, const int *tids, size_t tid_count, 
         result = sw_prepare();
     if (result < 0)
         return as_errno(result);
-    if (__atomic_exchange_n(&lperf.sampling, true, __ATOMIC_ACQUIRE))
+    if (__atomic_exchange_n(&swi_lperf.sampling, true, __ATOMIC_ACQUIRE))
         return as_errno(swi_refuse(-EBUSY, "another StartProcessSampling() is under way"));
     result = sample(tids, tid_count, freq_hz, duration_ms);
-    __atomic_store_n(&lperf.sampling, false, __ATOMIC_RELEASE);
+    __atomic_store_n(&swi_lperf.sampling, false, __ATOMIC_RELEASE);
     return as_errno(result);
 }
 
@@ -127,9 +114,9 @@ SWI_EXPORT int StartProcessSampling(int pid, const int *tids, size_t tid_count, 
 static int make_map(struct swi_bytes *map)
 {
     struct swi_writer out = swi_writer_to_bytes(map);
-    swi_lock(&lperf.lock);
-    int result = lperf.samples ? swi_write_framemap(&out, &lperf.profile, NULL) : -ENODATA;
-    swi_unlock(&lperf.lock);
+    swi_lock(&swi_lperf.lock);
+    int result = swi_lperf.samples ? swi_write_framemap(&out, &swi_lperf.profile, NULL) : -ENODATA;
+    swi_unlock(&swi_lperf.lock);
     if (result == -ENODATA)
         return swi_refuse(result, "there are no samples; call StartProcessSampling() for at least "
                                   "one sampling period");
@@ -176,8 +163,8 @@ SWI_EXPORT int WriteSampleStack(int fd)
 
 SWI_EXPORT void FinishProcessSampling(void)
 {
-    swi_lock(&lperf.lock);
-    swi_profile_deinit(&lperf.profile);
-    lperf.samples = 0;
-    swi_unlock(&lperf.lock);
+    swi_lock(&swi_lperf.lock);
+    swi_profile_deinit(&swi_lperf.profile);
+    swi_lperf.samples = 0;
+    swi_unlock(&swi_lperf.lock);
 }

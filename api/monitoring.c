@@ -1,126 +1,10 @@
 /* The public calls that start and stop the monitor. */
-#include "api/monitoring.h"
+#include "runtime/monitoring.h"
 
 #include "api/public.h"
-#include "api/runtime.h"
-#include "base/lock.h"
-#include "base/sys.h"
-#include "fault/notes.h"
 #include "monitor/crash/actions.h"
-#include "monitor/crash/handler.h"
-#include "monitor/incident.h"
-#include "monitor/monitor.h"
-#include "monitor/watchdog.h"
-
-#include <pthread.h>
-#include <stackwatch/stackwatch.h>
 
 enum { LOG_BYTES_MIN = 64 << 10, FLAGS_KNOWN = 2 * SW_MONITOR_LOG_BEFORE_CHAINING - 1 };
-
-static struct {
-    struct swi_lock lock;       /* held through a start or a stop */
-    struct sw_sampler *sampler; /* the reporter's; NULL while there is no monitor */
-    struct sw_sampler *own_sampler;
-    bool traces;
-    void (*callback)(const struct sw_fault *fault, void *context);
-    void *context;
-} monitoring;
-
-static void tell_program(const struct swi_news *news)
-{
-    const struct sw_fault fault = {.size = sizeof fault,
-                                   .kind = news->kind,
-                                   .tid = news->fault->tid,
-                                   .duration_ns = news->fault->length_ns,
-                                   .name = news->fault->kind == SWI_FAULT_HANG ? news->fault->label
-                                                                               : "",
-                                   .verdict = news->verdict,
-                                   .log_path = news->path,
-                                   .dropped = news->dropped};
-    monitoring.callback(&fault, monitoring.context);
-}
-
-void swi_monitoring_rest(void)
-{
-    swi_monitor_stop();
-    swi_monitor_settings.sampler = NULL;
-}
-
-void swi_monitoring_revive(void)
-{
-    swi_monitor_settings.threads = &swi_runtime_threads;
-    swi_monitor_settings.flush_captures = swi_recorders_flush;
-    swi_monitor_settings.threads_pid = swi_getpid();
-    if (!monitoring.sampler)
-        return;
-    swi_monitor_settings.sampler = monitoring.sampler->live;
-    swi_monitor_start();
-}
-
-void swi_monitoring_release(const struct sw_sampler *sampler)
-{
-    if (!sampler || sampler != monitoring.sampler)
-        return;
-    swi_monitoring_rest();
-    swi_monitor_settings.crashes = false;
-    swi_crash_handlers_remove();
-    monitoring.sampler = NULL;
-}
-
-void swi_monitoring_reset_after_fork(void)
-{
-    monitoring.lock = (struct swi_lock){0};
-    monitoring.traces = false;
-    swi_monitor_settings.sampler = NULL;
-    swi_monitor_settings.threads_pid = 0;
-    swi_monitor_reset_after_fork();
-    swi_watches_reset_after_fork((uintptr_t)pthread_self());
-    swi_notes_reset_after_fork();
-    swi_recent_reset_after_fork();
-}
-
-void swi_monitoring_finish(uint64_t deadline_ns)
-{
-    if (!swi_mailbox_is_mine(&swi_runtime_threads.courier_box))
-        swi_incidents_await(deadline_ns);
-}
-
-struct starting {
-    const struct sw_monitor_opts *opts;
-    struct sw_sampler *sampler;
-    struct swi_log_dir dir;
-    bool busy;
-};
-
-static void check_idle(void *argument)
-{
-    ((struct starting *)argument)->busy = monitoring.sampler != NULL;
-}
-
-static void start(void *argument)
-{
-    const struct starting *starting = argument;
-    const struct sw_monitor_opts *opts = starting->opts;
-    struct swi_monitor_settings *settings = &swi_monitor_settings;
-    uint64_t deadlock_ms = opts->deadlock_after_ms ? opts->deadlock_after_ms : 1000;
-    settings->dir = starting->dir;
-    settings->max_log_bytes = opts->max_log_bytes ? opts->max_log_bytes : SWI_LOG_BYTES_DEFAULT;
-    settings->log_interval_ns = (opts->log_interval_ms ? opts->log_interval_ms : 30000) * SWI_MS;
-    settings->deadlock_after_ns = opts->flags & SW_MONITOR_NO_DEADLOCKS ? 0 : deadlock_ms * SWI_MS;
-    settings->crashes = !(opts->flags & SW_MONITOR_NO_CRASHES);
-    settings->dumps = !(opts->flags & SW_MONITOR_NO_DUMPS);
-    settings->abort_on_hang = opts->flags & SW_MONITOR_ABORT_ON_HANG;
-    settings->announce = opts->flags & SW_MONITOR_ANNOUNCE;
-    settings->log_before_chaining = opts->flags & SW_MONITOR_LOG_BEFORE_CHAINING;
-    settings->tell = opts->callback ? tell_program : NULL;
-    monitoring.callback = opts->callback;
-    monitoring.context = opts->context;
-    monitoring.sampler = starting->sampler;
-    swi_reset_dropped_news();
-    swi_monitoring_revive();
-    if (settings->crashes)
-        swi_crash_handlers_install();
-}
 
 static int check_opts(const struct sw_monitor_opts *opts, struct swi_log_dir *dir)
 {
@@ -137,92 +21,20 @@ static int check_opts(const struct sw_monitor_opts *opts, struct swi_log_dir *di
     return result;
 }
 
-/* With the lock held, and no monitor running. */
-static void release_parts(void)
-{
-    if (monitoring.traces)
-        swi_recent_stop();
-    monitoring.traces = false;
-    sw_sampler_destroy(monitoring.own_sampler);
-    monitoring.own_sampler = NULL;
-}
-
-static int acquire_parts(const struct sw_monitor_opts *opts)
-{
-    struct swi_error error;
-    int result =
-        opts->flags & SW_MONITOR_SYSCALLS ? swi_publish(swi_recent_start(&error), &error) : 0;
-    monitoring.traces = opts->flags & SW_MONITOR_SYSCALLS && result == 0;
-    if (result == 0 && !opts->sampler)
-        result = sw_sampler_create(NULL, &monitoring.own_sampler);
-    /* Without it the monitor still works, bar this thread's stack overflow. */
-    if (result == 0 && !(opts->flags & SW_MONITOR_NO_CRASHES)) {
-        sw_thread_protect();
-        swi_crash_check_signal_stack();
-    }
-    return result;
-}
-
-static int start_locked(struct starting *starting)
-{
-    int result = swi_on_reporter(check_idle, starting);
-    if (result < 0)
-        return result;
-    if (starting->busy)
-        return swi_refuse(-EBUSY, "a monitor runs already, perhaps that of `stackwatch run`; call "
-                                  "sw_monitor_stop() first");
-    release_parts();
-    result = acquire_parts(starting->opts);
-    starting->sampler = starting->opts->sampler ? starting->opts->sampler : monitoring.own_sampler;
-    if (result == 0)
-        result = swi_on_reporter(start, starting);
-    if (result < 0)
-        release_parts();
-    return result;
-}
-
 SWI_EXPORT int sw_monitor_start(const struct sw_monitor_opts *opts)
 {
     struct sw_monitor_opts ours;
-    struct starting starting = {.opts = &ours};
+    struct swi_log_dir dir = {0};
+    struct swi_error error;
     int result = swi_read_sized(&ours, sizeof ours, opts, "sw_monitor_opts");
     if (result == 0)
-        result = check_opts(&ours, &starting.dir);
-    if (result == 0)
-        result = sw_prepare();
-    if (result < 0)
-        return result;
-    int saved_errno = errno;
-    swi_lock(&monitoring.lock);
-    result = start_locked(&starting);
-    swi_unlock(&monitoring.lock);
-    errno = saved_errno;
-    return result;
-}
-
-static void stop(void *unused)
-{
-    (void)unused;
-    swi_monitoring_release(monitoring.sampler);
-}
-
-static void do_nothing(void *unused)
-{
-    (void)unused;
+        result = check_opts(&ours, &dir);
+    return result < 0 ? result : swi_publish(swi_monitoring_start(&ours, &dir, &error), &error);
 }
 
 SWI_EXPORT void sw_monitor_stop(void)
 {
-    if (!swi_monitor_settings.threads)
-        return;
-    int saved_errno = errno;
-    swi_lock(&monitoring.lock);
-    swi_on_reporter(stop, NULL);
-    release_parts();
-    swi_unlock(&monitoring.lock);
-    /* Once the courier gets to this, no callback is running any more. */
-    swi_mailbox_call(&swi_runtime_threads.courier_box, do_nothing, NULL, SWI_NEVER);
-    errno = saved_errno;
+    swi_monitoring_stop();
 }
 
 SWI_EXPORT int sw_monitor_sigaction(int number, const struct sigaction *action,

@@ -1,13 +1,13 @@
 /* The public calls on profiles. */
 #include "api/public.h"
-#include "api/recorders.h"
-#include "api/runtime.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "report/framemap/framemap.h"
 #include "report/naming.h"
 #include "report/text/folded.h"
 #include "report/text/text.h"
+#include "runtime/recorders.h"
+#include "runtime/runtime.h"
 
 #include <stackwatch/stackwatch.h>
 

@@ -4,6 +4,7 @@
 #define SWI_API_PUBLIC_H
 
 #include "base/error.h"
+#include "base/mailbox.h"
 #include "base/writer.h"
 
 /* Keeps the error for sw_last_error() if `result` is negative. Returns `result`. */
@@ -12,6 +13,9 @@ int swi_publish(int result, const struct swi_error *error);
 /* swi_fail() and swi_publish() in one. */
 void swi_set_last_error(const char *format, ...) SWI_PRINTF(1, 2);
 #define swi_refuse(code, ...) (swi_set_last_error(__VA_ARGS__), (code))
+
+/* swi_runtime_call() and swi_publish() in one. Not signal-safe. */
+int swi_on_reporter(swi_job *job, void *argument);
 
 /* Copies in a caller's options, which may be NULL, older or newer than ours. Refuses a newer one
  * that sets what we do not know. */

@@ -1,14 +1,13 @@
 /* The public calls that a program's own threads make: deadlines, notes and reports. */
 #include "api/public.h"
-#include "api/runtime.h"
 #include "base/clock.h"
 #include "fault/notes.h"
-#include "monitor/crash/signal_stack.h"
 #include "monitor/emergency_report.h"
 #include "monitor/watchdog.h"
 #include "process/signals.h"
+#include "runtime/runtime.h"
+#include "runtime/thread_exit.h"
 
-#include <pthread.h>
 #include <stackwatch/stackwatch.h>
 
 SWI_EXPORT int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw_watch **out)
@@ -16,7 +15,7 @@ SWI_EXPORT int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw
     if (!out || !name || !*name || !deadline_ms)
         return swi_refuse(-EINVAL,
                           "a watch needs a name, a deadline above 0 ms and a place for it");
-    *out = swi_watch_claim(name, deadline_ms * SWI_MS, (uintptr_t)pthread_self());
+    *out = swi_watch_claim(name, deadline_ms * SWI_MS);
     if (!*out)
         return swi_refuse(-ENOSPC, "there are %d watches already; destroy one", SWI_WATCHES_MAX);
     swi_mailbox_ring(&swi_runtime_threads.collector_box); /* it may have to poll more often now */
@@ -55,27 +54,9 @@ SWI_EXPORT int sw_note_set(const char *key, const char *value)
     return swi_publish(swi_note_set(key, value, &error), &error);
 }
 
-static pthread_once_t signal_stack_once = PTHREAD_ONCE_INIT;
-static pthread_key_t signal_stack_key;
-static int signal_stack_error;
-
-static void create_signal_stack_key(void)
-{
-    signal_stack_error = -pthread_key_create(&signal_stack_key, swi_signal_stack_destroy);
-}
-
 SWI_EXPORT int sw_thread_protect(void)
 {
-    int saved_errno = errno;
-    pthread_once(&signal_stack_once, create_signal_stack_key);
-    void *stack = NULL;
-    int result = signal_stack_error;
-    /* A thread that has had one, and has turned it off, has its reasons. */
-    if (result == 0 && !pthread_getspecific(signal_stack_key))
-        result = swi_signal_stack_create(&stack);
-    if (stack && (result = -pthread_setspecific(signal_stack_key, stack)) < 0)
-        swi_signal_stack_destroy(stack);
-    errno = saved_errno;
+    int result = swi_thread_protect();
     if (result < 0)
         return swi_refuse(result, "cannot give the thread a signal stack: %s",
                           swi_strerror(result));

@@ -17,7 +17,7 @@
 
 enum { STACK_BYTES = SWI_SYMBOLS_STACK_BYTES + (256 << 10) };
 
-struct workplace {
+struct workspace {
     char stack[STACK_BYTES];
     void (*work)(struct swi_emergency_report *log, void *context);
     void *context;
@@ -25,73 +25,74 @@ struct workplace {
 };
 
 /* For when no other can be mapped. */
-static struct workplace *spare;
-static struct swi_lock spare_lock;
+static struct {
+    struct workspace *space;
+    struct swi_lock lock;
+} spare;
 
-static void unmap_workplace(struct workplace *place)
+static void unmap_workspace(struct workspace *space)
 {
-    swi_unmap((char *)place - swi_page_size(), swi_page_size() + sizeof *place);
+    swi_unmap((char *)space - swi_page_size(), swi_page_size() + sizeof *space);
 }
 
 /* With a guard page below its stack. */
-static struct workplace *map_workplace(void)
+static struct workspace *map_workspace(void)
 {
     size_t guard = swi_page_size();
-    char *memory = swi_map(guard + sizeof(struct workplace), NULL);
+    char *memory = swi_map(guard + sizeof(struct workspace), NULL);
     if (!memory)
         return NULL;
     if (!swi_reserve_holds(memory) && swi_sys(SYS_mprotect, memory, guard, PROT_NONE) == 0)
-        return (struct workplace *)(memory + guard);
-    swi_unmap(memory, guard + sizeof(struct workplace));
+        return (struct workspace *)(memory + guard);
+    swi_unmap(memory, guard + sizeof(struct workspace));
     return NULL;
 }
 
-void swi_urgent_set_aside(void)
+void swi_emergency_report_reserve(void)
 {
     swi_reserve_create();
-    /* Release, and acquire in borrow_spare(): the guard is in place before the stack is used. */
-    if (!spare)
-        __atomic_store_n(&spare, map_workplace(), __ATOMIC_RELEASE);
+    /* Release, and acquire in borrow_spare(): the guard is in space before the stack is used. */
+    if (!spare.space)
+        __atomic_store_n(&spare.space, map_workspace(), __ATOMIC_RELEASE);
 }
 
-void swi_urgent_reset_after_fork(void)
+void swi_emergency_report_reset_after_fork(void)
 {
-    spare_lock = (struct swi_lock){0};
-    swi_reserve_reset_after_fork();
+    spare.lock = (struct swi_lock){0};
 }
 
-static struct workplace *borrow_spare(void)
+static struct workspace *borrow_spare(void)
 {
-    struct workplace *place = __atomic_load_n(&spare, __ATOMIC_ACQUIRE);
-    if (!place || !swi_lock_until(&spare_lock, swi_now() + REPORTER_PATIENCE))
+    struct workspace *space = __atomic_load_n(&spare.space, __ATOMIC_ACQUIRE);
+    if (!space || !swi_lock_until(&spare.lock, swi_now() + REPORTER_PATIENCE))
         return NULL;
-    memset(&place->log, 0, sizeof place->log);
-    return place;
+    memset(&space->log, 0, sizeof space->log);
+    return space;
 }
 
 static void run_work(void *argument)
 {
-    struct workplace *place = argument;
+    struct workspace *space = argument;
     int ticket = swi_reserve_open();
-    place->work(&place->log, place->context);
+    space->work(&space->log, space->context);
     swi_reserve_close(ticket);
 }
 
 bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, void *context),
                                void *context)
 {
-    struct workplace *own = map_workplace();
-    struct workplace *place = own ? own : borrow_spare();
-    if (!place)
+    struct workspace *own = map_workspace();
+    struct workspace *space = own ? own : borrow_spare();
+    if (!space)
         return false;
     swi_unpause_threads();
-    place->work = work;
-    place->context = context;
-    swi_call_on_stack(place, run_work, place->stack + STACK_BYTES);
+    space->work = work;
+    space->context = context;
+    swi_call_on_stack(space, run_work, space->stack + STACK_BYTES);
     if (own)
-        unmap_workplace(own);
+        unmap_workspace(own);
     else
-        swi_unlock(&spare_lock);
+        swi_unlock(&spare.lock);
     return true;
 }
 

@@ -57,7 +57,7 @@ static int publish(int dir_fd, const char *name, bool replace, const char *text,
     return result;
 }
 
-struct census {
+struct log_count {
     const char *prefix;
     const char *newest; /* never the one to go, even if the clock has been set back */
     size_t count;
@@ -78,22 +78,22 @@ static bool is_ours(const char *name, const char *prefix)
 
 static void count_log(void *context, const char *name)
 {
-    struct census *census = context;
-    if (!is_ours(name, census->prefix))
+    struct log_count *log_count = context;
+    if (!is_ours(name, log_count->prefix))
         return;
-    census->count++;
-    if (strcmp(name, census->newest) != 0 &&
-        (!census->oldest[0] || strcmp(name, census->oldest) < 0))
-        memcpy(census->oldest, name, strlen(name) + 1);
+    log_count->count++;
+    if (strcmp(name, log_count->newest) != 0 &&
+        (!log_count->oldest[0] || strcmp(name, log_count->oldest) < 0))
+        memcpy(log_count->oldest, name, strlen(name) + 1);
 }
 
 /* By prefix, so that a storm of hangs does not push out a crash. */
 static void prune(int dir_fd, const char *prefix, const char *newest, unsigned max_logs)
 {
     for (int round = 0; round < PRUNE_ROUNDS; round++) {
-        struct census census = {.prefix = prefix, .newest = newest};
-        swi_each_entry(dir_fd, count_log, &census);
-        if (census.count <= max_logs || swi_sys(SYS_unlinkat, dir_fd, census.oldest, 0) < 0)
+        struct log_count log_count = {.prefix = prefix, .newest = newest};
+        swi_each_entry(dir_fd, count_log, &log_count);
+        if (log_count.count <= max_logs || swi_sys(SYS_unlinkat, dir_fd, log_count.oldest, 0) < 0)
             return;
     }
 }

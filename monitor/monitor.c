@@ -103,7 +103,7 @@ static void end_watching(void *collector)
 void swi_monitor_start(void)
 {
     struct swi_runtime_threads *threads = swi_monitor_settings.threads;
-    swi_urgent_set_aside();
+    swi_emergency_report_reserve();
     if (swi_monitor_settings.dumps && threads->reporter_has_own_fds)
         swi_dump_request_open(&monitor.dump_request);
     if (swi_monitor_settings.crashes)
@@ -126,7 +126,4 @@ void swi_monitor_stop(void)
 void swi_monitor_reset_after_fork(void)
 {
     memset(&monitor, 0, sizeof monitor);
-    swi_incidents_reset_after_fork();
-    swi_urgent_reset_after_fork();
-    swi_crash_reset_after_fork();
 }

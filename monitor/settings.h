@@ -27,7 +27,7 @@ struct swi_news {
 /* Written only while no monitor runs, so a crash handler reads it without a lock. */
 struct swi_monitor_settings {
     struct swi_runtime_threads *threads;
-    int threads_pid; /* where the threads belongs: a child of vfork or _Fork must leave it alone */
+    int threads_pid; /* whose they are: a child of vfork or _Fork must leave them alone */
     struct swi_sampler *sampler; /* the collector's, or NULL; only that thread looks inside */
     struct swi_log_dir dir;
     size_t max_log_bytes;
@@ -44,10 +44,10 @@ struct swi_monitor_settings {
 
 extern struct swi_monitor_settings swi_monitor_settings;
 
-/* NULL if the threads is another process's. */
+/* NULL if the threads are another process's. */
 struct swi_runtime_threads *swi_own_runtime_threads(void);
 
-/* NULL too if the caller is its collector or its reporter. */
+/* NULL too if the caller is the collector or the reporter. */
 struct swi_runtime_threads *swi_runtime_threads_to_ask(void);
 
 /* Counts the events that the program was not told of, since the monitor started. */

@@ -4,6 +4,8 @@
 #include "base/sys.h"
 #include "base/writer.h"
 
+#include <pthread.h>
+
 /* ORPHANED: its thread did not come along into a forked child, but the handle did. */
 enum { FREE, CLAIMED, ACTIVE, ORPHANED, RELEASED };
 
@@ -32,7 +34,7 @@ static bool claim(struct sw_watch *watch)
     return false;
 }
 
-struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns, uintptr_t self)
+struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns)
 {
     for (unsigned i = 0; i < SWI_WATCHES_MAX; i++) {
         struct sw_watch *watch = &watches[i];
@@ -40,7 +42,7 @@ struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns, uintptr
             continue;
         __atomic_store_n(&watch->pulse, 0, __ATOMIC_RELAXED);
         watch->tid = swi_gettid();
-        watch->self = self;
+        watch->self = (uintptr_t)pthread_self();
         watch->deadline_ns = deadline_ns;
         watch->stall = (struct swi_stall){0};
         swi_format(watch->name, sizeof watch->name, "%s", name);
@@ -59,7 +61,7 @@ void swi_watch_release(struct sw_watch *watch)
     __atomic_store_n(&watch->state, RELEASED, __ATOMIC_SEQ_CST);
 }
 
-void swi_watches_reset_after_fork(uintptr_t self)
+void swi_watches_reset_after_fork(void)
 {
     polling = false;
     for (unsigned i = 0; i < watches_used; i++) {
@@ -67,7 +69,7 @@ void swi_watches_reset_after_fork(uintptr_t self)
         /* A child that was forked for a job never comes back to the loop, and that is no hang. */
         watch->pulse = 0;
         watch->stall = (struct swi_stall){0};
-        if (watch->self == self)
+        if (watch->self == (uintptr_t)pthread_self())
             watch->tid = swi_gettid();
         else
             move(watch, ACTIVE, ORPHANED);

@@ -21,11 +21,11 @@ struct sw_watch {
 };
 
 /* For the calling thread. NULL if all are taken. Signal-safe, as are the next two. */
-struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns, uintptr_t self);
+struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns);
 void swi_watch_release(struct sw_watch *watch);
 
 /* For a forked child: keeps the forking thread's watches, idle, and silences the others. */
-void swi_watches_reset_after_fork(uintptr_t self);
+void swi_watches_reset_after_fork(void);
 
 struct swi_stall_event {
     enum swi_stall_news news;

@@ -277,7 +277,6 @@ void swi_actions_reset_after_fork(void)
         return;
     owner_pid = swi_getpid();
     cover_lock = (struct swi_lock){0};
-    swi_shared_actions_reset_after_fork();
     /* A fork handler that ran before ours may have set an action. */
     for (size_t i = 0; i < SWI_COUNT_OF(numbers); i++) {
         if (signals[i].uncovered_in != owner_pid ||

@@ -271,11 +271,6 @@ void swi_crash_handlers_install(void)
 void swi_crash_reset_after_fork(void)
 {
     crashing_tid = 0;
-    swi_actions_reset_after_fork();
-    swi_detours_reset_after_fork();
-    swi_remembered_reset_after_fork();
-    swi_signal_stack_reset_after_fork();
-    swi_standstill_reset_after_fork();
 }
 
 void swi_crash_catch_own_faults(void *unused)

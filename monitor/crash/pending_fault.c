@@ -14,34 +14,34 @@ static struct {
     siginfo_t info;
     struct swi_regs regs;
     uintptr_t frame; /* where the kernel put `info`; the program's handler runs below it */
-} remembered;
+} pending;
 
 void swi_pending_fault_clear(void)
 {
-    if (!swi_lock_until(&remembered.lock, 0))
+    if (!swi_lock_until(&pending.lock, 0))
         return;
-    if (remembered.tid == swi_gettid())
-        remembered.tid = 0;
-    swi_unlock(&remembered.lock);
+    if (pending.tid == swi_gettid())
+        pending.tid = 0;
+    swi_unlock(&pending.lock);
 }
 
 static bool frame_is_whole(void)
 {
     siginfo_t there;
-    return swi_memory_read(&swi_own_memory, remembered.frame, &there, sizeof there) &&
-           there.si_signo == remembered.info.si_signo && there.si_code == remembered.info.si_code &&
-           there.si_addr == remembered.info.si_addr;
+    return swi_memory_read(&swi_own_memory, pending.frame, &there, sizeof there) &&
+           there.si_signo == pending.info.si_signo && there.si_code == pending.info.si_code &&
+           there.si_addr == pending.info.si_addr;
 }
 
 /* A handler that has left by longjmp has told nobody. One that still runs has its signal's frame
  * whole above it, and either the signal blocked or the signal stack in use. */
 static bool is_in_handler(uint64_t sp, uint64_t mask)
 {
-    if (remembered.tid != swi_gettid() || sp >= remembered.frame || !frame_is_whole())
+    if (pending.tid != swi_gettid() || sp >= pending.frame || !frame_is_whole())
         return false;
     stack_t stack = {0};
     swi_sys(SYS_sigaltstack, 0, &stack);
-    return mask & swi_signal_bit(remembered.info.si_signo) ||
+    return mask & swi_signal_bit(pending.info.si_signo) ||
            sp - (uintptr_t)stack.ss_sp < stack.ss_size;
 }
 
@@ -60,52 +60,52 @@ bool swi_is_own_sigabrt(const siginfo_t *info)
 
 void swi_pending_fault_set(const siginfo_t *info, const void *context)
 {
-    if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&remembered.lock, 0))
+    if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&pending.lock, 0))
         return;
     struct swi_regs regs;
     swi_regs_from_ucontext(&regs, context);
     /* An abort() in the handler for an earlier fault is only that handler's way to give up. */
     if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context))) {
-        remembered.tid = swi_gettid();
-        remembered.at_ns = swi_now();
-        remembered.info = *info;
-        remembered.frame = (uintptr_t)info;
-        remembered.regs = regs;
+        pending.tid = swi_gettid();
+        pending.at_ns = swi_now();
+        pending.info = *info;
+        pending.frame = (uintptr_t)info;
+        pending.regs = regs;
     }
-    swi_unlock(&remembered.lock);
+    swi_unlock(&pending.lock);
 }
 
-void swi_remembered_reset_after_fork(void)
+void swi_pending_fault_reset_after_fork(void)
 {
-    remembered.lock = (struct swi_lock){0};
-    remembered.tid = 0;
+    pending.lock = (struct swi_lock){0};
+    pending.tid = 0;
 }
 
-/* Never for a remembered abort(): a second one soon after is a crash of its own. */
+/* Never for a pending abort(): a second one soon after is a crash of its own. */
 static bool was_just_raised(int number)
 {
-    return remembered.tid && remembered.info.si_code > 0 && remembered.info.si_signo == number &&
-           (swi_now() - remembered.at_ns < SWI_SAME_CRASH || frame_is_whole()) &&
-           swi_sys(SYS_tgkill, swi_getpid(), remembered.tid, 0) == 0;
+    return pending.tid && pending.info.si_code > 0 && pending.info.si_signo == number &&
+           (swi_now() - pending.at_ns < SWI_SAME_CRASH || frame_is_whole()) &&
+           swi_sys(SYS_tgkill, swi_getpid(), pending.tid, 0) == 0;
 }
 
 int swi_pending_fault_thread(int number)
 {
-    if (!swi_lock_until(&remembered.lock, 0))
+    if (!swi_lock_until(&pending.lock, 0))
         return 0;
-    int tid = was_just_raised(number) ? remembered.tid : 0;
-    swi_unlock(&remembered.lock);
+    int tid = was_just_raised(number) ? pending.tid : 0;
+    swi_unlock(&pending.lock);
     return tid;
 }
 
 bool swi_handled_fault(siginfo_t *info)
 {
-    if (!swi_lock_until(&remembered.lock, 0))
+    if (!swi_lock_until(&pending.lock, 0))
         return false;
     bool handling =
         is_in_handler((uintptr_t)__builtin_frame_address(0), swi_mask_signals(SIG_BLOCK, 0));
-    *info = remembered.info;
-    swi_unlock(&remembered.lock);
+    *info = pending.info;
+    swi_unlock(&pending.lock);
     return handling;
 }
 
@@ -113,13 +113,13 @@ void swi_pending_fault_restore(struct swi_fault_event *fault, const ucontext_t *
 {
     uint64_t mask = mask_of(context);
     bool raised = fault->signal.sender == swi_getpid() || fault->signal.code == SI_TIMER;
-    if (!swi_lock_until(&remembered.lock, swi_now() + 10 * SWI_MS))
+    if (!swi_lock_until(&pending.lock, swi_now() + 10 * SWI_MS))
         return;
     if (!context || (raised && (was_just_raised(fault->signal.number) ||
                                 is_in_handler(fault->regs.value[SWI_REG_SP], mask)))) {
-        swi_fault_set_context(fault, &remembered.info, NULL);
-        fault->tid = remembered.tid;
-        fault->regs = remembered.regs;
+        swi_fault_set_context(fault, &pending.info, NULL);
+        fault->tid = pending.tid;
+        fault->regs = pending.regs;
     }
-    swi_unlock(&remembered.lock);
+    swi_unlock(&pending.lock);
 }

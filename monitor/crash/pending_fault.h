@@ -13,7 +13,7 @@
  * its registers. So these are kept while the program's handler runs, for abort() too. */
 void swi_pending_fault_set(const siginfo_t *info, const void *context);
 void swi_pending_fault_clear(void);
-void swi_remembered_reset_after_fork(void);
+void swi_pending_fault_reset_after_fork(void);
 
 /* Whether the signal is what abort() or raise(SIGABRT) sends. */
 bool swi_is_own_sigabrt(const siginfo_t *info);

@@ -71,7 +71,7 @@ bool swi_redelivery_begin(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-void swi_detours_reset_after_fork(void)
+void swi_redelivery_reset_after_fork(void)
 {
     for (struct redelivery *redelivery = redeliveries;
          redelivery < redeliveries + SWI_COUNT_OF(redeliveries); redelivery++)

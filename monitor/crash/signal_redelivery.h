@@ -17,6 +17,6 @@ bool swi_redelivery_begin(const siginfo_t *info, ucontext_t *context);
  * delivery, and returns whether it is. */
 bool swi_redelivery_end(ucontext_t *context);
 
-void swi_detours_reset_after_fork(void);
+void swi_redelivery_reset_after_fork(void);
 
 #endif

@@ -55,7 +55,7 @@ void swi_with_stack_room(const stack_t *stack, void (*function)(void *argument),
     __atomic_store_n(&lent, false, __ATOMIC_RELEASE);
 }
 
-void swi_signal_stack_reset_after_fork(void)
+void swi_stack_room_reset_after_fork(void)
 {
     lent = false;
 }

@@ -13,6 +13,6 @@ bool swi_signal_stack_is_small(void);
  * and leaves all signals blocked. */
 void swi_with_stack_room(const stack_t *stack, void (*function)(void *argument), void *argument);
 
-void swi_signal_stack_reset_after_fork(void);
+void swi_stack_room_reset_after_fork(void);
 
 #endif

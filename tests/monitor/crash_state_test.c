@@ -1,5 +1,4 @@
 /* The crash path's own state: what a forked child inherits of it, and the log's stack. */
-#include "api/runtime.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/sys.h"
@@ -8,6 +7,7 @@
 #include "monitor/crash/signal_redelivery.h"
 #include "monitor/emergency_report.h"
 #include "process/memory.h"
+#include "runtime/runtime.h"
 #include "tests/unit.h"
 
 #include <pthread.h>

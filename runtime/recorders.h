@@ -1,11 +1,13 @@
 /* The samplers that the program has asked for. Each handle outlives the collector's sampler behind
  * it, so that it can be started anew in a forked child or after a suspension. Unless noted, these
  * functions run on the reporter, which owns the list. */
-#ifndef SWI_API_RECORDERS_H
-#define SWI_API_RECORDERS_H
+#ifndef SWI_RUNTIME_RECORDERS_H
+#define SWI_RUNTIME_RECORDERS_H
 
-#include "api/stream.h"
+#include "runtime/stream.h"
 #include "sampler/sampler.h"
+
+#include <stackwatch/stackwatch.h>
 
 struct sw_sampler {
     struct sw_sampler *next;
@@ -16,10 +18,14 @@ struct sw_sampler {
     struct swi_stream stream;
 };
 
-/* Starts it and adds it to the list. */
-int swi_recorder_add(struct sw_sampler *recorder, struct swi_error *error);
+/* These two are for any other thread. The options have been checked, and their path is absolute. */
+int swi_recorder_create(const struct sw_sampler_opts *opts, struct sw_sampler **out,
+                        struct swi_error *error);
+void swi_recorder_destroy(struct sw_sampler *recorder);
+
 int swi_recorder_stop(struct sw_sampler *recorder, struct swi_error *error);
-void swi_recorder_remove(struct sw_sampler *recorder);
+int swi_recorder_stats(struct sw_sampler *recorder, struct sw_sampler_stats *stats,
+                       struct swi_error *error);
 
 /* Adds the samples in [from_ns, to_ns) to a profile, unnamed. */
 int swi_recorder_export(struct sw_sampler *recorder, struct swi_profile *profile, uint64_t from_ns,
@@ -35,12 +41,12 @@ uint64_t swi_recorders_stream(void);
 void swi_recorders_flush(void *unused);
 
 /* Before and after a time without our threads. */
-void swi_recorders_rest(void);
-void swi_recorders_revive(void);
+void swi_recorders_suspend(void);
+void swi_recorders_resume(void);
 
 /* These three are for any thread. */
 void swi_recorders_reset_after_fork(void); /* in a forked child */
-bool swi_recorders_want_reviving(void);
+bool swi_recorders_are_wanted(void);
 bool swi_recorders_have_captures(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* Streams a sampler to a capture file, in chunks. Runs on the reporter. */
-#ifndef SWI_API_STREAM_H
-#define SWI_API_STREAM_H
+#ifndef SWI_RUNTIME_STREAM_H
+#define SWI_RUNTIME_STREAM_H
 
 #include "report/capture/capture.h"
 #include "report/naming.h"

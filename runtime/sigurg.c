@@ -1,10 +1,8 @@
 /* Hands the CPU timers' signal back to the program. */
-#include "api/runtime.h"
 #include "base/clock.h"
 #include "process/signals.h"
+#include "runtime/runtime.h"
 #include "sampler/sources.h"
-
-#include <stackwatch/stackwatch.h>
 
 #define PATIENCE (2 * SWI_SECOND)
 
@@ -28,7 +26,7 @@ static void take_pending(siginfo_t *kept)
             *kept = info;
 }
 
-SWI_EXPORT int sw_release_sigurg(void)
+int swi_release_sigurg(void)
 {
     if (swi_mailbox_is_mine(&swi_runtime_threads.collector_box))
         return -EDEADLK;

@@ -1,8 +1,8 @@
 /* Streams a sampler to a capture file. */
-#include "api/stream.h"
+#include "runtime/stream.h"
 
-#include "api/runtime.h"
 #include "base/sys.h"
+#include "runtime/runtime.h"
 
 /* Chunks refer to the names and stacks of earlier ones, which therefore stay in memory. Past this
  * many bytes the stream starts afresh. */

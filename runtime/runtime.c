@@ -1,0 +1,164 @@
+/* The library's life across prepare, fork, suspend and exit. */
+#include "runtime/runtime.h"
+
+#include "base/lock.h"
+#include "base/sys.h"
+#include "monitor/crash/handler.h"
+#include "process/own_threads.h"
+#include "process/pin.h"
+#include "runtime/monitoring.h"
+#include "runtime/recorders.h"
+#include "trace/recent.h"
+
+#define FLUSH_PATIENCE (2 * SWI_SECOND)
+
+static struct runtime {
+    struct swi_lock lock; /* held while threads are started or ended */
+    int up_pid;           /* the process in which all three run */
+    int pid;              /* the process that this state describes */
+    bool hooks_installed;
+} runtime;
+
+/* ThreadSanitizer ends a forked child that starts a thread. */
+extern void __tsan_init(void) __attribute__((weak));
+
+static void resume_parts(void *unused)
+{
+    (void)unused;
+    swi_recorders_resume();
+    swi_monitoring_resume();
+}
+
+/* With the lock held. Only the `first` start may use the loader: a later one can be in a child
+ * that has its lock stranded. */
+static int start(bool first, struct swi_error *error)
+{
+    int result = swi_runtime_threads_start(first, error);
+    if (result < 0)
+        return result;
+    swi_mailbox_call(&swi_runtime_threads.reporter_box, resume_parts, NULL, SWI_NEVER);
+    __atomic_store_n(&runtime.up_pid, runtime.pid, __ATOMIC_RELEASE);
+    return 0;
+}
+
+bool swi_runtime_is_up(void)
+{
+    /* No system call while suspended: the program may have forbidden it since. */
+    int pid = __atomic_load_n(&runtime.up_pid, __ATOMIC_ACQUIRE);
+    return pid && pid == swi_getpid();
+}
+
+static enum swi_child_start start_child(void)
+{
+    /* Whoever holds the lock is starting the others, or waiting for this thread to leave. */
+    if (!swi_lock_until(&runtime.lock, 0))
+        return SWI_CHILD_TRY_LATER;
+    bool failed = !swi_runtime_is_up() && start(false, NULL) < 0;
+    if (failed)
+        swi_courier_detach();
+    swi_unlock(&runtime.lock);
+    return failed ? SWI_CHILD_FAILED : SWI_CHILD_STARTED;
+}
+
+static void become_child(void)
+{
+    runtime = (struct runtime){.pid = swi_getpid(), .hooks_installed = runtime.hooks_installed};
+    swi_reset_after_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    become_child();
+    /* Until it is marked as started, the courier would take itself for missing. */
+    swi_lock(&runtime.lock);
+    if (swi_recorders_are_wanted() && !__tsan_init)
+        swi_courier_start_in_child(start_child);
+    swi_unlock(&runtime.lock);
+    errno = saved_errno;
+}
+
+static int prepare(struct swi_error *error)
+{
+    bool first = !runtime.hooks_installed;
+    if (first) {
+        swi_pin_library();
+        if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
+            return swi_fail(error, -ENOMEM, "cannot register a fork handler: out of memory");
+        runtime.hooks_installed = true;
+    }
+    __atomic_store_n(&runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
+    int result = start(first, error);
+    if (result < 0)
+        swi_courier_stop();
+    else
+        swi_recent_resume();
+    return result;
+}
+
+int swi_runtime_prepare(struct swi_error *error)
+{
+    if (swi_runtime_is_up())
+        return 0;
+    int saved_errno = errno;
+    int pid = __atomic_load_n(&runtime.pid, __ATOMIC_RELAXED);
+    if (pid && pid != swi_getpid())
+        become_child(); /* of _Fork() or clone(), which run no fork handlers */
+    swi_lock(&runtime.lock);
+    int result = swi_runtime_is_up() ? 0 : prepare(error);
+    swi_unlock(&runtime.lock);
+    errno = saved_errno;
+    return result;
+}
+
+static void suspend_parts(void *unused)
+{
+    (void)unused;
+    swi_monitoring_suspend();
+    swi_recorders_suspend();
+}
+
+int swi_runtime_suspend(void)
+{
+    int pid = __atomic_load_n(&runtime.pid, __ATOMIC_RELAXED);
+    if (!pid || pid != swi_getpid())
+        return 0;
+    if (swi_thread_is_ours(swi_gettid()))
+        return -EDEADLK;
+    int saved_errno = errno;
+    swi_lock(&runtime.lock);
+    bool was_running = swi_courier_stop(); /* first: a callback may need the others */
+    __atomic_store_n(&runtime.up_pid, 0, __ATOMIC_RELEASE);
+    swi_mailbox_call(&swi_runtime_threads.reporter_box, suspend_parts, NULL, SWI_NEVER);
+    swi_runtime_threads_stop();
+    swi_recent_pause();
+    swi_unlock(&runtime.lock);
+    errno = saved_errno;
+    return was_running;
+}
+
+bool swi_runtime_flush(void)
+{
+    if (!swi_runtime_is_up())
+        return true;
+    swi_crash_before_exit();
+    return !swi_recorders_have_captures() ||
+           swi_mailbox_call(&swi_runtime_threads.reporter_box, swi_recorders_flush, NULL,
+                            swi_now() + FLUSH_PATIENCE) == 0;
+}
+
+__attribute__((destructor)) static void at_exit(void)
+{
+    swi_runtime_flush();
+    if (swi_runtime_is_up())
+        swi_monitoring_finish(swi_now() + FLUSH_PATIENCE);
+}
+
+int swi_runtime_call(swi_job *job, void *argument, struct swi_error *error)
+{
+    int result = swi_runtime_prepare(error);
+    if (result == 0 &&
+        swi_mailbox_call(&swi_runtime_threads.reporter_box, job, argument, SWI_NEVER) < 0)
+        return swi_fail(error, -ESRCH, "the library is suspended; call sw_resume()");
+    return result;
+}
