@@ -46,6 +46,12 @@ static void put_key(struct swi_tree *tree, struct swi_writer *out, uint32_t id, 
                   frame->flags | (as_return ? SWI_FRAME_RETURN : 0U));
         return;
     }
+    if (tree->kind == SWI_TREE_BY_FUNCTION && frame->flags & SWI_FRAME_SCRIPT) {
+        /* Its label would tell the lines of one function apart. */
+        swi_print(out, "%s\n%s", swi_profile_string(tree->profile, frame->name),
+                  swi_profile_string(tree->profile, frame->file));
+        return;
+    }
     swi_put_frame_label(out, tree->profile, id);
     if (tree->kind == SWI_TREE_BY_FUNCTION)
         swi_print(out, "\n%x", tree->profile->modules.at[frame->module].path);

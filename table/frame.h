@@ -35,6 +35,11 @@ enum swi_frame_flag {
      * the instruction itself: a leaf, or a frame that a signal interrupted. */
     SWI_FRAME_RETURN = 1,
     SWI_FRAME_KERNEL = 2,
+    /* A frame of interpreted code, such as a Python function. It comes with its name, file and
+     * line, and its pc is no address: see table/script_frames.h. */
+    SWI_FRAME_SCRIPT = 4,
+    /* The interpreter's own native code, in a stack that has script frames to show instead. */
+    SWI_FRAME_VM = 8,
 };
 
 struct swi_raw_frame {

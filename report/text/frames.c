@@ -1,6 +1,8 @@
 /* Frames and stacks as lines of text. */
 #include "report/text/frames.h"
 
+#include "table/script_frames.h"
+
 #include <string.h>
 
 static const char *last_part(const char *path)
@@ -30,10 +32,25 @@ void swi_replace_semicolons(struct swi_bytes *text)
             text->at[i] = ':';
 }
 
+static void put_script_frame(struct swi_writer *out, const struct swi_profile *profile,
+                             const struct swi_frame *frame, bool whole_path)
+{
+    const char *file = swi_profile_string(profile, frame->file);
+    swi_print(out, "%s", swi_profile_string(profile, frame->name));
+    if (!frame->file)
+        return;
+    swi_print(out, " (%s", whole_path ? file : last_part(file));
+    if (frame->line)
+        swi_print(out, ":%u", frame->line);
+    swi_put_char(out, ')');
+}
+
 void swi_put_frame_label(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame)
 {
     const struct swi_frame *details = &profile->frames.at[frame];
-    if (details->name)
+    if (swi_frame_is_script(details))
+        put_script_frame(out, profile, details, false);
+    else if (details->name)
         swi_print(out, "%s", swi_profile_string(profile, details->name));
     else if (profile->modules.at[details->module].path)
         swi_print(out, "%s+0x%lx", swi_module_name(profile, details->module),
@@ -47,6 +64,8 @@ void swi_put_frame_source(struct swi_writer *out, const struct swi_profile *prof
 {
     const struct swi_frame *details = &profile->frames.at[frame];
     const char *file = swi_profile_string(profile, details->file);
+    if (swi_frame_is_script(details))
+        return;
     if (details->file)
         swi_print(out, " at %s", whole_path ? file : last_part(file));
     if (details->file && details->line)
@@ -78,10 +97,14 @@ void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profil
 {
     const struct swi_frame *details = &profile->frames.at[frame];
     swi_print(out, "#%02u ", number);
-    if (swi_frame_is_mark(details))
+    if (swi_frame_is_mark(details)) {
         swi_put_string(out, swi_mark_name(details->pc));
-    else
+    } else if (swi_frame_is_script(details)) {
+        swi_put_string(out, "at ");
+        put_script_frame(out, profile, details, true);
+    } else {
         put_place(out, profile, details);
+    }
     swi_put_frame_source(out, profile, frame, true);
     swi_put_char(out, '\n');
 }

@@ -16,7 +16,8 @@ const char *swi_module_name(const struct swi_profile *profile, uint32_t module);
 void swi_put_thread_name(struct swi_writer *out, const struct swi_profile *profile,
                          uint32_t thread);
 
-/* " at FILE:LINE" and " (inlined)", as far as they apply. */
+/* " at FILE:LINE" and " (inlined)", as far as they apply. The label of a script frame has its place
+ * already. */
 void swi_put_frame_source(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
                           bool whole_path);
 

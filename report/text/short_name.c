@@ -304,7 +304,8 @@ const char *swi_frame_short_name(const struct swi_profile *profile, uint32_t fra
 void swi_put_short_label(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame)
 {
     char name[SWI_SHORT_NAME_BYTES];
-    if (*swi_frame_short_name(profile, frame, name))
+    if (!(profile->frames.at[frame].flags & SWI_FRAME_SCRIPT) &&
+        *swi_frame_short_name(profile, frame, name))
         swi_print(out, "%s", name);
     else
         swi_put_frame_label(out, profile, frame);

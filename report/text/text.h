@@ -7,7 +7,8 @@
 #include "report/filter.h"
 
 /* What a frame is grouped by: its symbol; else MODULE+0xADDR, by the start of its function where
- * that is known; else @0xADDR. Escaped like all host text. */
+ * that is known; else @0xADDR. A script frame is "function (file.py:LINE)". Escaped like all host
+ * text. */
 void swi_put_frame_label(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame);
 
 /* One line, with its newline: #03 pc 00000000000a1b2c /usr/lib/libfoo.so(parse_row+20)(BUILDID) */
