@@ -64,6 +64,7 @@ static void describe_code(const struct swi_elf *elf, const char *exe, uint64_t h
         if (elf->segments[i].type == PT_LOAD && elf->segments[i].address == code.start)
             module->file_offset = header_offset + (elf->segments[i].offset & ~page_mask);
     module->bias = elf->bias;
+    module->header = elf->header;
     module->code = (struct swi_code_region){
         .start = (code.start + elf->bias) & ~page_mask,
         .end = (code.end + elf->bias + page_mask) & ~page_mask,

@@ -17,6 +17,7 @@ struct swi_loaded_module {
     struct swi_code_region code;
     uint64_t bias;        /* run-time address minus address in the ELF file */
     uint64_t file_offset; /* of code.start */
+    uint64_t header;      /* run-time address of its ELF header; 0 without one */
     const char *path;     /* without " (deleted)"; "[vdso]"; "[jit]" for anonymous code, bias 0 */
     char build_id[SWI_BUILD_ID_HEX_BYTES]; /* lower-case hex, or "" */
     bool loaded;

@@ -4,6 +4,7 @@
 enum {
     MAX_DYNAMIC_ENTRIES = 4096,
     MAX_HASH_WORDS = 1 << 22,
+    MAX_CHAIN = 1024,
     SYMBOLS_A_READ = 1024,
     NAME_BYTES_A_READ = 128,
 };
@@ -224,4 +225,79 @@ void swi_symtab_name(const struct swi_symtab *table, uint32_t name, char *buffer
         done += got;
     }
     buffer[size - 1] = '\0';
+}
+
+struct export_search {
+    struct swi_symtab table;
+    struct swi_memory memory;
+    const char *name;
+    struct swi_symtab_entry *entry;
+};
+
+static uint32_t hash_word(const struct export_search *search, uint64_t table, uint64_t index)
+{
+    uint32_t word;
+    return swi_memory_read(&search->memory, table + index * sizeof word, &word, sizeof word) ? word
+                                                                                             : 0;
+}
+
+static bool is_sought(const struct export_search *search, uint32_t index)
+{
+    char name[NAME_BYTES_A_READ];
+    if (!swi_symtab_entry(&search->table, index, search->entry) || !search->entry->defined)
+        return false;
+    swi_symtab_name(&search->table, search->entry->name, name, sizeof name);
+    return strcmp(name, search->name) == 0;
+}
+
+static bool search_gnu_hash(const struct export_search *search, uint64_t table)
+{
+    uint32_t hash = 5381;
+    for (const char *c = search->name; *c; c++)
+        hash = hash * 33 + (uint8_t)*c;
+    uint32_t count = hash_word(search, table, 0);
+    uint32_t first = hash_word(search, table, 1);
+    uint64_t buckets = 4 + hash_word(search, table, 2) * (uint64_t)(search->table.elf->is_64 + 1);
+    uint32_t index = count ? hash_word(search, table, buckets + hash % count) : 0;
+    for (size_t i = 0; index && index >= first && i < MAX_CHAIN; i++, index++) {
+        uint32_t word = hash_word(search, table, buckets + count + index - first);
+        if ((word | 1) == (hash | 1) && is_sought(search, index))
+            return true;
+        if (word & 1)
+            break;
+    }
+    return false;
+}
+
+static bool search_sysv_hash(const struct export_search *search, uint64_t table)
+{
+    uint32_t hash = 0;
+    for (const char *c = search->name; *c; c++) {
+        hash = (hash << 4) + (uint8_t)*c;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    uint64_t count = hash_word(search, table, 0);
+    uint32_t index = count ? hash_word(search, table, 2 + hash % count) : 0;
+    for (size_t i = 0; index && i < MAX_CHAIN; i++) {
+        if (is_sought(search, index))
+            return true;
+        index = hash_word(search, table, 2 + count + index);
+    }
+    return false;
+}
+
+bool swi_symtab_find_export(const struct swi_elf *elf, const char *name,
+                            struct swi_symtab_entry *entry)
+{
+    struct dynamic dynamic = read_dynamic(elf);
+    struct export_search search = {
+        {.elf = elf, .count = SWI_MAX_SYMBOLS, .strings_size = dynamic.strings_size},
+        swi_elf_memory(elf),
+        name,
+        entry};
+    if (!place_of(elf, dynamic.symbols, &search.table.symbols) ||
+        !place_of(elf, dynamic.strings, &search.table.strings))
+        return false;
+    return dynamic.gnu_hash ? search_gnu_hash(&search, dynamic.gnu_hash)
+                            : dynamic.hash && search_sysv_hash(&search, dynamic.hash);
 }

@@ -37,6 +37,10 @@ bool swi_symtab_each(const struct swi_symtab *table,
                      bool (*visit)(void *context, const struct swi_symtab_entry *entry),
                      void *context);
 
+/* Finds a name that the file defines and exports, through its hash table as the loader would. */
+bool swi_symtab_find_export(const struct swi_elf *elf, const char *name,
+                            struct swi_symtab_entry *entry);
+
 /* Reads a name, cut to fit, with any version suffix. "" if it cannot be read. size is not 0. */
 void swi_symtab_name(const struct swi_symtab *table, uint32_t name, char *buffer, size_t size);
 
