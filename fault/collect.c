@@ -4,8 +4,10 @@
 #include "base/arch/stack.h"
 #include "base/clock.h"
 #include "fault/analysis/analysis.h"
+#include "fault/analysis/wait_kinds.h"
 #include "fault/notes.h"
 #include "fault/process_snapshot.h"
+#include "fault/waits/spin_loops.h"
 #include "report/naming.h"
 #include "table/export.h"
 
@@ -108,9 +110,11 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
     swi_snapshot_process(profile, record, &fault->regs, symbolizer);
     if (!record->tid)
         record->tid = swi_choose_subject(profile, record);
+    swi_find_spin_loops(profile, record, &swi_own_memory);
     swi_add_shares(profile, record);
     add_snapshot_samples(profile, record);
     if (symbolizer)
         swi_name_frames(profile, symbolizer, &swi_own_memory);
+    swi_classify_waits(profile);
     return record;
 }

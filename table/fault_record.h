@@ -19,6 +19,16 @@ enum swi_wait_kind {
     SWI_WAIT_MUTEX,
     SWI_WAIT_RWLOCK,
     SWI_WAIT_JOIN,
+    SWI_WAIT_CONDITION,
+    SWI_WAIT_SEMAPHORE,
+    SWI_WAIT_BARRIER,
+    SWI_WAIT_FUTURE,
+    SWI_WAIT_CHANNEL,
+    SWI_WAIT_ONCE,      /* for another thread to finish an initialization */
+    SWI_WAIT_STREAM,    /* the lock of a stdio stream */
+    SWI_WAIT_LIBC_LOCK, /* one of libc's own, such as malloc's */
+    SWI_WAIT_SPIN_LOCK, /* these two are the waits that a running thread can be in */
+    SWI_WAIT_SPIN_LOOP,
     SWI_WAIT_KINDS,
 };
 
@@ -74,7 +84,7 @@ struct swi_thread_state {
     /* Of a stack that was cut for its depth: its outermost frames as a stack, and that depth. */
     uint32_t origin;
     uint32_t depth;
-    struct swi_wait wait; /* zeroed unless it is blocked */
+    struct swi_wait wait; /* zeroed unless it is blocked or spins */
 };
 
 /* The samples of the fault's thread that agree in stack, state and system call. */

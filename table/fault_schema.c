@@ -20,12 +20,18 @@
 
 #define FIELDS(list, ...)                                                                          \
     .row_size = sizeof(ROW), .list_offset = offsetof(struct swi_faults, list),                     \
-    .fields = (const struct swi_field[]){__VA_ARGS__},                                             \
-    .field_count = sizeof((const struct swi_field[]){__VA_ARGS__}) / sizeof(struct swi_field)
+    .field_count = sizeof((const struct swi_field[]){__VA_ARGS__}) / sizeof(struct swi_field),     \
+    .fields = (const struct swi_field[])                                                           \
+    {                                                                                              \
+        __VA_ARGS__                                                                                \
+    }
 #define SPANS(...)                                                                                 \
     .spans = (const struct swi_rows_field[]){__VA_ARGS__},                                         \
     .span_count =                                                                                  \
         sizeof((const struct swi_rows_field[]){__VA_ARGS__}) / sizeof(struct swi_rows_field)
+
+/* gcc 10 takes a compound literal for the end of the designated initializers. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 #define ROW struct swi_holder
 static const struct swi_row_schema holders = {

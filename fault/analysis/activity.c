@@ -2,6 +2,7 @@
 #include "fault/analysis/activity.h"
 
 #include "fault/analysis/program_frames.h"
+#include "fault/analysis/wait_kinds.h"
 #include "report/text/text.h"
 #include "report/text/words.h"
 #include "report/tree.h"
@@ -10,10 +11,21 @@ static const struct {
     const char *name;
     const char *resource; /* what is waited for, before its address; NULL if it is a thread */
     const char *relation; /* what leads to the holder */
+    const char *unplaced; /* what is waited for, where its address is unknown */
 } kinds[SWI_WAIT_KINDS] = {
-    [SWI_WAIT_MUTEX] = {"mutex", "mutex", ", held by "},
-    [SWI_WAIT_RWLOCK] = {"rwlock", "rwlock", ", held by "},
-    [SWI_WAIT_JOIN] = {"join", NULL, "waiting to join "},
+    [SWI_WAIT_MUTEX] = {"mutex", "mutex", ", held by ", "a mutex"},
+    [SWI_WAIT_RWLOCK] = {"rwlock", "rwlock", ", held by ", "an rwlock"},
+    [SWI_WAIT_JOIN] = {"join", NULL, "waiting to join ", "a thread to end"},
+    [SWI_WAIT_CONDITION] = {"condition variable", "condition variable", "", "a condition variable"},
+    [SWI_WAIT_SEMAPHORE] = {"semaphore", "semaphore", "", "a semaphore"},
+    [SWI_WAIT_BARRIER] = {"barrier", "barrier", "", "a barrier"},
+    [SWI_WAIT_FUTURE] = {"future", "future", "", "a future"},
+    [SWI_WAIT_CHANNEL] = {"channel", "channel", "", "a channel or queue"},
+    [SWI_WAIT_ONCE] = {"initialization", "the initialization behind", "", "an initialization"},
+    [SWI_WAIT_STREAM] = {"stdio lock", "stdio lock", ", held by ", "a stdio lock"},
+    [SWI_WAIT_LIBC_LOCK] = {"libc lock", "libc's internal lock", "", "a lock inside libc"},
+    [SWI_WAIT_SPIN_LOCK] = {"spin lock", "spin lock", "", "a spin lock"},
+    [SWI_WAIT_SPIN_LOOP] = {"spin loop", "spin loop", "", "a spin lock or a flag"},
 };
 
 const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait)
@@ -90,16 +102,46 @@ static void put_holder(struct swi_writer *out, const struct swi_analysis *analys
         swi_print(out, "thread %d, which %s", holder->tid, absences[holder->absence]);
 }
 
+void swi_put_resource(struct swi_writer *out, const struct swi_profile *profile,
+                      const struct swi_wait *wait)
+{
+    const char *resource = wait->kind ? kinds[wait->kind].resource : NULL;
+    if (!wait->kind)
+        swi_print(out, "in %s()", swi_profile_string(profile, wait->syscall));
+    else if (!wait->address || !resource)
+        swi_print(out, "%s %s", swi_wait_is_spin(wait) ? "spinning on" : "waiting for",
+                  kinds[wait->kind].unplaced);
+    else
+        swi_print(out, "waiting for %s", resource);
+    if (wait->address && (resource || !wait->kind))
+        swi_print(out, "%s 0x%lx", wait->kind ? "" : " on", (unsigned long)wait->address);
+    if (wait->name)
+        swi_print(out, " (%s)", swi_profile_string(profile, wait->name));
+}
+
+void swi_put_fellow_waiters(struct swi_writer *out, const struct swi_analysis *analysis,
+                            const struct swi_thread_state *waiter)
+{
+    const size_t shown = 2;
+    size_t count = 0;
+    for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads)) {
+        if (thread == waiter || !waiter->wait.address || thread->pid != waiter->pid ||
+            thread->wait.address != waiter->wait.address || count++ >= shown)
+            continue;
+        swi_put_string(out, count == 1 ? " along with " : ", ");
+        swi_put_thread(out, analysis, thread);
+    }
+    if (count > shown)
+        swi_print(out, " and %zu more", count - shown);
+}
+
 static void put_known_wait(struct swi_writer *out, const struct swi_analysis *analysis,
                            const struct swi_thread_state *thread)
 {
     const struct swi_wait *wait = &thread->wait;
     const char *lead = kinds[wait->kind].relation;
-    if (kinds[wait->kind].resource)
-        swi_print(out, "waiting for %s 0x%lx", kinds[wait->kind].resource,
-                  (unsigned long)wait->address);
-    if (wait->name)
-        swi_print(out, " (%s)", swi_analysis_string(analysis, wait->name));
+    if (kinds[wait->kind].resource || !wait->holders.count)
+        swi_put_resource(out, analysis->profile, wait);
     for (SWI_EACH_ROW(holder, &analysis->profile->faults.holders, wait->holders)) {
         swi_put_string(out, lead);
         put_holder(out, analysis, thread, holder);
@@ -113,14 +155,14 @@ void swi_put_activity(struct swi_writer *out, const struct swi_analysis *analysi
                       const struct swi_thread_state *thread)
 {
     const struct swi_wait *wait = &thread->wait;
-    if (!swi_is_blocked(thread)) {
+    if (!swi_is_blocked(thread) && !wait->kind) {
         swi_put_string(out, "running");
         swi_put_place(out, analysis->profile, " in ", thread->stack);
     } else if (wait->kind) {
         put_known_wait(out, analysis, thread);
     } else if (wait->syscall) {
-        swi_print(out, "in %s()%s", swi_analysis_string(analysis, wait->syscall),
-                  wait->descriptors.count ? " on " : "");
+        swi_put_resource(out, analysis->profile, wait);
+        swi_put_string(out, wait->descriptors.count ? " on " : "");
         swi_put_descriptors(out, analysis->profile, wait);
     } else {
         swi_print(out, "in the kernel%s%s", wait->channel ? "'s " : "",

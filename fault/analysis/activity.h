@@ -21,6 +21,15 @@ void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, co
 void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
                          const struct swi_wait *wait);
 
+/* "waiting for semaphore 0x... (slots)", "spinning on a spin lock", or "in futex() on 0x..." */
+void swi_put_resource(struct swi_writer *out, const struct swi_profile *profile,
+                      const struct swi_wait *wait);
+
+/* " along with worker-2 (tid 4711), worker-3 (tid 4712) and 5 more", if others wait for the same.
+ */
+void swi_put_fellow_waiters(struct swi_writer *out, const struct swi_analysis *analysis,
+                            const struct swi_thread_state *waiter);
+
 /* "waiting for mutex 0x... (db_lock), held by worker-2 (tid 4711)", "in read() on ...", or
  * "running in parse". */
 void swi_put_activity(struct swi_writer *out, const struct swi_analysis *analysis,

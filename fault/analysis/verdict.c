@@ -13,8 +13,12 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
         const struct swi_thread_state *thread = chain->at[i];
         swi_put_string(out, i ? ", which is " : "");
         swi_put_activity(out, analysis, thread);
-        if (i + 1 == chain->count && swi_is_blocked(thread) && !thread->wait.kind)
-            swi_put_place(out, analysis->profile, ", called from ", thread->stack);
+        const struct swi_wait *wait = &thread->wait;
+        if (wait->holders.count || wait->readers || (!swi_is_blocked(thread) && !wait->kind))
+            continue;
+        swi_put_fellow_waiters(out, analysis, thread);
+        swi_put_place(out, analysis->profile, swi_is_blocked(thread) ? ", called from " : ", in ",
+                      thread->stack);
     }
 }
 

@@ -29,24 +29,42 @@ static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *sy
         offset ? swi_format(text, sizeof text, "%s+%lu", name, (unsigned long)offset) : name);
 }
 
+struct namer {
+    struct swi_profile *profile;
+    struct swi_symbolizer *symbolizer;
+    const struct swi_wait *named[48];
+    size_t count;
+};
+
 /* Each lock costs a pass over a symbol table, so it is named once, and only so many are. */
+static void name_wait(struct namer *namer, struct swi_wait *wait)
+{
+    if (!wait->address || wait->name || wait->kind == SWI_WAIT_JOIN)
+        return;
+    size_t i = 0;
+    while (i < namer->count && namer->named[i]->address != wait->address)
+        i++;
+    if (i < namer->count) {
+        wait->name = namer->named[i]->name;
+    } else if (namer->count < SWI_COUNT_OF(namer->named)) {
+        wait->name = name_lock(namer->profile, namer->symbolizer, wait->address);
+        namer->named[namer->count++] = wait;
+    }
+}
+
+/* The fault's own thread and the waits for held locks go before those of idle threads. */
 void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
                     struct swi_symbolizer *symbolizer)
 {
-    const struct swi_wait *named[32];
-    size_t count = 0;
-    for (SWI_EACH_ROW(thread, &profile->faults.threads, threads)) {
-        struct swi_wait *wait = &thread->wait;
-        if (!wait->address || wait->kind == SWI_WAIT_JOIN)
-            continue;
-        size_t i = 0;
-        while (i < count && named[i]->address != wait->address)
-            i++;
-        if (i < count) {
-            wait->name = named[i]->name;
-        } else if (count < SWI_COUNT_OF(named)) {
-            wait->name = name_lock(profile, symbolizer, wait->address);
-            named[count++] = wait;
-        }
-    }
+    struct namer namer = {profile, symbolizer, .count = 0};
+    const struct swi_faults *faults = &profile->faults;
+    int subject = faults->records.count ? faults->records.at[faults->records.count - 1].tid : 0;
+    for (SWI_EACH_ROW(thread, &faults->threads, threads))
+        if (thread->tid == subject)
+            name_wait(&namer, &thread->wait);
+    for (SWI_EACH_ROW(thread, &faults->threads, threads))
+        if (thread->wait.holders.count)
+            name_wait(&namer, &thread->wait);
+    for (SWI_EACH_ROW(thread, &faults->threads, threads))
+        name_wait(&namer, &thread->wait);
 }

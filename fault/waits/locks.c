@@ -1,14 +1,14 @@
-/* Tells from a futex wait which lock a thread wants and who holds it. */
+/* Recognizes those of glibc's waits that have an owner. */
 #include "fault/waits/locks.h"
 
+#include "base/arch/idioms.h"
 #include "fault/waits/probes.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-enum { TID_LIMIT = 1 << 22, FUTEX_OP_LOCK_PI2 = 13 };
 
 /* These layouts are glibc's ABI on 64-bit systems. */
 struct glibc_mutex {
@@ -52,19 +52,7 @@ enum {
     JOIN_STATE_JOINABLE = 2,
 };
 
-struct futex_wait {
-    uint64_t address;
-    uint32_t value;
-    bool inherits; /* a priority-inheriting lock, whose word the kernel reads */
-    bool shared;
-};
-
-static bool is_tid(uint32_t number)
-{
-    return number > 0 && number <= TID_LIMIT;
-}
-
-static bool word_fits(const struct glibc_mutex *mutex, const struct futex_wait *wait)
+static bool word_fits(const struct glibc_mutex *mutex, const struct swi_futex_wait *wait)
 {
     if (mutex->kind & (KIND_ROBUST | KIND_INHERIT))
         return (wait->inherits || mutex->word == wait->value) && mutex->word & FUTEX_WAITERS &&
@@ -79,7 +67,7 @@ static bool word_fits(const struct glibc_mutex *mutex, const struct futex_wait *
            wait->shared == ((mutex->kind & KIND_SHARED) != 0);
 }
 
-static bool match_mutex(const struct futex_wait *wait, const struct swi_memory *memory,
+static bool match_mutex(const struct swi_futex_wait *wait, const struct swi_memory *memory,
                         struct swi_lock_wait *lock)
 {
     struct glibc_mutex mutex;
@@ -88,14 +76,14 @@ static bool match_mutex(const struct futex_wait *wait, const struct swi_memory *
         return false;
     bool inconsistent = mutex.kind & KIND_ROBUST && mutex.owner == OWNER_INCONSISTENT;
     uint32_t owner = inconsistent ? mutex.word & FUTEX_TID_MASK : mutex.owner;
-    if (!is_tid(owner) || !(inconsistent || is_tid(mutex.users)))
+    if (!swi_is_tid(owner) || !(inconsistent || swi_is_tid(mutex.users)))
         return false;
     *lock = (struct swi_lock_wait){SWI_WAIT_MUTEX, (int)owner, .address = wait->address,
                                    .shared = wait->shared};
     return true;
 }
 
-static bool match_rwlock_at(const struct futex_wait *wait, size_t offset,
+static bool match_rwlock_at(const struct swi_futex_wait *wait, size_t offset,
                             const struct swi_memory *memory, struct swi_lock_wait *lock)
 {
     enum { WRITE_PHASE = 1, WRITE_LOCKED = 2, READER_SHIFT = 3, FUTEX_USED = 2 };
@@ -109,7 +97,7 @@ static bool match_rwlock_at(const struct futex_wait *wait, size_t offset,
     bool writing = rwlock.readers & WRITE_PHASE;
     uint32_t readers = writing ? 0 : rwlock.readers >> READER_SHIFT;
     if ((rwlock.phase_futex & ~(uint32_t)FUTEX_USED) != writing ||
-        (writing ? !is_tid(rwlock.writer) : rwlock.writer || !readers))
+        (writing ? !swi_is_tid(rwlock.writer) : rwlock.writer || !readers))
         return false;
     *lock = (struct swi_lock_wait){SWI_WAIT_RWLOCK, (int)rwlock.writer, readers, address,
                                    .shared = wait->shared};
@@ -117,11 +105,11 @@ static bool match_rwlock_at(const struct futex_wait *wait, size_t offset,
 }
 
 /* Before glibc 2.43, a join waits on the thread's tid. */
-static bool match_join_on_tid(const struct futex_wait *wait, const struct swi_memory *memory,
+static bool match_join_on_tid(const struct swi_futex_wait *wait, const struct swi_memory *memory,
                               struct swi_lock_wait *lock)
 {
     struct glibc_thread thread;
-    if (!wait->shared || !is_tid(wait->value) ||
+    if (!wait->shared || !swi_is_tid(wait->value) ||
         !swi_memory_read(memory, wait->address, &thread, sizeof thread) ||
         thread.tid != wait->value || thread.robust_futex_offset != ROBUST_LIST_TO_WORD)
         return false;
@@ -137,7 +125,7 @@ static bool is_join_state(uint32_t value)
 /* From glibc 2.43, a join waits on a state that lies further on in struct pthread: 856 bytes past
  * the tid in that release. The fields between are private and change, so the tid is searched for.
  */
-static bool match_join_on_state(const struct futex_wait *wait, const struct swi_memory *memory,
+static bool match_join_on_state(const struct swi_futex_wait *wait, const struct swi_memory *memory,
                                 struct swi_lock_wait *lock)
 {
     uint64_t words[128];
@@ -154,7 +142,7 @@ static bool match_join_on_state(const struct futex_wait *wait, const struct swi_
         struct glibc_thread thread;
         memcpy(&thread, &words[i], sizeof thread);
         if (words[i + pointer] == start + i * sizeof *words + keys &&
-            thread.robust_futex_offset == ROBUST_LIST_TO_WORD && is_tid(thread.tid)) {
+            thread.robust_futex_offset == ROBUST_LIST_TO_WORD && swi_is_tid(thread.tid)) {
             *lock =
                 (struct swi_lock_wait){SWI_WAIT_JOIN, (int)thread.tid, .address = wait->address};
             return true;
@@ -163,73 +151,90 @@ static bool match_join_on_state(const struct futex_wait *wait, const struct swi_
     return false;
 }
 
-static uint32_t futex_op(const struct swi_proc_syscall *call)
+/* A stream's lock points at its owner's struct pthread, where the tid's place differs by
+ * architecture. The count is 0 for the first hold from glibc 2.39 on. */
+static bool match_stream(const struct swi_futex_wait *wait, const struct swi_memory *memory,
+                         struct swi_lock_wait *lock)
 {
-    return (uint32_t)call->args[1] & (uint32_t)FUTEX_CMD_MASK;
-}
-
-static bool inherits_priority(const struct swi_proc_syscall *call)
-{
-    return futex_op(call) == FUTEX_LOCK_PI || futex_op(call) == FUTEX_OP_LOCK_PI2;
-}
-
-bool swi_may_wait_for_lock(const struct swi_proc_syscall *call)
-{
-    bool waits = futex_op(call) == FUTEX_WAIT || futex_op(call) == FUTEX_WAIT_BITSET;
-    return call->number == SYS_futex &&
-           (inherits_priority(call) || (waits && (uint32_t)call->args[2]));
+    enum { HOLDS_LIMIT = 1000 };
+    struct {
+        uint32_t word, holds;
+        uint64_t owner;
+    } stream;
+    uint64_t words[128];
+    if (wait->shared || wait->timed || wait->value != 2 || wait->address % 8 ||
+        !swi_memory_read(memory, wait->address, &stream, sizeof stream) || stream.word != 2 ||
+        stream.holds > HOLDS_LIMIT || !stream.owner || stream.owner % 16 ||
+        !swi_memory_read(memory, stream.owner, words, sizeof words))
+        return false;
+    for (size_t i = 0; i + sizeof(struct glibc_thread) / 8 <= SWI_COUNT_OF(words); i++) {
+        struct glibc_thread thread;
+        memcpy(&thread, &words[i], sizeof thread);
+        if (thread.robust_futex_offset == ROBUST_LIST_TO_WORD && swi_is_tid(thread.tid)) {
+            *lock =
+                (struct swi_lock_wait){SWI_WAIT_STREAM, (int)thread.tid, .address = wait->address};
+            return true;
+        }
+    }
+    return false;
 }
 
 struct swi_lock_wait swi_match_lock(const struct swi_proc_syscall *call,
                                     const struct swi_memory *memory)
 {
     struct swi_lock_wait lock = {0};
-    const struct futex_wait wait = {call->args[0], (uint32_t)call->args[2], inherits_priority(call),
-                                    !(call->args[1] & FUTEX_PRIVATE_FLAG)};
-    if (!swi_may_wait_for_lock(call))
+    struct swi_futex_wait wait;
+    if (!swi_may_wait_for_lock(call) || !swi_as_futex_wait(call, &wait))
         return lock;
     if (!match_mutex(&wait, memory, &lock) && !wait.inherits &&
         !match_rwlock_at(&wait, offsetof(struct glibc_rwlock, phase_futex), memory, &lock) &&
         !match_rwlock_at(&wait, offsetof(struct glibc_rwlock, writers_futex), memory, &lock) &&
-        !match_join_on_tid(&wait, memory, &lock))
+        !match_join_on_tid(&wait, memory, &lock) && !match_stream(&wait, memory, &lock))
         match_join_on_state(&wait, memory, &lock);
-    lock.timed = call->args[3] != 0;
+    lock.timed = wait.timed;
     return lock;
 }
 
-static bool made_by_glibc(uint64_t pc, struct swi_modules *modules)
+static bool is_in_generic_syscall(const struct swi_wait_query *query)
 {
-#ifdef __GLIBC__
-    const uint64_t syscall_wrapper_bytes = 64;
-    const struct swi_code_view *view = swi_modules_view(modules);
-    struct swi_code_region region;
-    if (pc - (uintptr_t)syscall < syscall_wrapper_bytes || !view->find(view->context, pc, &region))
-        return false;
-    const struct swi_loaded_module *module = swi_modules_get(modules, region.module);
-    bool is_static = !getauxval(AT_BASE);
-    return is_static ||
-           (module && (strstr(module->path, "/libc.so") || strstr(module->path, "/libc-") ||
-                       strstr(module->path, "/libpthread")));
-#else
-    (void)pc;
-    (void)modules;
-    return false;
-#endif
+    const uint64_t wrapper_bytes = 64;
+    struct swi_code_window code;
+    uint64_t pc = query->call->pc;
+    if (!query->tasks->process.pid)
+        return pc - (uintptr_t)syscall < wrapper_bytes;
+    return !swi_memory_read(swi_query_memory(query), pc - sizeof code.before, &code, sizeof code) ||
+           swi_is_in_generic_syscall(&code);
 }
 
-/* Only for calls that libc's own locking code made: a program's own futex may look like anything.
- */
+/* Whether the program was linked statically, and so has its libc inside it. */
+static bool has_no_loader(const struct swi_wait_query *query)
+{
+    if (!query->tasks->process.pid)
+        return !getauxval(AT_BASE);
+    char path[SWI_PROC_PATH_BYTES];
+    uint64_t pairs[64][2];
+    long size = swi_read_file(AT_FDCWD, swi_process_path(&query->tasks->process, "auxv", path),
+                              (char *)pairs, sizeof pairs);
+    for (long i = 0; i < size / (long)sizeof *pairs; i++)
+        if (pairs[i][0] == AT_BASE)
+            return !pairs[i][1];
+    return false;
+}
+
+bool swi_is_called_by_glibc(const struct swi_wait_query *query)
+{
+    const struct swi_code_view *view = swi_modules_view(query->modules);
+    struct swi_code_region region;
+    if (is_in_generic_syscall(query) || !view->find(view->context, query->call->pc, &region))
+        return false;
+    const struct swi_loaded_module *module = swi_modules_get(query->modules, region.module);
+    return (module && (strstr(module->path, "/libc.so") || strstr(module->path, "/libc-") ||
+                       strstr(module->path, "/libpthread"))) ||
+           has_no_loader(query);
+}
+
 bool swi_probe_lock(const struct swi_wait_query *query, struct swi_wait *wait)
 {
     struct swi_lock_wait lock = swi_match_lock(query->call, swi_query_memory(query));
-    if (!lock.kind || !made_by_glibc(query->call->pc, query->modules))
-        return false;
-    wait->kind = (uint8_t)lock.kind;
-    wait->timed = lock.timed;
-    wait->shared = lock.shared;
-    wait->address = lock.address;
-    wait->readers = lock.readers;
-    if (lock.owner)
-        swi_add_holder(query, wait, (struct swi_holder){query->pid, lock.owner, .certain = true});
-    return true;
+    return lock.kind && swi_is_called_by_glibc(query) && swi_take_lock_wait(query, &lock, wait);
 }

@@ -22,6 +22,9 @@ struct swi_wait_query {
 typedef bool swi_wait_probe(const struct swi_wait_query *query, struct swi_wait *wait);
 
 swi_wait_probe swi_probe_lock;
+swi_wait_probe swi_probe_musl_mutex;
+swi_wait_probe swi_probe_ownerless;
+swi_wait_probe swi_probe_futex;
 swi_wait_probe swi_probe_descriptors;
 
 /* *wait starts zeroed. */

@@ -121,9 +121,13 @@ def expected_waits(pid: int) -> dict[str, str]:
     waits = {name: rf"waiting for mutex 0x\w+ \(.*\), {owner}"
              for name in [*kinds, *(f"t-{kind}" for kind in kinds), "woken"]}
     waits |= dict.fromkeys(["reader", "writer"], f"waiting for rwlock .*, {owner}")
-    waits |= dict.fromkeys(
-        ["raw-futex", "condvar", "semaphore", "barrier", "stdio", "malloc"], r"in futex\(\)")
     return waits | {
+        "raw-futex": r"in futex\(\) on 0x\w+ \(look_alike.*\)",
+        "condvar": r"waiting for condition variable 0x\w+ \(unwoken\+4[08]\)",
+        "semaphore": r"waiting for semaphore 0x\w+ \(semaphore[.\d]*\)",
+        "barrier": r"waiting for barrier 0x\w+ \(barrier[.\d]*\)",
+        "stdio": f"waiting for stdio lock .*, {owner}",
+        "malloc": r"waiting for libc's internal lock 0x.*",
         "behind-readers": "waiting for rwlock .*, held by 2 readers",
         "orphan": r"waiting for mutex .*\(orphaned_lock.*\), held by thread \d+, which has exited",
         "joiner": f"waiting to join orphan {TID}",
