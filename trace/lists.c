@@ -2,6 +2,7 @@
 #include "trace/lists.h"
 
 #include "base/sys.h"
+#include "perf/event_names.h"
 #include "perf/ring.h"
 #include "process/proc.h"
 #include "trace/syscalls.h"
@@ -55,24 +56,17 @@ static void list_cache_events(struct swi_writer *out)
 
 int swi_list_core_events(struct swi_writer *out, struct swi_error *error)
 {
-    static const char *const hardware[] = {"cycles",
-                                           "instructions",
-                                           "cache-references",
-                                           "cache-misses",
-                                           "branch-instructions",
-                                           "branch-misses",
-                                           "bus-cycles",
-                                           "stalled-cycles-frontend",
-                                           "stalled-cycles-backend",
-                                           "ref-cycles"};
-    static const char *const software[] = {
-        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
-        "minor-faults", "major-faults", "alignment-faults", "emulation-faults"};
     (void)error;
-    for (size_t i = 0; i < SWI_COUNT_OF(hardware); i++)
-        put_if_it_opens(out, hardware[i], PERF_TYPE_HARDWARE, i);
-    for (size_t i = 0; i < SWI_COUNT_OF(software); i++)
-        put_if_it_opens(out, software[i], PERF_TYPE_SOFTWARE, i);
+    /* `perf list` leads with the longer of this event's two names. */
+    for (uint64_t config = 0; config <= PERF_COUNT_HW_REF_CPU_CYCLES; config++)
+        put_if_it_opens(out,
+                        config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS
+                            ? "branch-instructions"
+                            : swi_generic_event_name(PERF_TYPE_HARDWARE, config),
+                        PERF_TYPE_HARDWARE, config);
+    for (uint64_t config = 0; config < PERF_COUNT_SW_DUMMY; config++)
+        put_if_it_opens(out, swi_generic_event_name(PERF_TYPE_SOFTWARE, config), PERF_TYPE_SOFTWARE,
+                        config);
     list_cache_events(out);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "tools/perfdata/events.h"
 
 #include "base/writer.h"
+#include "perf/event_names.h"
 
 #include <stdlib.h>
 
@@ -123,36 +124,12 @@ void swi_read_tracing_data(struct swi_recording *recording, struct swi_cursor *b
     }
 }
 
-/* perf's names for the kernel's generic events, or NULL. */
-static const char *generic_name(const struct perf_event_attr *attr)
-{
-    static const char *const hardware[] = {"cycles",
-                                           "instructions",
-                                           "cache-references",
-                                           "cache-misses",
-                                           "branches",
-                                           "branch-misses",
-                                           "bus-cycles",
-                                           "stalled-cycles-frontend",
-                                           "stalled-cycles-backend",
-                                           "ref-cycles"};
-    static const char *const software[] = {
-        "cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-        "cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-        "emulation-faults", "dummy",        "bpf-output",   "cgroup-switches"};
-    if (attr->type == PERF_TYPE_HARDWARE && attr->config < SWI_COUNT_OF(hardware))
-        return hardware[attr->config];
-    if (attr->type == PERF_TYPE_SOFTWARE && attr->config < SWI_COUNT_OF(software))
-        return software[attr->config];
-    return NULL;
-}
-
 static const char *make_name(const struct perf_event_attr *attr, char name[NAME_BYTES])
 {
     const char *mode = "";
     if (attr->exclude_kernel != attr->exclude_user)
         mode = attr->exclude_kernel ? ":u" : ":k";
-    const char *generic = generic_name(attr);
+    const char *generic = swi_generic_event_name(attr->type, attr->config);
     if (generic)
         return swi_format(name, NAME_BYTES, "%s%s", generic, mode);
     return swi_format(name, NAME_BYTES, "type-%u/config-0x%llx%s", attr->type,
