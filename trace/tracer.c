@@ -1,6 +1,7 @@
 /* The life of a trace: opening it on its worker, draining it, switching it on and off. */
 #include "trace/tracer.h"
 
+#include "base/lock.h"
 #include "base/map.h"
 #include "base/sys.h"
 #include "process/seccomp_probe.h"

@@ -1,32 +1,25 @@
 /* Runs jobs on a thread with detached descriptors, and ends it when the host has gone. */
 #include "trace/worker.h"
 
+#include "base/clock.h"
+#include "base/sys.h"
 #include "process/pin.h"
 #include "process/tasks.h"
 
-enum state { STARTING, IDLE, BUSY, ENDED };
-
 #define LOOK_PERIOD_NS (250 * SWI_MS)
 
-/* Acquire and release on `state` hand the job and its result from one thread to the other. */
-static uint32_t state_of(const struct swi_worker *worker)
-{
-    return __atomic_load_n(&worker->state, __ATOMIC_ACQUIRE);
-}
+struct call {
+    swi_trace_job *job;
+    void *argument;
+    struct swi_error *error;
+    int result;
+};
 
-static bool change_state(struct swi_worker *worker, uint32_t from, uint32_t to)
+/* Release, and acquire in swi_worker_start(): this hands over `error`. */
+static void end_start(struct swi_worker *worker)
 {
-    if (!__atomic_compare_exchange_n(&worker->state, &from, to, false, __ATOMIC_ACQ_REL,
-                                     __ATOMIC_ACQUIRE))
-        return false;
-    swi_futex_wake(&worker->state);
-    return true;
-}
-
-static void wait_while(const struct swi_worker *worker, uint32_t state)
-{
-    while (state_of(worker) == state)
-        swi_futex_wait(&worker->state, state, SWI_NEVER);
+    __atomic_store_n(&worker->started, 1, __ATOMIC_RELEASE);
+    swi_futex_wake(&worker->started);
 }
 
 static bool host_has_gone(void)
@@ -42,25 +35,22 @@ static void serve(void *argument)
 {
     struct swi_worker *worker = argument;
     swi_thread_detach_fds();
-    change_state(worker, STARTING, IDLE);
-    for (uint32_t state; (state = state_of(worker)) != ENDED;) {
-        if (state == BUSY) {
-            worker->result = worker->job(worker->argument, &worker->error);
-            change_state(worker, BUSY, IDLE);
-        } else if (!swi_futex_wait(&worker->state, IDLE, swi_now() + LOOK_PERIOD_NS) &&
-                   host_has_gone()) {
-            change_state(worker, IDLE, ENDED);
-        }
+    swi_mailbox_open(&worker->box);
+    end_start(worker);
+    for (uint32_t heard = 0; !worker->stopping;) {
+        uint32_t before = heard;
+        swi_mailbox_serve(&worker->box, &heard, swi_now() + LOOK_PERIOD_NS);
+        worker->stopping |= heard == before && host_has_gone();
     }
+    swi_mailbox_close(&worker->box);
     worker->finish(worker->context);
 }
 
 static void keep(void *argument)
 {
     struct swi_worker *worker = argument;
-    int result = swi_thread_start(&worker->thread, &worker->error);
-    if (result)
-        change_state(worker, STARTING, ENDED);
+    if (swi_thread_start(&worker->thread, &worker->error))
+        end_start(worker);
     else
         swi_thread_join(&worker->thread);
 }
@@ -78,35 +68,37 @@ int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), v
     int result = swi_thread_start(&worker->keeper, error);
     if (result)
         return result;
-    wait_while(worker, STARTING);
-    if (state_of(worker) != ENDED)
+    while (!__atomic_load_n(&worker->started, __ATOMIC_ACQUIRE))
+        swi_futex_wait(&worker->started, 0, SWI_NEVER);
+    if (!worker->error.code)
         return 0;
     swi_thread_join(&worker->keeper);
     return swi_fail(error, worker->error.code, "%s", worker->error.text);
 }
 
+static void run_call(void *argument)
+{
+    struct call *call = argument;
+    call->result = call->job(call->argument, call->error);
+}
+
 int swi_worker_run(struct swi_worker *worker, swi_trace_job *job, void *argument,
                    struct swi_error *error)
 {
-    int result;
-    swi_lock(&worker->callers);
-    worker->job = job;
-    worker->argument = argument;
-    if (change_state(worker, IDLE, BUSY)) {
-        wait_while(worker, BUSY);
-        result = worker->result;
-        if (result && error)
-            *error = worker->error;
-    } else {
-        result = swi_fail(error, -ESHUTDOWN, "the trace ended with the program's last thread");
-    }
-    swi_unlock(&worker->callers);
-    return result;
+    struct call call = {job, argument, error, 0};
+    if (swi_mailbox_call(&worker->box, run_call, &call, SWI_NEVER) < 0)
+        return swi_fail(error, -ESHUTDOWN, "the trace ended with the program's last thread");
+    return call.result;
+}
+
+static void stop(void *worker)
+{
+    ((struct swi_worker *)worker)->stopping = true;
 }
 
 void swi_worker_stop(struct swi_worker *worker)
 {
-    change_state(worker, IDLE, ENDED);
+    swi_mailbox_post(&worker->box, stop, worker);
     /* An atexit handler may run on the keeper itself. The join then fails at once, harmlessly. */
     swi_thread_join(&worker->keeper);
 }

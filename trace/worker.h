@@ -3,7 +3,7 @@
 #ifndef SWI_TRACE_WORKER_H
 #define SWI_TRACE_WORKER_H
 
-#include "base/lock.h"
+#include "base/mailbox.h"
 #include "process/own_threads.h"
 
 /* Of every thread that tracing starts, so that the kernel can filter them out. */
@@ -17,11 +17,9 @@ struct swi_worker {
      * last threads of the process, exit() runs on the keeper and can flush the host's stdout. */
     struct swi_own_thread keeper;
     struct swi_own_thread thread;
-    struct swi_lock callers;
-    uint32_t state;
-    swi_trace_job *job;
-    void *argument;
-    int result;
+    struct swi_mailbox box;
+    uint32_t started; /* set once the box is open, or `error` says why it never will be */
+    bool stopping;    /* the thread's own */
     struct swi_error error;
     void (*finish)(void *context);
     void *context;
