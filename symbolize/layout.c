@@ -1,6 +1,7 @@
 /* Reads the maps into ranges of code and data, and gives each range of code its module. */
 #include "symbolize/layout.h"
 
+#include "base/ranges.h"
 #include "process/proc.h"
 
 /* Sixteen times the kernel's default limit on mappings. */
@@ -17,15 +18,7 @@ struct reading {
 
 size_t swi_ranges_search(const swi_ranges *ranges, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = ranges->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->at[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return swi_range_after(ranges->at, ranges->count, sizeof *ranges->at, address);
 }
 
 struct swi_range *swi_ranges_find(const swi_ranges *ranges, uint64_t address)

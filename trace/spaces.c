@@ -1,6 +1,7 @@
 /* Follows the executable mappings of traced processes, and shows them to the unwinder. */
 #include "trace/spaces.h"
 
+#include "base/ranges.h"
 #include "base/sys.h"
 #include "base/writer.h"
 #include "process/proc.h"
@@ -37,40 +38,41 @@ static struct swi_code_space *empty_space(struct swi_spaces *spaces, int pid)
     return space;
 }
 
-static void remove_covered(struct swi_spaces *spaces, struct swi_code_space *space,
-                           const struct swi_mapping *mapping)
+static size_t range_after(const struct swi_code_space *space, uint64_t address)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < space->ranges.count; i++) {
-        struct swi_code_range range = space->ranges.at[i];
-        if (range.start < mapping->end && mapping->start < range.end)
-            space->layout = ++spaces->layouts;
-        if (mapping->start <= range.start && range.end <= mapping->end)
-            swi_images_drop(&spaces->images, range.image);
-        else
-            space->ranges.at[kept++] = range;
+    return swi_range_after(space->ranges.at, space->ranges.count, sizeof *space->ranges.at,
+                           address);
+}
+
+/* A range that the mapping covers stops using its image, and one that it splits uses it twice. */
+static void recount_users(struct swi_spaces *spaces, const struct swi_code_space *space,
+                          const struct swi_mapping *mapping)
+{
+    for (size_t i = range_after(space, mapping->start);
+         i < space->ranges.count && space->ranges.at[i].start < mapping->end; i++) {
+        const struct swi_code_range *range = &space->ranges.at[i];
+        if (mapping->start <= range->start && range->end <= mapping->end)
+            swi_images_drop(&spaces->images, range->image);
+        else if (range->start < mapping->start && mapping->end < range->end)
+            range->image->users++;
     }
-    space->ranges.count = kept;
 }
 
 static void add_range(struct swi_spaces *spaces, struct swi_code_space *space,
                       const struct swi_mapping *mapping)
 {
     space->stale |= space->ranges.count >= MAX_RANGES;
-    if (space->ranges.count >= MAX_RANGES)
+    if (space->ranges.count >= MAX_RANGES || mapping->start >= mapping->end ||
+        !swi_vec_grow(&space->ranges, 2))
         return;
-    struct swi_traced_image *image = swi_images_take(&spaces->images, mapping);
-    if (!image)
+    space->ranges.count -= 2; /* that was only to make room */
+    const struct swi_code_range range = {mapping->start, mapping->end, mapping->offset,
+                                         .image = swi_images_take(&spaces->images, mapping)};
+    if (!range.image)
         return;
-    remove_covered(spaces, space, mapping);
-    struct swi_code_range *range = swi_vec_push(&space->ranges);
-    if (range)
-        *range = (struct swi_code_range){.start = mapping->start,
-                                         .end = mapping->end,
-                                         .offset = mapping->offset,
-                                         .image = image};
-    else
-        swi_images_drop(&spaces->images, image);
+    recount_users(spaces, space, mapping);
+    if (swi_range_map(space->ranges.at, &space->ranges.count, sizeof range, &range, false))
+        space->layout = ++spaces->layouts;
 }
 
 struct reading {
@@ -166,19 +168,17 @@ void swi_spaces_deinit(struct swi_spaces *spaces)
 
 const struct swi_code_range *swi_code_space_find(struct swi_code_space *space, uint64_t pc)
 {
-    for (size_t i = space->ranges.count; i-- > 0;) {
-        struct swi_code_range *range = &space->ranges.at[i];
-        if (pc < range->start || pc >= range->end)
-            continue;
-        uint64_t address;
-        if (!range->placed && swi_images_open(range->image, space->tid, range->start, range->end) &&
-            swi_elf_offset_to_address(&range->image->elf, range->offset, &address)) {
-            range->bias = range->start - address;
-            range->placed = true;
-        }
-        return range;
+    size_t i = range_after(space, pc);
+    if (i == space->ranges.count || pc < space->ranges.at[i].start)
+        return NULL;
+    struct swi_code_range *range = &space->ranges.at[i];
+    uint64_t address;
+    if (!range->placed && swi_images_open(range->image, space->tid, range->start, range->end) &&
+        swi_elf_offset_to_address(&range->image->elf, range->offset, &address)) {
+        range->bias = range->start - address;
+        range->placed = true;
     }
-    return NULL;
+    return range;
 }
 
 static uint64_t moved(uint64_t address, uint64_t bias)

@@ -22,7 +22,7 @@ struct swi_code_space {
     int tid;         /* of its last user, for /proc: the main thread may have ended */
     uint64_t layout; /* changes whenever an address takes on another meaning */
     bool stale;
-    SWI_VEC(struct swi_code_range) ranges; /* oldest first; a newer one hides an older */
+    SWI_VEC(struct swi_code_range) ranges; /* as base/ranges.h keeps them */
 };
 
 struct swi_spaces {

@@ -1,21 +1,15 @@
 /* The mappings of one address space, as a sorted array. */
 #include "tools/perfdata/space.h"
 
+#include "base/ranges.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 uint32_t swi_space_next(const struct swi_space *space, uint64_t address)
 {
-    uint32_t low = 0;
-    for (uint32_t high = space->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (space->at[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)swi_range_after(space->at, space->count, sizeof *space->at, address);
 }
 
 static bool holds(const struct swi_space *space, uint32_t index, uint64_t address)
@@ -49,28 +43,10 @@ int swi_space_map(struct swi_space *space, const struct swi_recorded_mapping *ma
 {
     if (!reserve(space, space->count + 2))
         return -ENOMEM;
-    uint32_t first = swi_space_next(space, mapping->start);
-    uint32_t end = first;
-    while (end < space->count && space->at[end].start < mapping->end)
-        end++;
-
-    struct swi_recorded_mapping pieces[3];
-    uint32_t count = 0;
-    if (first < end && space->at[first].start < mapping->start) {
-        pieces[count] = space->at[first];
-        pieces[count++].end = mapping->start;
-    }
-    if (mapping->binary)
-        pieces[count++] = *mapping;
-    if (first < end && space->at[end - 1].end > mapping->end) {
-        pieces[count] = space->at[end - 1];
-        pieces[count].file_offset += mapping->end - pieces[count].start;
-        pieces[count++].start = mapping->end;
-    }
-    memmove(space->at + first + count, space->at + end, (space->count - end) * sizeof *pieces);
-    memcpy(space->at + first, pieces, count * sizeof *pieces);
-    space->count += count - (end - first);
-    return first < end;
+    size_t count = space->count;
+    bool cut = swi_range_map(space->at, &count, sizeof *mapping, mapping, !mapping->binary);
+    space->count = (uint32_t)count;
+    return cut;
 }
 
 bool swi_space_copy(struct swi_space *to, const struct swi_space *from)
