@@ -3,7 +3,7 @@
 #include "api/pmu_data.h"
 #include "api/pmu_error.h"
 #include "api/public.h"
-#include "trace/lines.h"
+#include "report/libdw.h"
 #include "trace/tracer.h"
 
 #include <limits.h>
@@ -119,7 +119,7 @@ static int start_trace(struct trace *trace, const struct swi_pmu_request *reques
     trace->journal.max_calls = request->max_calls;
     trace->wants_stacks = request->options.stacks != SWI_STACKS_NONE;
     /* Here, not in a job: this thread may hold the loader's lock while it waits for one. */
-    trace->namer.wants_lines = request->wants_lines && swi_lines_load();
+    trace->namer.wants_lines = request->wants_lines && swi_libdw_load(NULL) == 0;
     struct swi_error error;
     const struct swi_call_sink sink = swi_journal_sink(&trace->journal);
     if (swi_tracer_open(&request->options, &sink, &trace->tracer, &error))

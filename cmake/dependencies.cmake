@@ -68,7 +68,7 @@ function(stackwatch_command_needs package header library function)
   endif()
 endfunction()
 
-# None of these is linked: see tools/lazy_library.h.
+# None of these is linked: see process/lazy_library.h.
 if(STACKWATCH_COMMAND)
   stackwatch_command_needs(libdw-dev elfutils/libdwfl.h dw dwfl_begin)
   stackwatch_command_needs(libelf-dev libelf.h elf elf_version)

@@ -15,6 +15,7 @@ struct wanted {
 struct namer {
     struct swi_profile *profile;
     struct swi_known_functions *known; /* may be NULL */
+    uint32_t *mangled;                 /* by frame; may be NULL */
     SWI_VEC(struct wanted) wanted;     /* by module, then address */
     SWI_VEC(uint64_t) addresses;       /* of the present module */
     const struct wanted *batch;        /* the same */
@@ -70,6 +71,9 @@ static void take_symbol(void *context, size_t index, const struct swi_symbol *sy
     struct namer *namer = context;
     struct swi_frame *frame = &namer->profile->frames.at[namer->batch[index].frame];
     frame->name = swi_profile_add_string(namer->profile, symbol->name);
+    if (namer->mangled)
+        namer->mangled[namer->batch[index].frame] = swi_profile_add_string(
+            namer->profile, symbol->mangled ? symbol->mangled : symbol->name);
     if (symbol->function)
         frame->function = symbol->function;
     struct swi_known_functions *known = namer->known;
@@ -136,17 +140,9 @@ static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *
     return 0;
 }
 
-int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
-                    const struct swi_memory *memory)
+static int name_frames(struct namer namer, uint32_t first_frame, struct swi_symbolizer *symbolizer,
+                       const struct swi_memory *memory)
 {
-    return swi_name_new_frames(profile, 1, symbolizer, memory, NULL);
-}
-
-int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
-                        struct swi_symbolizer *symbolizer, const struct swi_memory *memory,
-                        struct swi_known_functions *known)
-{
-    struct namer namer = {.profile = profile, .known = known};
     int result = find_unnamed(&namer, first_frame);
     for (size_t at = 0, end = 0; !result && at < namer.wanted.count; at = end) {
         namer.batch = &namer.wanted.at[at];
@@ -157,5 +153,25 @@ int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
     swi_vec_deinit(&namer.wanted);
     swi_vec_deinit(&namer.addresses);
     swi_vec_deinit(&namer.strings);
-    return profile->out_of_memory ? -ENOMEM : result;
+    return namer.profile->out_of_memory ? -ENOMEM : result;
+}
+
+int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                    const struct swi_memory *memory)
+{
+    return name_frames((struct namer){.profile = profile}, 1, symbolizer, memory);
+}
+
+int swi_name_frames_with_mangled(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                                 uint32_t *mangled)
+{
+    return name_frames((struct namer){.profile = profile, .mangled = mangled}, 1, symbolizer, NULL);
+}
+
+int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,
+                        struct swi_symbolizer *symbolizer, const struct swi_memory *memory,
+                        struct swi_known_functions *known)
+{
+    return name_frames((struct namer){.profile = profile, .known = known}, first_frame, symbolizer,
+                       memory);
 }

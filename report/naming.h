@@ -15,6 +15,10 @@ struct swi_symbols_module swi_symbols_module_of(const struct swi_profile *profil
 int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
                     const struct swi_memory *memory);
 
+/* As swi_name_frames(), and sets mangled[frame] to the string that the file has for each name. */
+int swi_name_frames_with_mangled(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                                 uint32_t *mangled);
+
 /* The functions that were last found for one profile. Zeroed at first. */
 struct swi_known_functions {
     size_t added;

@@ -1,15 +1,11 @@
 /* Opens debug files, some of them ahead of their use. */
 #include "tools/debuginfo.h"
 
-#include "tools/lazy_library.h"
+#include "report/libdw.h"
 
-#include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-#define FUNCTIONS(X) X(dwarf_begin) X(dwarf_end)
-SWI_LATE_LIBRARY(dw, "libdw.so.1", FUNCTIONS)
 
 /* Each of these costs a second search for its file. */
 enum { MODULES_LOOKED_AHEAD = 32 };
@@ -20,13 +16,13 @@ static bool find_file(struct swi_debuginfo *debuginfo, const struct swi_profile 
     struct swi_symbols_module wanted = {.path = swi_profile_string(profile, module->path),
                                         .build_id = swi_profile_string(profile, module->build_id)};
     return !swi_symbolizer_find_file(debuginfo->symbolizer, &wanted, true, path, PATH_MAX, NULL) &&
-           (dw.dwarf_end || load_dw(NULL) == 0);
+           swi_libdw_load(NULL) == 0;
 }
 
 static struct swi_debug_file open_file(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return (struct swi_debug_file){fd, fd < 0 ? NULL : dw.dwarf_begin(fd, DWARF_C_READ)};
+    return (struct swi_debug_file){fd, fd < 0 ? NULL : swi_dw.dwarf_begin(fd, DWARF_C_READ)};
 }
 
 static void *open_early(void *argument)
@@ -80,7 +76,7 @@ struct swi_debug_file swi_debuginfo_open(struct swi_debuginfo *debuginfo,
 void swi_debug_file_close(struct swi_debug_file file)
 {
     if (file.dwarf)
-        dw.dwarf_end(file.dwarf);
+        swi_dw.dwarf_end(file.dwarf);
     if (file.fd >= 0)
         close(file.fd);
 }

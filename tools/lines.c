@@ -4,31 +4,12 @@
 #include "tools/lines.h"
 
 #include "base/sort.h"
+#include "report/libdw.h"
 #include "table/fault_schema.h"
 #include "tools/cli.h"
-#include "tools/lazy_library.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
-
-#define FUNCTIONS(X)                                                                               \
-    X(dwarf_attr)                                                                                  \
-    X(dwarf_attr_integrate)                                                                        \
-    X(dwarf_child)                                                                                 \
-    X(dwarf_diename)                                                                               \
-    X(dwarf_filesrc)                                                                               \
-    X(dwarf_formstring)                                                                            \
-    X(dwarf_formudata)                                                                             \
-    X(dwarf_get_units)                                                                             \
-    X(dwarf_getsrc_die)                                                                            \
-    X(dwarf_getsrcfiles)                                                                           \
-    X(dwarf_lineno)                                                                                \
-    X(dwarf_linesrc)                                                                               \
-    X(dwarf_ranges)                                                                                \
-    X(dwarf_siblingof)                                                                             \
-    X(dwarf_tag)
-SWI_LATE_LIBRARY(dw, "libdw.so.1", FUNCTIONS)
 
 enum { NESTING_MAX = 256, NAME_BYTES = 8192 };
 
@@ -82,7 +63,7 @@ struct site_cursor {
 static struct site *next_site(const struct lookup *lookup, Dwarf_Die *die, struct site_cursor *at)
 {
     while (at->next == at->stop) {
-        at->offset = dw.dwarf_ranges(die, at->offset, &at->base, &at->start, &at->end);
+        at->offset = swi_dw.dwarf_ranges(die, at->offset, &at->base, &at->start, &at->end);
         if (at->offset <= 0)
             return NULL;
         if (at->start && at->start < at->end) {
@@ -105,7 +86,8 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    return dw.dwarf_formudata(dw.dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+    return swi_dw.dwarf_formudata(swi_dw.dwarf_attr(die, name, &attribute), &value) == 0 ? value
+                                                                                         : 0;
 }
 
 static uint32_t name_of(struct swi_profile *profile, Dwarf_Die *die)
@@ -113,10 +95,10 @@ static uint32_t name_of(struct swi_profile *profile, Dwarf_Die *die)
     char buffer[NAME_BYTES];
     Dwarf_Attribute attribute;
     const char *linkage =
-        dw.dwarf_formstring(dw.dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+        swi_dw.dwarf_formstring(swi_dw.dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     const char *name = linkage ? swi_demangle(linkage, buffer, sizeof buffer) : NULL;
     if (name == linkage)
-        name = dw.dwarf_diename(die);
+        name = swi_dw.dwarf_diename(die);
     return swi_profile_add_string(profile, name ? name : "[inlined]");
 }
 
@@ -141,7 +123,7 @@ static void enter_inlined_call(const struct lookup *lookup, Dwarf_Die *die, unsi
         if (!site->in_function || site->placed || frame.inline_depth != depth)
             continue;
         place(profile, site->innermost,
-              dw.dwarf_filesrc(lookup->files, number_of(die, DW_AT_call_file), NULL, NULL),
+              swi_dw.dwarf_filesrc(lookup->files, number_of(die, DW_AT_call_file), NULL, NULL),
               number_of(die, DW_AT_call_line));
         frame.inline_depth++;
         frame.name = name = name ? name : name_of(profile, die);
@@ -153,10 +135,10 @@ static void enter_inlined_call(const struct lookup *lookup, Dwarf_Die *die, unsi
 static void walk(const struct lookup *lookup, Dwarf_Die *parent, unsigned depth, unsigned nesting)
 {
     Dwarf_Die die;
-    if (nesting > NESTING_MAX || dw.dwarf_child(parent, &die) != 0)
+    if (nesting > NESTING_MAX || swi_dw.dwarf_child(parent, &die) != 0)
         return;
     do {
-        switch (dw.dwarf_tag(&die)) {
+        switch (swi_dw.dwarf_tag(&die)) {
         case DW_TAG_subprogram:
             enter_function(lookup, &die);
             walk(lookup, &die, 0, nesting + 1);
@@ -176,7 +158,7 @@ static void walk(const struct lookup *lookup, Dwarf_Die *parent, unsigned depth,
         default:
             break;
         }
-    } while (dw.dwarf_siblingof(&die, &die) == 0);
+    } while (swi_dw.dwarf_siblingof(&die, &die) == 0);
 }
 
 /* `entries` is the unit itself, or its other half where DWARF is split. */
@@ -186,15 +168,15 @@ static void look_in_unit(struct lookup *lookup, Dwarf_Die *unit, Dwarf_Die *entr
     struct site *site = next_site(lookup, unit, &at);
     if (!site)
         return;
-    if (dw.dwarf_getsrcfiles(entries, &lookup->files, NULL))
+    if (swi_dw.dwarf_getsrcfiles(entries, &lookup->files, NULL))
         lookup->files = NULL;
     walk(lookup, entries, 0, 0);
     for (; site; site = next_site(lookup, unit, &at)) {
-        Dwarf_Line *line = dw.dwarf_getsrc_die(unit, site->address);
+        Dwarf_Line *line = swi_dw.dwarf_getsrc_die(unit, site->address);
         int number;
         if (!site->placed && (lookup->has_build_id || site->in_function) && line &&
-            dw.dwarf_lineno(line, &number) == 0)
-            place(lookup->profile, site->innermost, dw.dwarf_linesrc(line, NULL, NULL),
+            swi_dw.dwarf_lineno(line, &number) == 0)
+            place(lookup->profile, site->innermost, swi_dw.dwarf_linesrc(line, NULL, NULL),
                   (uint64_t)number);
         site->placed = true;
     }
@@ -210,7 +192,7 @@ static void look_in_binary(struct lookup *lookup, struct swi_debuginfo *debuginf
     Dwarf_Die split;
     uint8_t type;
     for (Dwarf_CU *at = NULL;
-         file.dwarf && !dw.dwarf_get_units(file.dwarf, at, &at, NULL, &type, &unit, &split);)
+         file.dwarf && !swi_dw.dwarf_get_units(file.dwarf, at, &at, NULL, &type, &unit, &split);)
         look_in_unit(lookup, &unit, type == DW_UT_skeleton && split.addr ? &split : &unit);
     swi_debug_file_close(file);
 }
@@ -270,7 +252,7 @@ int swi_add_source_lines(struct swi_profile *profile, struct swi_debuginfo *debu
                          bool inline_frames)
 {
     struct swi_error error;
-    if (load_dw(&error) < 0) {
+    if (swi_libdw_load(&error) < 0) {
         swi_warn("no source lines or inlined calls: %s", error.text);
         return 0;
     }

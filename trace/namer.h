@@ -1,6 +1,6 @@
 /* Names the frames of one batch of stacks after another, and remembers the answers, so that a file
- * is read again only for addresses that are new. Unlike report/naming.h it keeps mangled names,
- * and finds lines. A zeroed one is ready. For a thread with detached descriptors. */
+ * is read again only for addresses that are new. It also keeps mangled names, and finds lines.
+ * A zeroed one is ready. For a thread with detached descriptors. */
 #ifndef SWI_TRACE_NAMER_H
 #define SWI_TRACE_NAMER_H
 
@@ -8,7 +8,7 @@
 #include "table/profile.h"
 
 struct swi_namer {
-    bool wants_lines; /* set only after swi_lines_load() has succeeded */
+    bool wants_lines; /* set only after swi_libdw_load() has succeeded */
     struct swi_symbolizer *symbolizer;
     struct swi_profile known;  /* frames by module and address in its file */
     SWI_VEC(uint32_t) mangled; /* strings of `known`, by frame */

@@ -1,6 +1,8 @@
 /* Keeps the last few system calls of each thread. */
 #include "trace/recent.h"
 
+#include "base/clock.h"
+#include "base/lock.h"
 #include "base/map.h"
 #include "base/sys.h"
 #include "trace/tracer.h"

@@ -2,7 +2,7 @@
 #include "tools/perfdata/framing.h"
 
 #include "base/writer.h"
-#include "tools/lazy_library.h"
+#include "process/lazy_library.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* pprof's profile.proto, gzipped. Writing it takes only two wire types, which is less code than a
  * protobuf library and its generator would bring. */
-#include "tools/lazy_library.h"
+#include "process/lazy_library.h"
 #include "tools/writers/selection.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* An SQLite database with the perf tables of SmartPerf's trace_streamer. It is built in memory, so
  * that it can go to a pipe. Host text is only ever bound, never part of a statement. */
-#include "tools/lazy_library.h"
+#include "process/lazy_library.h"
 #include "tools/writers/selection.h"
 
 #include <fcntl.h>

@@ -1,12 +1,12 @@
-/* Libraries that are loaded only when a report needs them. Linked, they would add a millisecond to
- * the start of every program under `stackwatch run`.
+/* Libraries that are loaded only when they are needed. Linked, they would add a millisecond to the
+ * start of every program under `stackwatch run`. Loading takes the loader's lock.
  *
  *   #define FUNCTIONS(X) X(foo_open) X(foo_close)
  *   SWI_LATE_LIBRARY(foo, "libfoo.so.1", FUNCTIONS)
  *
  * defines load_foo(error), which returns 0 or a negative errno. After it, call foo.foo_open(). */
-#ifndef SWI_TOOLS_LAZY_LIBRARY_H
-#define SWI_TOOLS_LAZY_LIBRARY_H
+#ifndef SWI_PROCESS_LAZY_LIBRARY_H
+#define SWI_PROCESS_LAZY_LIBRARY_H
 
 #include "base/error.h"
 

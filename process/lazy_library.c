@@ -1,5 +1,6 @@
-/* Loads a library when it is first needed. It then stays. */
-#include "tools/lazy_library.h"
+/* Loads a library when it is first needed. It then stays. Each failure is taken from dlerror(), so
+ * that the host's next call of that does not tell of it. */
+#include "process/lazy_library.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,7 +15,7 @@ int swi_load_lazy_library(const char *library, const char *const *names, size_t 
     for (size_t i = 0; i < count; i++) {
         void *function = dlsym(handle, names[i]);
         if (!function)
-            return swi_fail(error, -ENOSYS, "%s lacks %s; install a newer one", library, names[i]);
+            return swi_fail(error, -ENOSYS, "%s; install a newer %s", dlerror(), library);
         memcpy((char *)table + i * sizeof function, &function, sizeof function);
     }
     return 0;
