@@ -20,11 +20,22 @@ void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const ch
 #define SWI_LIBDW_FUNCTIONS(X)                                                                     \
     X(dwarf_addrdie)                                                                               \
     X(dwarf_attr)                                                                                  \
-    X(dwarf_attr_integrate) X(dwarf_begin) X(dwarf_child) X(dwarf_diename) X(dwarf_end)            \
-        X(dwarf_filesrc) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_get_units)                 \
-            X(dwarf_getsrc_die) X(dwarf_getsrcfiles) X(dwarf_haspc) X(dwarf_lineno)                \
-                X(dwarf_linesrc) X(dwarf_ranges) X(dwarf_siblingof) X(dwarf_tag)                   \
-                    X(dwarf_begin_elf) X(elf_begin) X(elf_end) X(elf_version)
+    X(dwarf_attr_integrate)                                                                        \
+    X(dwarf_begin)                                                                                 \
+    X(dwarf_child)                                                                                 \
+    X(dwarf_diename)                                                                               \
+    X(dwarf_end)                                                                                   \
+    X(dwarf_filesrc)                                                                               \
+    X(dwarf_formstring)                                                                            \
+    X(dwarf_formudata)                                                                             \
+    X(dwarf_get_units)                                                                             \
+    X(dwarf_getsrc_die)                                                                            \
+    X(dwarf_getsrcfiles)                                                                           \
+    X(dwarf_haspc)                                                                                 \
+    X(dwarf_lineno)                                                                                \
+    X(dwarf_linesrc)                                                                               \
+    X(dwarf_ranges)                                                                                \
+    X(dwarf_siblingof) X(dwarf_tag) X(dwarf_begin_elf) X(elf_begin) X(elf_end) X(elf_version)
 
 extern struct swi_libdw {
     SWI_LIBDW_FUNCTIONS(SWI_LATE_POINTER)
