@@ -2,6 +2,8 @@
 #include "api/public.h"
 #include "base/sys.h"
 #include "report/framemap/framemap.h"
+#include "report/naming.h"
+#include "report/text/text.h"
 #include "runtime/lperf_state.h"
 #include "runtime/recorders.h"
 #include "runtime/runtime.h"
@@ -133,7 +135,8 @@ static int copy_out(const struct swi_bytes *map, char **data, size_t *size)
         return swi_refuse(-ENOMEM, "malloc failed; WriteSampleStack() works without it");
     memcpy(*data, map->at, map->count);
     (*data)[map->count] = '\0';
-    *size = map->count;
+    if (size)
+        *size = map->count;
     return 0;
 }
 
@@ -149,6 +152,64 @@ SWI_EXPORT int CollectSampleStack(char **data, size_t *size)
         result = copy_out(&map, data, size);
     swi_vec_deinit(&map);
     return as_errno(result);
+}
+
+static void name_samples(void *result)
+{
+    *(int *)result =
+        swi_name_frames(&swi_lperf.profile, swi_runtime_threads.symbolizer, &swi_own_memory);
+}
+
+/* With the lock held. */
+static int write_thread(struct swi_writer *out, int tid, bool only_heaviest)
+{
+    const struct swi_profile *profile = &swi_lperf.profile;
+    const struct swi_filter filter = {.tid = tid};
+    uint64_t count = 0;
+    uint32_t heaviest =
+        tid > 0 && swi_lperf.samples ? swi_heaviest_stack(profile, &filter, &count) : 0;
+    if (!heaviest)
+        return swi_refuse(-ENODATA, "thread %d has no samples; give it to StartProcessSampling()",
+                          tid);
+    int result = 0;
+    int reached = swi_on_reporter(name_samples, &result);
+    if (reached < 0)
+        return reached;
+    if (only_heaviest)
+        swi_put_stack(out, profile, heaviest, "");
+    else if (result == 0)
+        result = swi_write_tree(out, profile, &filter, 0);
+    if (result == 0)
+        result = swi_writer_flush(out);
+    return result < 0 ? swi_refuse(result, "cannot make the text: %s", swi_strerror(result)) : 0;
+}
+
+static int collect_thread(int tid, bool only_heaviest, char **text, size_t *size)
+{
+    if (!text)
+        return swi_refuse(-EINVAL, "text is NULL");
+    *text = NULL;
+    if (size)
+        *size = 0;
+    struct swi_bytes whole = {0};
+    struct swi_writer out = swi_writer_to_bytes(&whole);
+    swi_lock(&swi_lperf.lock);
+    int result = write_thread(&out, tid, only_heaviest);
+    swi_unlock(&swi_lperf.lock);
+    if (result == 0)
+        result = copy_out(&whole, text, size);
+    swi_vec_deinit(&whole);
+    return result;
+}
+
+SWI_EXPORT int CollectSampleStackByTid(int tid, char **text, size_t *size)
+{
+    return as_errno(collect_thread(tid, false, text, size));
+}
+
+SWI_EXPORT int CollectHeaviestStackByTid(int tid, char **text, size_t *size)
+{
+    return as_errno(collect_thread(tid, true, text, size));
 }
 
 SWI_EXPORT int WriteSampleStack(int fd)

@@ -2,6 +2,7 @@
 #include "api/public.h"
 #include "base/map.h"
 #include "base/sort.h"
+#include "report/excerpt.h"
 #include "report/framemap/framemap.h"
 #include "report/naming.h"
 #include "report/text/folded.h"
@@ -92,6 +93,26 @@ SWI_EXPORT int sw_sampler_profile(struct sw_sampler *sampler, uint64_t from_ns, 
 SWI_EXPORT int sw_profile_load(const void *data, size_t size, struct sw_profile **out)
 {
     return make_profile(&(struct making){.data = data, .size = size}, out);
+}
+
+SWI_EXPORT int sw_profile_window(const struct sw_profile *profile, uint64_t from_ns, uint64_t to_ns,
+                                 struct sw_profile **out)
+{
+    if (!profile || !out)
+        return swi_refuse(-EINVAL, "the profile or out is NULL");
+    *out = NULL;
+    if (to_ns && to_ns < from_ns)
+        return swi_refuse(-EINVAL, "the window ends before it starts");
+    const struct swi_filter window = {.from_ns = from_ns, .to_ns = to_ns};
+    struct sw_profile *part = swi_map(sizeof *part, NULL);
+    if (!part || swi_profile_excerpt(&part->model, &profile->model, &window) < 0) {
+        sw_profile_destroy(part);
+        return swi_refuse(-ENOMEM, "cannot map memory for a profile; check ulimit -v");
+    }
+    swi_sort(part->model.samples.at, part->model.samples.count, sizeof(struct swi_sample), by_time,
+             NULL);
+    *out = part;
+    return 0;
 }
 
 SWI_EXPORT void sw_profile_destroy(struct sw_profile *profile)

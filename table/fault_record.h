@@ -215,7 +215,7 @@ void *swi_rows_append(void *list, size_t row_size, struct swi_rows *span);
 /* for (SWI_EACH_ROW(holder, &faults->holders, wait->holders)) ... */
 // NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name to declare
 #define SWI_EACH_ROW(row, list, span)                                                              \
-    __typeof__((list)->at + 0) row = (span).count ? (list)->at + (span).first : NULL;              \
+    __typeof__(*(list)->at) *row = (span).count ? (list)->at + (span).first : NULL;                \
     row &&row < (list)->at + (span).first + (span).count;                                          \
     row++
 // NOLINTEND(bugprone-macro-parentheses)

@@ -34,6 +34,14 @@ int CollectSampleStack(char **data, size_t *size);
 /* Writes the same to fd, without malloc. Never raises SIGPIPE. */
 int WriteSampleStack(int fd);
 
+/* Gives one thread's samples so far as text with names: its call tree, a frame a line, each led by
+ * its indent and its count. The caller releases *text with free(). `size` may be NULL. Calls
+ * malloc. ENODATA if that thread has no samples. */
+int CollectSampleStackByTid(int tid, char **text, size_t *size);
+
+/* Like CollectSampleStackByTid(), but gives only the thread's most sampled stack. */
+int CollectHeaviestStackByTid(int tid, char **text, size_t *size);
+
 /* Drops the samples. Always safe; a Start under way goes on. */
 void FinishProcessSampling(void);
 

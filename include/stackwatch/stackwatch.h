@@ -152,6 +152,11 @@ int sw_sampler_profile(struct sw_sampler *sampler, uint64_t from_ns, uint64_t to
  * ids match. Anything else is refused, with the position in the message. */
 int sw_profile_load(const void *data, size_t size, struct sw_profile **out);
 
+/* Makes a profile of the samples in [from_ns, to_ns), by the clock of sw_sample.time_ns. A to_ns of
+ * 0 means to the end. The caller releases *out with sw_profile_destroy(). Signal-safe. */
+int sw_profile_window(const struct sw_profile *profile, uint64_t from_ns, uint64_t to_ns,
+                      struct sw_profile **out);
+
 /* Takes NULL. */
 void sw_profile_destroy(struct sw_profile *profile);
 

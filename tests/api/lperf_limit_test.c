@@ -5,7 +5,7 @@
 TEST(a_start_past_the_limit_is_refused_until_finish)
 {
     const int tid = swi_gettid();
-    lperf.samples = SAMPLES_MAX - 1;
+    swi_lperf.samples = SAMPLES_MAX - 1;
     assert_int_equal(StartProcessSampling(0, &tid, 1, 200, 50), 0);
     assert_int_equal(StartProcessSampling(0, &tid, 1, 200, 1), -1);
     assert_int_equal(errno, ENOSPC);

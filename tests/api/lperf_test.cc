@@ -69,6 +69,73 @@ TEST_F(Lperf, SamplesAddUpUntilFinish)
     EXPECT_ERRNO(WriteSampleStack(STDOUT_FILENO), ENODATA, "no samples");
 }
 
+TEST_F(Lperf, AThreadsStacksComeAsTextWithNames)
+{
+    Parked other;
+    const int tids[] = {*tid, gettid()};
+    char *text = nullptr;
+    size_t size = 0;
+    EXPECT_ERRNO(CollectSampleStackByTid(*tid, &text, &size), ENODATA, "no samples");
+    ASSERT_EQ(StartProcessSampling(0, tids, 2, 200, 100), 0);
+    const std::string map = collect();
+
+    ASSERT_EQ(CollectSampleStackByTid(gettid(), &text, &size), 0) << sw_last_error();
+    const std::string tree(text, size);
+    free(text);
+    EXPECT_NE(tree.find("(StartProcessSampling+"), std::string::npos) << tree;
+    EXPECT_NE(tree.find("(main+"), std::string::npos) << tree;
+
+    ASSERT_EQ(CollectHeaviestStackByTid(*tid, &text, nullptr), 0) << sw_last_error();
+    const std::string stack = text;
+    free(text);
+    EXPECT_EQ(stack.rfind("#00 pc ", 0), 0U) << stack;
+    EXPECT_EQ(stack.find("StartProcessSampling"), std::string::npos) << stack;
+
+    for (int unsampled : {other.tid, 0})
+        EXPECT_ERRNO(CollectSampleStackByTid(unsampled, &text, &size), ENODATA, "no samples");
+    EXPECT_EQ(text, nullptr);
+    EXPECT_ERRNO(CollectSampleStackByTid(*tid, nullptr, &size), EINVAL, "NULL");
+    EXPECT_EQ(collect(), map);
+}
+
+static uint64_t count_in_window(const sw_profile *whole, uint64_t from_ns, uint64_t to_ns)
+{
+    sw_profile *part = nullptr;
+    EXPECT_EQ(sw_profile_window(whole, from_ns, to_ns, &part), 0) << sw_last_error();
+    uint64_t count = 0;
+    sw_sample sample{};
+    sample.size = sizeof sample;
+    for (size_t i = 0; sw_profile_get_sample(part, i, &sample) == 0; i++) {
+        EXPECT_GE(sample.time_ns, from_ns);
+        EXPECT_TRUE(!to_ns || sample.time_ns + (sample.count - 1) * sample.period_ns < to_ns);
+        count += sample.count;
+    }
+    sw_profile_destroy(part);
+    return count;
+}
+
+TEST_F(Lperf, ALoadedProfileCanBeCutToAWindow)
+{
+    ASSERT_EQ(StartProcessSampling(0, tid, 1, 200, 100), 0);
+    const std::string map = collect();
+    sw_profile *whole = nullptr;
+    ASSERT_EQ(sw_profile_load(map.data(), map.size(), &whole), 0);
+    sw_sample first{};
+    first.size = sizeof first;
+    ASSERT_EQ(sw_profile_get_sample(whole, 0, &first), 0);
+    const uint64_t middle = first.time_ns + 40'000'000;
+
+    uint64_t before = count_in_window(whole, 0, middle);
+    uint64_t after = count_in_window(whole, middle, 0);
+    EXPECT_GT(before, 0U);
+    EXPECT_GT(after, 0U);
+    EXPECT_EQ(before + after, Profile::load(map).of(*tid));
+    EXPECT_EQ(count_in_window(whole, 0, first.time_ns), 0U);
+    sw_profile *part = nullptr;
+    EXPECT_REFUSED(sw_profile_window(whole, 2, 1, &part), EINVAL, "window");
+    sw_profile_destroy(whole);
+}
+
 TEST_F(Lperf, WriteGivesWhatCollectDoesAndRaisesNoSigpipe)
 {
     ASSERT_EQ(StartProcessSampling(0, tid, 1, 200, 30), 0);
