@@ -1,6 +1,7 @@
 /* <stackwatch/lperf.h>: each Start is a short-lived sampler, whose samples join one profile. */
 #include "api/public.h"
 #include "base/sys.h"
+#include "report/excerpt.h"
 #include "report/framemap/framemap.h"
 #include "report/naming.h"
 #include "report/text/text.h"
@@ -154,34 +155,41 @@ SWI_EXPORT int CollectSampleStack(char **data, size_t *size)
     return as_errno(result);
 }
 
-static void name_samples(void *result)
+struct thread_text {
+    struct swi_profile profile; /* of one thread; a copy, so that names stay out of later maps */
+    bool only_heaviest;
+    struct swi_writer out;
+    int result;
+};
+
+static void write_thread(void *argument)
 {
-    *(int *)result =
-        swi_name_frames(&swi_lperf.profile, swi_runtime_threads.symbolizer, &swi_own_memory);
+    struct thread_text *text = argument;
+    const struct swi_profile *profile = &text->profile;
+    uint64_t count;
+    text->result = swi_name_frames(&text->profile, swi_runtime_threads.symbolizer, &swi_own_memory);
+    if (text->only_heaviest)
+        swi_put_stack(&text->out, profile, swi_heaviest_stack(profile, NULL, &count), "");
+    else if (text->result == 0)
+        text->result = swi_write_tree(&text->out, profile, NULL, 0);
+    if (text->result == 0)
+        text->result = swi_writer_flush(&text->out);
 }
 
-/* With the lock held. */
-static int write_thread(struct swi_writer *out, int tid, bool only_heaviest)
+static int make_thread_text(struct thread_text *text, int tid)
 {
-    const struct swi_profile *profile = &swi_lperf.profile;
-    const struct swi_filter filter = {.tid = tid};
-    uint64_t count = 0;
-    uint32_t heaviest =
-        tid > 0 && swi_lperf.samples ? swi_heaviest_stack(profile, &filter, &count) : 0;
-    if (!heaviest)
+    swi_lock(&swi_lperf.lock);
+    if (tid > 0 && swi_lperf.samples)
+        text->result = swi_profile_excerpt(&text->profile, &swi_lperf.profile,
+                                           &(struct swi_filter){.tid = tid});
+    swi_unlock(&swi_lperf.lock);
+    if (text->result == 0 && !text->profile.samples.count)
         return swi_refuse(-ENODATA, "thread %d has no samples; give it to StartProcessSampling()",
                           tid);
-    int result = 0;
-    int reached = swi_on_reporter(name_samples, &result);
-    if (reached < 0)
-        return reached;
-    if (only_heaviest)
-        swi_put_stack(out, profile, heaviest, "");
-    else if (result == 0)
-        result = swi_write_tree(out, profile, &filter, 0);
-    if (result == 0)
-        result = swi_writer_flush(out);
-    return result < 0 ? swi_refuse(result, "cannot make the text: %s", swi_strerror(result)) : 0;
+    int result = text->result == 0 ? swi_on_reporter(write_thread, text) : 0;
+    if (text->result < 0)
+        return swi_refuse(text->result, "cannot make the text: %s", swi_strerror(text->result));
+    return result;
 }
 
 static int collect_thread(int tid, bool only_heaviest, char **text, size_t *size)
@@ -192,10 +200,10 @@ static int collect_thread(int tid, bool only_heaviest, char **text, size_t *size
     if (size)
         *size = 0;
     struct swi_bytes whole = {0};
-    struct swi_writer out = swi_writer_to_bytes(&whole);
-    swi_lock(&swi_lperf.lock);
-    int result = write_thread(&out, tid, only_heaviest);
-    swi_unlock(&swi_lperf.lock);
+    struct thread_text making = {.only_heaviest = only_heaviest,
+                                 .out = swi_writer_to_bytes(&whole)};
+    int result = make_thread_text(&making, tid);
+    swi_profile_deinit(&making.profile);
     if (result == 0)
         result = copy_out(&whole, text, size);
     swi_vec_deinit(&whole);
