@@ -49,6 +49,7 @@ static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enu
     if (!count)
         return;
     const struct swi_run run = {.time_ns = swi_time_account_take(&thread->account, due, count),
+                                .place = where.object,
                                 .count = count,
                                 .stack = where.stack,
                                 .thread = thread->record,
@@ -59,11 +60,26 @@ static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enu
 }
 
 void swi_attribute_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
-                       uint32_t stack, enum swi_loss loss)
+                       enum swi_mark mark, enum swi_loss loss)
 {
-    credit(sampler, thread, SWI_DUE_CPU, count, (struct swi_seen_wait){stack, -1}, SWI_STATE_CPU);
-    if (loss != SWI_LOSS_COUNT)
-        sampler->history.lost[loss] += count;
+    credit(sampler, thread, SWI_DUE_CPU, count, swi_wait_at_mark(mark), SWI_STATE_CPU);
+    sampler->history.lost[loss] += count;
+}
+
+void swi_attribute_sample(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                          uint32_t stack, int cpu)
+{
+    const struct swi_seen_wait where = {stack, -1, cpu < 0 ? 0 : (uint64_t)cpu + 1};
+    credit(sampler, thread, SWI_DUE_CPU, count, where, SWI_STATE_CPU);
+    if (stack == SWI_MARK_LOST)
+        sampler->history.lost[SWI_LOSS_INVALID] += count;
+}
+
+void swi_set_latest_stack(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t stack)
+{
+    swi_stack_table_hold(&sampler->history.stacks, stack);
+    swi_stack_table_release(&sampler->history.stacks, thread->latest_stack);
+    thread->latest_stack = stack < SWI_MARK_END ? 0 : stack;
 }
 
 uint32_t swi_attribute_blocked(struct swi_sampler *sampler, struct swi_followed *thread,
@@ -80,13 +96,28 @@ uint32_t swi_attribute_blocked(struct swi_sampler *sampler, struct swi_followed 
     return count;
 }
 
+/* Returns a stack that the caller holds. */
+static uint32_t with_runnable_leaf(struct swi_sampler *sampler, uint32_t stack)
+{
+    struct swi_raw_frame *frames = sampler->collector->frames;
+    const struct swi_stack_node *nodes = sampler->history.stacks.nodes;
+    size_t count = 0;
+    frames[count++] = (struct swi_raw_frame){.pc = SWI_MARK_RUNNABLE};
+    for (; stack && count <= SWI_DEPTH_MAX; stack = nodes[stack].caller)
+        frames[count++] = nodes[stack].frame;
+    return stack ? SWI_MARK_RUNNABLE : swi_history_add_stack(&sampler->history, frames, count);
+}
+
 uint32_t swi_attribute_runnable(struct swi_sampler *sampler, struct swi_followed *thread,
                                 uint32_t most)
 {
-    uint32_t count = swi_time_account_due(&thread->account, SWI_DUE_WAIT, 0);
-    count = SWI_MIN(count, most);
-    credit(sampler, thread, SWI_DUE_WAIT, count, (struct swi_seen_wait){SWI_MARK_RUNNABLE, -1},
+    uint32_t count = SWI_MIN(swi_time_account_due(&thread->account, SWI_DUE_WAIT, 0), most);
+    if (!count)
+        return 0;
+    uint32_t stack = with_runnable_leaf(sampler, thread->latest_stack);
+    credit(sampler, thread, SWI_DUE_WAIT, count, (struct swi_seen_wait){stack, -1, 0},
            SWI_STATE_RUNNABLE);
+    swi_stack_table_release(&sampler->history.stacks, stack);
     return count;
 }
 
@@ -108,6 +139,7 @@ void swi_write_off_cpu(struct swi_sampler *sampler, struct swi_followed *thread,
             thread->window_kernel_ns += count * sampler->config.period_ns;
     } else {
         swi_attribute_cpu(sampler, thread, count, SWI_MARK_CPU, SWI_LOSS_NO_SOURCE);
+        swi_set_latest_stack(sampler, thread, 0);
     }
     if (thread->timer)
         thread->written_off += count;

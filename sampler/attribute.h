@@ -9,9 +9,16 @@
 uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thread,
                            const struct swi_snapshot *snapshot);
 
-/* CPU time. `loss` is the cause if `stack` is a mark for lost time, else SWI_LOSS_COUNT. */
+/* CPU time that has no stack. */
 void swi_attribute_cpu(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
-                       uint32_t stack, enum swi_loss loss);
+                       enum swi_mark mark, enum swi_loss loss);
+
+/* A sample of the running thread. `cpu` is -1 if unknown. */
+void swi_attribute_sample(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t count,
+                          uint32_t stack, int cpu);
+
+/* Sets the stack below which the thread's waits for a CPU go from now on. Takes 0 and marks. */
+void swi_set_latest_stack(struct swi_sampler *sampler, struct swi_followed *thread, uint32_t stack);
 
 /* These give at most `most` periods, as far as that much is due, and return how many. */
 uint32_t swi_attribute_blocked(struct swi_sampler *sampler, struct swi_followed *thread,

@@ -11,10 +11,13 @@ struct drain {
 };
 
 static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot, uint64_t time_ns,
-                       uint32_t count)
+                       uint32_t count, int cpu)
 {
     struct swi_sampler *sampler = drain->sampler;
     struct swi_followed *thread = drain->thread;
+    uint32_t stack = swi_keep_snapshot(sampler, thread, snapshot);
+    if (!thread->latest_stack)
+        swi_set_latest_stack(sampler, thread, stack);
     uint32_t gap = swi_time_account_gap(&thread->account, time_ns, count);
     if (gap)
         swi_attribute_runnable(sampler, thread,
@@ -23,9 +26,8 @@ static void add_sample(struct drain *drain, const struct swi_snapshot *snapshot,
         drain->wait = thread->wait;
     drain->any = true;
 
-    uint32_t stack = swi_keep_snapshot(sampler, thread, snapshot);
-    swi_attribute_cpu(sampler, thread, count, stack,
-                      stack == SWI_MARK_LOST ? SWI_LOSS_INVALID : SWI_LOSS_COUNT);
+    swi_attribute_sample(sampler, thread, count, stack, cpu);
+    swi_set_latest_stack(sampler, thread, stack);
     swi_stack_table_release(&sampler->history.stacks, stack);
 }
 
@@ -37,7 +39,7 @@ static void take_record(struct drain *drain, const struct swi_perf_record *recor
     case SWI_PERF_SAMPLE:
         drain->sampler->counts.perf_samples++;
         thread->ring_samples++;
-        add_sample(drain, &item.snapshot, item.time_ns, 1);
+        add_sample(drain, &item.snapshot, item.time_ns, 1, item.cpu);
         break;
     case SWI_PERF_LOST: /* the thread's clock tells how much, also before this record is written */
         thread->ring_overflowed = true;
@@ -79,7 +81,7 @@ static void drain_timer(struct drain *drain)
         thread->signalled_ns = sample->time_ns;
         thread->masked_cpu_ns = 0;
         drain->sampler->counts.timer_samples++;
-        add_sample(drain, &sample->snapshot, sample->time_ns, count);
+        add_sample(drain, &sample->snapshot, sample->time_ns, count, sample->cpu);
         swi_timer_release(sample);
         collector->timer_samples[i] = NULL;
     }

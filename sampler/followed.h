@@ -11,7 +11,13 @@
 struct swi_seen_wait {
     uint32_t stack; /* held; 0 if it was not blocked */
     int16_t syscall;
+    uint64_t object; /* see swi_wait_object() */
 };
+
+static inline struct swi_seen_wait swi_wait_at_mark(uint32_t mark)
+{
+    return (struct swi_seen_wait){mark, -1, 0};
+}
 
 /* Which of the history's notes on a thread says what. */
 enum { SWI_NOTE_PERF, SWI_NOTE_TIMER, SWI_NOTE_BLOCKED };
@@ -38,6 +44,7 @@ struct swi_followed {
     struct swi_seen_wait wait;
     struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */
 
+    uint32_t latest_stack; /* held; of its last sample or wait, 0 if it has run unseen since */
     uint64_t stack_top;
     size_t deepest;       /* the most stack that a sample has needed */
     uint32_t written_off; /* timer periods given to a mark before their sample came */

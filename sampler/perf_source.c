@@ -13,7 +13,7 @@ enum { RING_BYTES_MAX = 2 << 20, RECORDS_MIN = 4 };
         .size = PERF_ATTR_SIZE_VER5, .type = PERF_TYPE_SOFTWARE,                                   \
         .config = PERF_COUNT_SW_TASK_CLOCK,                                                        \
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |                \
-                       PERF_SAMPLE_STACK_USER | (more),                                            \
+                       PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CPU | (more),                          \
         .sample_regs_user = SWI_PERF_REGS_MASK, .exclude_hv = 1, .exclude_callchain_kernel = 1,    \
         .use_clockid = 1, .clockid = CLOCK_MONOTONIC, .watermark = 1,                              \
     }
@@ -103,5 +103,6 @@ enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record,
     snapshot->callchain_count = sample.callchain_count;
     snapshot->live_stack = NULL;
     item->time_ns = sample.time;
+    item->cpu = sample.cpu;
     return SWI_PERF_SAMPLE;
 }

@@ -51,6 +51,7 @@ enum swi_perf_news {
 struct swi_perf_item {
     struct swi_snapshot snapshot; /* points into the record */
     uint64_t time_ns;
+    int cpu;
 };
 
 /* Says what a record of such a ring is, and checks a sample's thread and registers. Pure. */

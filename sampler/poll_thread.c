@@ -6,6 +6,7 @@
 #include "sampler/blocked.h"
 #include "sampler/drain.h"
 #include "sampler/policy.h"
+#include "sampler/wait_object.h"
 
 /* Less time off the CPU than this between two looks is the noise of reading two clocks. */
 #define OFF_CPU_NOISE (100 * SWI_US)
@@ -15,6 +16,9 @@
 
 /* CPU time waits this long for a timer's signal, which comes only when a system call ends. */
 #define TIMER_PATIENCE (500 * SWI_MS)
+
+/* Time spent waiting for a CPU waits this long for a stack to go below. */
+#define RUNNABLE_PATIENCE (300 * SWI_MS)
 
 /* The name and state of a thread that has not run for this long are read this much later. */
 #define IDLE_RECHECK_DELAY (1500 * SWI_MS)
@@ -44,6 +48,7 @@ static void keep_wait(struct swi_sampler *sampler, struct swi_followed *thread,
 {
     thread->wait.stack = swi_keep_snapshot(sampler, thread, &look->snapshot);
     thread->wait.syscall = (int16_t)(look->call.number <= INT16_MAX ? look->call.number : -1);
+    thread->wait.object = swi_wait_object(&look->call, &swi_own_memory);
     thread->call = look->call;
     thread->takes_signals |= swi_call_takes_signals(&look->call, &swi_own_memory);
     sampler->counts.blocked_samples++;
@@ -69,7 +74,7 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
     thread->ended = look.error == -ESRCH || !recheck(sampler, thread, &state);
     if (thread->ended || state == 'R')
         return;
-    thread->wait = (struct swi_seen_wait){SWI_MARK_BLOCKED, -1};
+    thread->wait = swi_wait_at_mark(SWI_MARK_BLOCKED);
     thread->call.number = -1;
     if (swi_is_gvisor())
         swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
@@ -105,8 +110,7 @@ static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *
             swi_time_account_not_blocked(&thread->account, UINT64_MAX);
         thread->times_blocked = status.times_blocked;
     }
-    swi_attribute_blocked(sampler, thread, UINT32_MAX,
-                          (struct swi_seen_wait){SWI_MARK_BLOCKED, -1});
+    swi_attribute_blocked(sampler, thread, UINT32_MAX, swi_wait_at_mark(SWI_MARK_BLOCKED));
 }
 
 /* Gives out what is due now that the thread's state is known. */
@@ -134,7 +138,14 @@ static void credit_rest(struct swi_sampler *sampler, struct swi_followed *thread
         swi_time_account_due(&thread->account, SWI_DUE_CPU, TIMER_PATIENCE))
         swi_write_off_cpu(sampler, thread, slack);
     thread->throttled = thread->ring_overflowed = false;
-    swi_attribute_runnable(sampler, thread, UINT32_MAX);
+    if (!thread->latest_stack)
+        swi_set_latest_stack(sampler, thread, thread->wait.stack);
+    /* A first sample may be about to tell where the thread waits for a CPU. */
+    if (thread->latest_stack || settle ||
+        swi_time_account_due(&thread->account, SWI_DUE_WAIT, RUNNABLE_PATIENCE))
+        swi_attribute_runnable(sampler, thread, UINT32_MAX);
+    if (thread->wait.stack)
+        swi_set_latest_stack(sampler, thread, thread->wait.stack);
     swi_attribute_blocked(sampler, thread, UINT32_MAX, thread->wait);
 }
 
@@ -179,7 +190,7 @@ static void credit_pause(struct swi_sampler *sampler, struct swi_followed *threa
     if (paused)
         swi_attribute_blocked(sampler, thread,
                               (uint32_t)SWI_MIN(paused / sampler->config.period_ns, UINT32_MAX),
-                              (struct swi_seen_wait){SWI_MARK_STOPPED, -1});
+                              swi_wait_at_mark(SWI_MARK_STOPPED));
 }
 
 static bool recheck_is_due(const struct swi_followed *thread, bool moved)

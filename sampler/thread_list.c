@@ -170,8 +170,10 @@ void swi_thread_list_find_new(struct swi_sampler *sampler, uint64_t now_ns)
 static void let_go(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     swi_sources_end(sampler, thread);
+    swi_attribute_runnable(sampler, thread, UINT32_MAX);
     swi_write_off_cpu(sampler, thread, sampler->config.period_ns);
     swi_stack_table_release(&sampler->history.stacks, thread->wait.stack);
+    swi_set_latest_stack(sampler, thread, 0);
     swi_history_end_thread(&sampler->history, thread->record);
     swi_task_deinit(&thread->task, &sampler->collector->tasks);
     /* What no sample has covered is left to count as unseen. */

@@ -8,6 +8,8 @@
 #include "process/signals.h"
 #include "sampler/blocked.h"
 
+#include <sched.h>
+
 enum { SLOT_STACK_BYTES = 127 << 10, FIRST_COPY_BYTES = 64 << 10, SLOTS_PER_CPU = 8 };
 enum { SLOT_FREE, SLOT_FILLING, SLOT_FULL };
 
@@ -54,6 +56,15 @@ static struct slot *claim_slot(void)
     return NULL;
 }
 
+/* From glibc 2.35. NOLINTNEXTLINE(readability-identifier-naming) */
+extern const unsigned __rseq_size __attribute__((weak));
+
+/* Only where that takes no system call, which the host's seccomp filter might kill for. */
+static int current_cpu(void)
+{
+    return SWI_VDSO_HAS_GETCPU || (&__rseq_size && __rseq_size) ? sched_getcpu() : -1;
+}
+
 static void take_sample(struct swi_timer *timer, int tid, uint32_t periods, const void *ucontext)
 {
     struct slot *slot = claim_slot();
@@ -72,6 +83,7 @@ static void take_sample(struct swi_timer *timer, int tid, uint32_t periods, cons
         swi_read_own_memory_as(tid, snapshot->stack_start, slot->stack, size + SWI_RED_ZONE_BYTES);
     slot->sample.timer = timer;
     slot->sample.periods = periods;
+    slot->sample.cpu = current_cpu();
     slot->sample.time_ns = swi_now();
     /* Release: publishes the copy. */
     __atomic_store_n(&pool.states[slot - pool.slots], SLOT_FULL, __ATOMIC_RELEASE);

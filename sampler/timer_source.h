@@ -45,6 +45,7 @@ struct swi_timer_sample {
     const struct swi_timer *timer;
     uint64_t time_ns;
     uint32_t periods;
+    int cpu; /* -1 if unknown */
     struct swi_snapshot snapshot;
 };
 

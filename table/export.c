@@ -150,6 +150,10 @@ static void export_run(void *context, const struct swi_run *run)
                                 .state = run->state};
     if (!swi_sample_clip(&sample, history->period_ns, from_ns, exporter->to_ns))
         return;
+    if (run->state == SWI_STATE_CPU)
+        sample.cpu = (int16_t)(run->place - 1);
+    else
+        sample.wait_object = run->place;
     sample.thread = thread_id(exporter, run->thread);
     sample.stack = stack_id(exporter, run->stack);
     sample.syscall = syscall_id(exporter->profile, run->syscall);

@@ -112,8 +112,8 @@ static bool continues(const struct swi_history *history, const struct swi_run *o
                       const struct swi_run *run)
 {
     return open->count && open->stack == run->stack && open->state == run->state &&
-           open->syscall == run->syscall && swi_run_end(history, open) == run->time_ns &&
-           run->count <= UINT32_MAX - open->count;
+           open->syscall == run->syscall && open->place == run->place &&
+           swi_run_end(history, open) == run->time_ns && run->count <= UINT32_MAX - open->count;
 }
 
 void swi_history_append(struct swi_history *history, const struct swi_run *run)

@@ -10,6 +10,8 @@
 /* `count` equal samples in a row, a period apart. */
 struct swi_run {
     uint64_t time_ns;
+    /* Blocked, the sample's wait_object; on a CPU, that CPU's number plus one; 0 if unknown. */
+    uint64_t place;
     uint32_t count;
     uint32_t stack;
     uint32_t thread;

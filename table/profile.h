@@ -101,6 +101,9 @@ struct swi_event {
 struct swi_sample {
     uint64_t time_ns;
     uint64_t event_count; /* a perf.data sample's PERIOD; else 0 */
+    /* What a blocked thread waits for: a futex's address, or a descriptor plus one; else 0.
+     * Only a live history has it, and no file stores it. */
+    uint64_t wait_object;
     uint32_t count;
     uint32_t thread;
     uint32_t stack;   /* never 0 */

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define SWI_ARCH_NAME "aarch64"
+#define SWI_VDSO_HAS_GETCPU 0
 
 enum {
     SWI_ELF_MACHINE = 183,

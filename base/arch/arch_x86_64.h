@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define SWI_ARCH_NAME "x86_64"
+#define SWI_VDSO_HAS_GETCPU 1
 
 enum {
     SWI_ELF_MACHINE = 62,

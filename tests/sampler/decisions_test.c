@@ -3,8 +3,10 @@
 #include "sampler/perf_source.h"
 #include "sampler/policy.h"
 #include "sampler/time_account.h"
+#include "sampler/wait_object.h"
 #include "tests/unit.h"
 
+#include <poll.h>
 #include <sys/syscall.h>
 
 #define PERIOD (10 * SWI_MS)
@@ -105,6 +107,23 @@ TEST(only_calls_with_a_signal_mask_take_signals)
     assert_false(takes_signals(SYS_read, 3, 0x1000));
 }
 
+static uint64_t object_of(long number, uint64_t first, uint64_t second)
+{
+    return swi_wait_object(&(struct swi_proc_syscall){.number = number, .args = {first, second}},
+                           &swi_own_memory);
+}
+
+TEST(a_wait_is_known_by_its_futex_or_its_only_descriptor)
+{
+    const struct pollfd fds[] = {{7, POLLIN, 0}, {8, POLLIN, 0}};
+    assert_int_equal(object_of(SYS_futex, 0x7000, 0), 0x7000);
+    assert_int_equal(object_of(SYS_read, 0, 0x7000), 1);
+    assert_int_equal(object_of(SYS_ppoll, (uintptr_t)fds, 1), 8);
+    assert_int_equal(object_of(SYS_ppoll, (uintptr_t)fds, 2), 0);
+    assert_int_equal(object_of(SYS_ppoll, 8, 1), 0);
+    assert_int_equal(object_of(SYS_nanosleep, 0x7000, 0), 0);
+}
+
 TEST(looks_thin_out_with_many_threads_but_stay_under_half_a_second)
 {
     assert_int_equal(swi_look_interval(PERIOD, 1), PERIOD);
@@ -164,13 +183,13 @@ TEST(every_shape_is_one_that_the_kernel_takes)
     }
 }
 
-enum { TID = 77, ABI_AT = 5, REGISTERS_AT = 6 };
+enum { TID = 77, CPU = 3, ABI_AT = 6, REGISTERS_AT = 7 };
 
 /* Returns the number of words. Each register holds 1000 plus its place in the dump. */
 static size_t make_sample(uint64_t *words)
 {
-    const uint64_t head[] = {(uint64_t)TID << 32 | 1, 123456,   2,
-                             PERF_CONTEXT_USER,       0x401000, PERF_SAMPLE_REGS_ABI_64};
+    const uint64_t head[] = {(uint64_t)TID << 32 | 1, 123456, CPU, 2, PERF_CONTEXT_USER, 0x401000,
+                             PERF_SAMPLE_REGS_ABI_64};
     const uint64_t stack[] = {24, 0xaa, 0xbb, 0, 16};
     size_t count = REGISTERS_AT;
     memcpy(words, head, sizeof head);
@@ -194,6 +213,7 @@ TEST(a_sample_becomes_a_snapshot_of_the_bytes_filled_in)
     assert_int_equal(decode(PERF_RECORD_SAMPLE, words, make_sample(words), TID, &item),
                      SWI_PERF_SAMPLE);
     assert_int_equal(item.time_ns, 123456);
+    assert_int_equal(item.cpu, CPU);
     assert_int_equal(item.snapshot.stack_start, 1000 + swi_perf_reg_numbers[SWI_REG_SP]);
     assert_int_equal(item.snapshot.regs.value[SWI_REG_PC], 1000 + swi_perf_reg_numbers[SWI_REG_PC]);
     assert_int_equal(item.snapshot.stack_size, 16);
@@ -251,6 +271,7 @@ int main(void)
         cmocka_unit_test(time_off_the_cpu_goes_before_a_late_sample),
         cmocka_unit_test(the_kernels_share_moves_a_thread_without_flapping),
         cmocka_unit_test(only_calls_with_a_signal_mask_take_signals),
+        cmocka_unit_test(a_wait_is_known_by_its_futex_or_its_only_descriptor),
         cmocka_unit_test(looks_thin_out_with_many_threads_but_stay_under_half_a_second),
         cmocka_unit_test(only_a_notable_share_of_waits_hurries_the_looks),
         cmocka_unit_test(a_process_asleep_is_looked_at_less_but_before_a_ring_fills),
