@@ -1,41 +1,61 @@
-/* Tells the program's own frames from those of its runtime. */
+/* Tells the program's own frames from those of its runtime and of the system's libraries. */
 #include "fault/analysis/program_frames.h"
 
+#include "fault/analysis/runtime_frames.h"
 #include "report/text/frames.h"
 
 #include <string.h>
 
-static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
+/* /usr/lib/libz.so.1 or /lib/x86_64-linux-gnu/libz.so.1, but not /usr/lib/firefox/libxul.so. */
+static bool is_system_library(const char *path)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
-/* A static program has libc inside it, where only names tell it apart. */
-static bool is_runtime_function(const char *name)
-{
-    static const char *const prefixes[] = {"__",       "_IO_", "_int_",
-                                           "pthread_", "sem_", "libc_start_main"};
-    return starts_with_any(name, prefixes, SWI_COUNT_OF(prefixes));
+    path += strncmp(path, "/usr/", strlen("/usr/")) == 0 ? strlen("/usr") : 0;
+    if (strncmp(path, "/lib/", strlen("/lib/")) != 0 &&
+        strncmp(path, "/lib64/", strlen("/lib64/")) != 0)
+        return false;
+    const char *name = strchr(path + 1, '/') + 1;
+    const char *slash = strchr(name, '/');
+    if (slash && memmem(name, (size_t)(slash - name), "-linux-", strlen("-linux-")))
+        name = slash + 1;
+    return !strchr(name, '/') && strstr(name, ".so");
 }
 
 bool swi_is_programs_frame(const struct swi_profile *profile, uint32_t frame)
 {
-    static const char *const libraries[] = {"libc.so", "libc-",     "libpthread",   "ld-",
-                                            "libm.so", "libstdc++", "libc++",       "libgcc_s",
-                                            "[vdso]",  "libasan",   "libstackwatch"};
-    uint32_t module = profile->frames.at[frame].module;
-    return module &&
-           !starts_with_any(swi_module_name(profile, module), libraries, SWI_COUNT_OF(libraries)) &&
-           !is_runtime_function(swi_profile_string(profile, profile->frames.at[frame].name));
+    return profile->frames.at[frame].module && !swi_is_runtime_frame(profile, frame);
+}
+
+enum swi_frame_owner swi_owner_of(const struct swi_profile *profile, uint32_t stack)
+{
+    const struct swi_stack *part = &profile->stacks.at[stack];
+    const struct swi_frame *frame = &profile->frames.at[part->frame];
+    /* In a stripped program, only its place at the root gives _start away. */
+    bool is_entry = !part->caller && !frame->name && frame->flags & SWI_FRAME_RETURN;
+    if (is_entry || !swi_is_programs_frame(profile, part->frame))
+        return SWI_OWNER_RUNTIME;
+    return is_system_library(swi_profile_string(profile, profile->modules.at[frame->module].path))
+               ? SWI_OWNER_LIBRARY
+               : SWI_OWNER_PROGRAM;
+}
+
+uint32_t swi_part_outside_runtime(const struct swi_profile *profile, uint32_t stack)
+{
+    while (stack && swi_owner_of(profile, stack) == SWI_OWNER_RUNTIME)
+        stack = profile->stacks.at[stack].caller;
+    return stack;
+}
+
+static bool is_main(const struct swi_profile *profile, uint32_t stack)
+{
+    const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+    return strcmp(swi_profile_string(profile, frame->name), "main") == 0;
 }
 
 uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
 {
-    for (uint32_t part = stack; part; part = profile->stacks.at[part].caller)
-        if (swi_is_programs_frame(profile, profile->stacks.at[part].frame))
-            return part;
-    return stack;
+    uint32_t innermost = swi_part_outside_runtime(profile, stack);
+    uint32_t part = innermost;
+    while (part && swi_owner_of(profile, part) != SWI_OWNER_PROGRAM)
+        part = profile->stacks.at[part].caller;
+    return part && !is_main(profile, part) ? part : innermost ? innermost : stack;
 }

@@ -4,21 +4,13 @@
 #include "base/sort.h"
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
-#include "fault/analysis/program_frames.h"
-#include "report/text/text.h"
+#include "fault/analysis/reason.h"
+#include "fault/analysis/signature_frames.h"
+#include "report/text/short_name.h"
 
 #include <string.h>
 
-enum { FUNCTIONS = 3, PART_BYTES = 256 };
-
-/* Without what the optimizer adds to its copies of a function: .isra.0, .cold, [clone ...]. */
-static size_t stable_length(const char *name)
-{
-    const char *clone = strstr(name, " [clone");
-    return clone                   ? (size_t)(clone - name)
-           : strpbrk(name, "(: /") ? strlen(name)
-                                   : strcspn(name, ".");
-}
+enum { PART_BYTES = 256 };
 
 static int by_text(const void *a, const void *b, void *context)
 {
@@ -26,51 +18,11 @@ static int by_text(const void *a, const void *b, void *context)
     return strcmp(a, b);
 }
 
-/* Lists the innermost distinct functions of the program's own; without `unnamed`, only those with
- * a name. Returns how many. */
-static size_t list_functions(const struct swi_profile *profile, uint32_t stack, bool unnamed,
-                             char functions[FUNCTIONS][PART_BYTES])
-{
-    size_t count = 0;
-    for (; stack && count < FUNCTIONS; stack = profile->stacks.at[stack].caller) {
-        uint32_t frame = profile->stacks.at[stack].frame;
-        const char *name = swi_profile_string(profile, profile->frames.at[frame].name);
-        if (!swi_is_programs_frame(profile, frame) || (!*name && !unnamed) ||
-            strcmp(name, "_start") == 0)
-            continue;
-        struct swi_writer out = swi_writer_to_buffer(functions[count], PART_BYTES);
-        if (*name)
-            swi_put_text(&out, name, stable_length(name));
-        else
-            swi_put_frame_label(&out, profile, frame);
-        size_t i = 0;
-        while (strcmp(functions[i], functions[count]) != 0)
-            i++;
-        count += i == count;
-    }
-    return count;
-}
-
-static void put_functions(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
-                          bool in_any_order)
-{
-    char functions[FUNCTIONS][PART_BYTES];
-    size_t count = list_functions(profile, stack, false, functions);
-    /* A stripped program that exports only main would give every fault one signature. */
-    uint32_t innermost = profile->stacks.at[swi_programs_part(profile, stack)].frame;
-    if (count <= 1 && !profile->frames.at[innermost].name)
-        count = list_functions(profile, stack, true, functions);
-    if (in_any_order)
-        swi_sort(functions, count, PART_BYTES, by_text, NULL);
-    for (size_t i = 0; i < count; i++)
-        swi_print(out, "%s%s", i ? " < " : " in ", functions[i]);
-}
-
 static void put_wait(struct swi_writer *out, const struct swi_profile *profile,
                      const struct swi_thread_state *thread)
 {
     swi_print(out, "%s", swi_wait_name(profile, &thread->wait));
-    put_functions(out, profile, thread->stack, false);
+    swi_put_signature_frames(out, profile, thread->stack);
 }
 
 /* Sorted, because any thread of a cycle may be the one to be noticed. */
@@ -87,14 +39,19 @@ static void put_cycle(struct swi_writer *out, const struct swi_analysis *analysi
         swi_print(out, "%s%s", i ? "; " : "deadlock: ", parts[i]);
 }
 
+/* A message's text is left out, since it holds the values and line numbers of the day. */
 static void put_crash(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    const char *cause = swi_crash_cause(analysis->record);
-    swi_print(out, "crash: %s %s", swi_signal_name(analysis->record->signal.number), cause);
-    /* Which function of a recursion takes the last byte of the stack is chance. */
+    const struct swi_fault_record *record = analysis->record;
+    const struct swi_reason reason = swi_reason_of(analysis->profile, record);
+    const char *cause = reason.kind ? swi_reason_words(reason.kind) : swi_crash_cause(record);
+    char type[SWI_SHORT_NAME_BYTES];
+    swi_print(out, "crash: %s %s", swi_signal_name(record->signal.number), cause);
+    if (reason.type)
+        swi_print(out, " %s", swi_short_name(swi_analysis_string(analysis, reason.type), type));
     if (analysis->subject)
-        put_functions(out, analysis->profile, analysis->subject->stack,
-                      strcmp(cause, "stack overflow") == 0);
+        swi_put_crash_frames(out, analysis->profile, analysis->subject->stack,
+                             record->signal.number, strcmp(cause, "stack overflow") == 0);
 }
 
 const char *swi_fault_prefix(enum swi_fault_kind kind)
@@ -122,5 +79,5 @@ void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analys
               share->syscall                      ? swi_analysis_string(analysis, share->syscall)
               : share->state == SWI_STATE_BLOCKED ? "blocked"
                                                   : "cpu");
-    put_functions(out, analysis->profile, share->stack, false);
+    swi_put_signature_frames(out, analysis->profile, share->stack);
 }

@@ -5,8 +5,8 @@
 #include "base/writer.h"
 #include "fault/analysis/analysis.h"
 
-/* "crash: SIGSEGV stack overflow in parse < load < main". It holds no address, tid or time, except
- * in code with no names at all: there it takes offsets, which last only as long as the build. */
+/* "crash: SIGSEGV stack overflow in parse < load < main". It holds no address, tid or time. A
+ * function without a name is its offset, which lasts only as long as the build. */
 void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analysis);
 
 /* The word that a fault's signature and file name start with: "hang" (for a deadlock too), "crash"

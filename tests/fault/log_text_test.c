@@ -27,7 +27,7 @@ static const char *crash_in(const char *stack, uint64_t address)
 
 TEST(a_signature_has_no_address_and_no_name_of_the_optimizers)
 {
-    const char *expected = "crash: SIGSEGV null pointer dereference in get < parse(int) < load";
+    const char *expected = "crash: SIGSEGV null pointer dereference in get < parse < load";
     assert_string_equal(crash_in("_start;main;load;parse(int);get", 8), expected);
     assert_string_equal(crash_in("other;load.cold;parse(int) [clone .part.0];get.isra.0", 24),
                         expected);
