@@ -95,13 +95,13 @@ enum swi_perf_news swi_perf_source_decode(const struct swi_perf_record *record,
         sample.regs_abi != PERF_SAMPLE_REGS_ABI_64)
         return SWI_PERF_INVALID;
     struct swi_snapshot *snapshot = &item->snapshot;
+    *snapshot = (struct swi_snapshot){0};
     swi_regs_from_perf(&snapshot->regs, SWI_PERF_REGS_MASK, sample.regs);
     snapshot->stack = sample.stack;
     snapshot->stack_start = snapshot->regs.value[SWI_REG_SP];
     snapshot->stack_size = sample.stack_size;
     snapshot->callchain = sample.callchain;
     snapshot->callchain_count = sample.callchain_count;
-    snapshot->live_stack = NULL;
     item->time_ns = sample.time;
     item->cpu = sample.cpu;
     return SWI_PERF_SAMPLE;
