@@ -2,6 +2,7 @@
 #include "base/clock.h"
 
 #include "base/sys.h"
+#include "base/vdso.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -11,18 +12,41 @@ static uint64_t to_ns(struct timespec time)
     return (uint64_t)time.tv_sec * SWI_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static int read_by_syscall(clockid_t clock, struct timespec *time)
+{
+    return (int)swi_sys(SYS_clock_gettime, clock, time);
+}
+
+/* Not libc's clock_gettime: faketime and its kin shift that away from the clock of the kernel's
+ * timeouts and samples, and take locks to do it. */
+static uint64_t read_clock(clockid_t clock)
+{
+    static swi_clock_reader *found; /* every thread finds the same, so relaxed order is enough */
+    swi_clock_reader *reader = __atomic_load_n(&found, __ATOMIC_RELAXED);
+    if (!reader) {
+        reader = swi_vdso_clock_reader();
+        reader = reader ? reader : read_by_syscall;
+        __atomic_store_n(&found, reader, __ATOMIC_RELAXED);
+    }
+    struct timespec time = {0};
+    reader(clock, &time);
+    return to_ns(time);
+}
+
 uint64_t swi_now(void)
 {
-    struct timespec time = {0};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return to_ns(time);
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t swi_coarse_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 int64_t swi_realtime_offset(void)
 {
-    struct timespec time = {0};
-    clock_gettime(CLOCK_REALTIME, &time);
-    return (int64_t)(to_ns(time) - swi_now());
+    uint64_t real = read_clock(CLOCK_REALTIME);
+    return (int64_t)(real - swi_now());
 }
 
 clockid_t swi_thread_clock(int tid, enum swi_cpu_clock kind)

@@ -9,6 +9,9 @@
 /* CLOCK_MONOTONIC: the clock of every time that we keep. */
 uint64_t swi_now(void);
 
+/* swi_now() as it was at the last scheduler tick, read in a fifth of the time. */
+uint64_t swi_coarse_now(void);
+
 /* What to add to swi_now() to get CLOCK_REALTIME. */
 int64_t swi_realtime_offset(void);
 

@@ -111,7 +111,17 @@ void swi_mailbox_close(struct swi_mailbox *box)
 
 void swi_mailbox_serve(struct swi_mailbox *box, uint32_t *heard, uint64_t deadline_ns)
 {
-    swi_futex_wait(&box->bell, *heard, deadline_ns);
+    swi_mailbox_wait(box, *heard, deadline_ns);
+    swi_mailbox_run(box, heard);
+}
+
+void swi_mailbox_wait(struct swi_mailbox *box, uint32_t heard, uint64_t deadline_ns)
+{
+    swi_futex_wait(&box->bell, heard, deadline_ns);
+}
+
+void swi_mailbox_run(struct swi_mailbox *box, uint32_t *heard)
+{
     uint32_t bell = __atomic_load_n(&box->bell, __ATOMIC_SEQ_CST);
     if (bell == *heard)
         return;

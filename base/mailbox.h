@@ -41,4 +41,8 @@ void swi_mailbox_close(struct swi_mailbox *box);
  * there. `heard` is the owner's own, 0 at first. */
 void swi_mailbox_serve(struct swi_mailbox *box, uint32_t *heard, uint64_t deadline_ns);
 
+/* The two halves of swi_mailbox_serve(). */
+void swi_mailbox_wait(struct swi_mailbox *box, uint32_t heard, uint64_t deadline_ns);
+void swi_mailbox_run(struct swi_mailbox *box, uint32_t *heard);
+
 #endif

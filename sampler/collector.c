@@ -12,6 +12,9 @@
 
 #define CHORES_INTERVAL (250 * SWI_MS)
 
+/* A shorter one may be a hypervisor that took only our CPU away, so no sample shows it. */
+#define SHORTEST_STOP_SHOWN (200 * SWI_MS)
+
 enum { SCRATCH_BYTES = SWI_STACK_COPY_MAX + (SWI_DEPTH_MAX + 1) * sizeof(struct swi_raw_frame) };
 
 static bool memory_is_hidden(void)
@@ -88,25 +91,19 @@ const struct swi_code_view *swi_collector_code(struct swi_collector *collector)
     return swi_modules_view(collector->modules);
 }
 
-/* How long this thread has waited for a CPU since the last call. */
-static uint64_t take_own_wait(struct swi_collector *collector)
+/* Returns the time up to which the stops are now known. */
+static uint64_t check_for_stop(struct swi_collector *collector, uint64_t slept_until_ns)
 {
-    struct swi_proc_schedstat stat;
-    if (swi_task_schedstat(&collector->tasks, &collector->self, &stat) < 0)
-        return 0;
-    uint64_t waited = stat.wait_ns - collector->own_wait_ns;
-    collector->own_wait_ns = stat.wait_ns;
-    return waited;
+    uint64_t stopped =
+        swi_stop_check(&collector->stops, &collector->tasks, &collector->self, slept_until_ns);
+    if (stopped >= SHORTEST_STOP_SHOWN)
+        collector->paused_ns += stopped;
+    return collector->stops.checked_ns;
 }
 
 void swi_collector_begin_round(struct swi_collector *collector)
 {
-    /* We are stopped along with the host, so oversleeping is how a stop shows. */
-    uint64_t now = swi_now();
-    uint64_t late = swi_sub_saturating(now, collector->wake_ns);
-    if (swi_pause_length(late, 0))
-        collector->paused_ns += swi_pause_length(late, take_own_wait(collector));
-    collector->wake_ns = now;
+    collector->wake_ns = check_for_stop(collector, 0);
     collector->modules_checked = false;
     collector->timer_sample_count = swi_timer_gather(collector->timer_samples);
 }
@@ -129,7 +126,6 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
         swi_task_keep_open(&collector->self, &collector->tasks);
         swi_task_keep_more(&collector->self, &collector->tasks);
     }
-    take_own_wait(collector);
     /* The host may have put all its threads under a filter since. */
     struct swi_proc_status status;
     if (swi_task_kept_status(&collector->tasks, &collector->self, &status) < 0 ||
@@ -142,7 +138,11 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
 
 void swi_collector_step(struct swi_collector *collector)
 {
-    swi_mailbox_serve(collector->mailbox, &collector->heard, collector->wake_ns);
+    check_for_stop(collector, 0);
+    swi_stop_before_sleep(&collector->stops);
+    swi_mailbox_wait(collector->mailbox, collector->heard, collector->wake_ns);
+    check_for_stop(collector, collector->wake_ns);
+    swi_mailbox_run(collector->mailbox, &collector->heard);
     swi_collector_begin_round(collector);
     uint64_t now = collector->wake_ns;
     /* Chores ride on a wake-up that is due anyway, where there is one. */
@@ -155,7 +155,7 @@ void swi_collector_step(struct swi_collector *collector)
     }
     end_round(collector);
     if (collector->watcher) {
-        uint64_t due = collector->watcher(now);
+        uint64_t due = collector->watcher(check_for_stop(collector, 0));
         wake = SWI_MIN(wake, due);
     }
     collector->wake_ns = wake;

@@ -4,7 +4,7 @@
 #define SWI_SAMPLER_COLLECTOR_H
 
 #include "base/mailbox.h"
-#include "process/tasks.h"
+#include "process/stops.h"
 #include "sampler/timer_source.h"
 #include "symbolize/modules.h"
 
@@ -33,9 +33,9 @@ struct swi_collector {
     struct swi_timer_sample *timer_samples[SWI_TIMER_SLOTS_MAX];
     size_t timer_sample_count;
 
+    struct swi_stop_detector stops;
     uint64_t paused_ns; /* how long the process has been stopped, in all */
     uint64_t wake_ns;
-    uint64_t own_wait_ns;
     uint64_t next_chores_ns;
     uint32_t heard;
     bool host_has_ended;

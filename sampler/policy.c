@@ -91,9 +91,3 @@ uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads)
     /* Threads are mostly named just after they start. */
     return clamp(age_ns * 4, 10 * SWI_MS, SWI_MAX(500 * SWI_MS, threads * 20 * SWI_MS));
 }
-
-uint64_t swi_pause_length(uint64_t late_ns, uint64_t starved_ns)
-{
-    uint64_t unexplained = swi_sub_saturating(late_ns, starved_ns);
-    return unexplained >= 200 * SWI_MS ? unexplained : 0;
-}

@@ -44,8 +44,4 @@ uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads);
 /* The time until a thread's name and state are read again, whatever its clock says. */
 uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads);
 
-/* For how long the whole process was stopped, if the collector woke `late_ns` after its deadline
- * and had waited `starved_ns` for a CPU. */
-uint64_t swi_pause_length(uint64_t late_ns, uint64_t starved_ns);
-
 #endif

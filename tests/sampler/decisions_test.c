@@ -159,13 +159,6 @@ TEST(only_waits_under_a_millisecond_are_flicker)
     assert_false(swi_is_flickering(1, 100 * SWI_US));
 }
 
-TEST(starvation_is_no_pause)
-{
-    assert_int_equal(swi_pause_length(50 * SWI_MS, 0), 0);
-    assert_int_equal(swi_pause_length(SWI_SECOND, 900 * SWI_MS), 0);
-    assert_int_equal(swi_pause_length(SWI_SECOND, 100 * SWI_MS), 900 * SWI_MS);
-}
-
 TEST(every_shape_is_one_that_the_kernel_takes)
 {
     for (uint64_t period = 100 * SWI_US; period <= SWI_SECOND; period *= 10) {
@@ -278,7 +271,6 @@ int main(void)
         cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),
         cmocka_unit_test(rings_leave_io_uring_half_of_any_limit_on_locked_memory),
         cmocka_unit_test(timers_take_half_of_the_signal_queue_and_do_not_flap),
-        cmocka_unit_test(starvation_is_no_pause),
         cmocka_unit_test(every_shape_is_one_that_the_kernel_takes),
         cmocka_unit_test(a_sample_becomes_a_snapshot_of_the_bytes_filled_in),
         cmocka_unit_test(other_records_say_what_went_wrong),
