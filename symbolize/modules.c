@@ -30,6 +30,7 @@ struct swi_modules {
     uint64_t batch;
     uint64_t next_verdict; /* the first end of a dispute that find() has shown, or 0 */
     bool changed;          /* for a pc that find() has found, since the batch began */
+    struct swi_script_names script_names;
     struct swi_layout_reader reader;
 };
 
@@ -329,6 +330,7 @@ void swi_modules_destroy(struct swi_modules *modules)
     swi_vec_deinit(&modules->previous.code);
     swi_vec_deinit(&modules->previous.data);
     swi_vec_deinit(&modules->watched);
+    swi_script_names_deinit(&modules->script_names);
     swi_records_deinit(&modules->reader.records);
     swi_unmap(modules, sizeof *modules);
 }
@@ -348,4 +350,9 @@ const struct swi_loaded_module *swi_modules_get(const struct swi_modules *module
 {
     const struct swi_module_record *record = record_of(modules, id);
     return record ? &record->image.module : NULL;
+}
+
+struct swi_script_names *swi_modules_script_names(const struct swi_modules *modules)
+{
+    return (struct swi_script_names *)&modules->script_names;
 }

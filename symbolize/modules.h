@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "symbolize/code.h"
 #include "symbolize/elf.h"
+#include "symbolize/script_names.h"
 
 enum { SWI_MAX_MODULES = 4096 };
 
@@ -51,5 +52,8 @@ const struct swi_code_view *swi_modules_view(struct swi_modules *modules);
 /* By swi_code_region.module, loaded or not. NULL once the record has given way.
  * Valid until the next scan. */
 const struct swi_loaded_module *swi_modules_get(const struct swi_modules *modules, uint32_t id);
+
+/* The names of the process's script frames, which last as long as the list. */
+struct swi_script_names *swi_modules_script_names(const struct swi_modules *modules);
 
 #endif

@@ -44,9 +44,26 @@ enum swi_frame_flag {
 
 struct swi_raw_frame {
     uint64_t pc;
-    uint32_t module; /* swi_code_region.module; 0 for none */
+    uint32_t module; /* swi_code_region.module; 0 for none. A script frame has its line here. */
     uint32_t flags;  /* swi_frame_flag */
 };
+
+/* A script frame has no address. In its place stand two ids of symbolize/script_names.h. */
+static inline struct swi_raw_frame swi_raw_script_frame(uint32_t function, uint32_t file,
+                                                        uint32_t line)
+{
+    return (struct swi_raw_frame){(uint64_t)function << 32 | file, line, SWI_FRAME_SCRIPT};
+}
+
+static inline uint32_t swi_raw_function(const struct swi_raw_frame *frame)
+{
+    return (uint32_t)(frame->pc >> 32);
+}
+
+static inline uint32_t swi_raw_file(const struct swi_raw_frame *frame)
+{
+    return (uint32_t)frame->pc;
+}
 
 enum { SWI_DEPTH_DEFAULT = 512, SWI_DEPTH_MAX = 4096 };
 

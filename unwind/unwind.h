@@ -22,6 +22,8 @@ struct swi_snapshot {
     bool (*stood_still)(const void *thread);
     const void *thread;
     bool after_syscall; /* pc follows a system call instruction, perhaps its function's last */
+    /* The script frames that were read at the same moment, or NULL: see unwind/vm/tracker.h. */
+    const struct swi_script_stack *script;
 };
 
 /* Where swi_unwind() writes a stack, leaf first. Each array has room for depth + 1 entries. */
