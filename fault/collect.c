@@ -83,7 +83,7 @@ static void add_snapshot_samples(struct swi_profile *profile, const struct swi_f
     uint32_t event =
         has_history ? profile->samples.at[0].event : swi_profile_add_event(profile, "snapshot", 0);
     for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
-        if (thread->stack &&
+        if (thread->stack && thread->pid == record->pid &&
             (!has_history || (record->registers.count && thread->tid == record->tid)))
             swi_profile_add_sample(profile, &(struct swi_sample){.time_ns = record->at_ns,
                                                                  .count = 1,
@@ -93,6 +93,21 @@ static void add_snapshot_samples(struct swi_profile *profile, const struct swi_f
                                                                  .event = event,
                                                                  .cpu = -1,
                                                                  .state = thread->state});
+}
+
+void swi_complete_record(struct swi_profile *profile, struct swi_fault_record *record,
+                         const struct swi_regs *regs, struct swi_symbolizer *symbolizer)
+{
+    const struct swi_process process = swi_process_of(record->pid);
+    swi_snapshot_process(profile, record, regs, symbolizer);
+    if (!record->tid)
+        record->tid = swi_choose_subject(profile, record);
+    swi_find_spin_loops(profile, record, &process.memory);
+    swi_add_shares(profile, record);
+    add_snapshot_samples(profile, record);
+    if (symbolizer)
+        swi_name_frames(profile, symbolizer, &swi_own_memory);
+    swi_classify_waits(profile);
 }
 
 const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
@@ -107,14 +122,6 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
     swi_notes_export(profile, record);
     if (fault->regs.known)
         drop_aftermath(profile, fault);
-    swi_snapshot_process(profile, record, &fault->regs, symbolizer);
-    if (!record->tid)
-        record->tid = swi_choose_subject(profile, record);
-    swi_find_spin_loops(profile, record, &swi_own_memory);
-    swi_add_shares(profile, record);
-    add_snapshot_samples(profile, record);
-    if (symbolizer)
-        swi_name_frames(profile, symbolizer, &swi_own_memory);
-    swi_classify_waits(profile);
+    swi_complete_record(profile, record, &fault->regs, symbolizer);
     return record;
 }

@@ -13,4 +13,9 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
                                                  const struct swi_fault_event *fault,
                                                  struct swi_symbolizer *symbolizer);
 
+/* The second half of that, for a record of any process whose event is filled in: its threads,
+ * its subject if it has none, its shares and the names. `regs` may be NULL. */
+void swi_complete_record(struct swi_profile *profile, struct swi_fault_record *record,
+                         const struct swi_regs *regs, struct swi_symbolizer *symbolizer);
+
 #endif

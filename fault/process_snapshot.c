@@ -1,124 +1,78 @@
-/* Looks at every thread of the process once. */
+/* Looks at every thread of a process once. */
 #include "fault/process_snapshot.h"
 
-#include "base/map.h"
 #include "base/sort.h"
 #include "base/sys.h"
 #include "fault/waits/descriptors.h"
 #include "fault/waits/graph.h"
 #include "fault/waits/lock_names.h"
-#include "fault/waits/probes.h"
 #include "process/own_threads.h"
-#include "sampler/blocked.h"
-#include "table/export.h"
 
-struct walk {
-    struct swi_profile *profile;
-    struct swi_fault_record *record;
-    const struct swi_regs *regs;
-    struct swi_tasks tasks;
-    struct swi_modules *modules;
-    struct swi_unwinder *unwinder;
-    struct swi_idmap proc_tids; /* by tid */
-    struct swi_raw_frame frames[SWI_DEPTH_DEFAULT + 1];
-    char copy[SWI_STACK_COPY_MAX];
+struct listing {
+    struct swi_process_set *set;
+    struct swi_process_entry *process;
+    size_t most_threads;
 };
 
-/* After an overflow, the innermost frames do not tell who began the recursion. */
-static void take_origin(struct walk *walk, const struct swi_snapshot *snapshot,
-                        struct swi_thread_state *thread)
+static void list_thread(void *context, int proc_tid)
 {
-    enum { DEPTH_MAX = 1 << 19, KEPT = 48 };
-    struct swi_raw_frame *frames = swi_map(DEPTH_MAX * sizeof *frames, NULL);
-    if (!frames)
+    const struct listing *listing = context;
+    struct swi_process_entry *process = listing->process;
+    struct swi_thread_look look = {.reader = process->reader};
+    if (process->count < listing->most_threads &&
+        (!swi_task_init(&look.task, &look.reader->tasks, proc_tid) ||
+         swi_task_stat(&look.reader->tasks, proc_tid, &look.stat) < 0 || look.stat.state == 'Z' ||
+         (look.task.tid != listing->set->record->tid &&
+          swi_is_library_thread(look.reader, &look.task, look.stat.name))))
         return;
-    struct swi_unwind_result result =
-        swi_unwind(walk->unwinder, swi_modules_view(walk->modules), snapshot,
-                   (struct swi_frame_buffer){frames, DEPTH_MAX - 1, NULL});
-    if (result.stop == SWI_UNWIND_ROOT && result.count > KEPT) {
-        thread->depth = (uint32_t)result.count;
-        thread->origin = swi_export_frames(walk->profile, walk->modules,
-                                           frames + result.count - KEPT, KEPT, thread->pid);
-    }
-    swi_unmap(frames, DEPTH_MAX * sizeof *frames);
-}
-
-static enum swi_unwind_stop take_stack(struct walk *walk, const struct swi_snapshot *snapshot,
-                                       struct swi_thread_state *thread)
-{
-    struct swi_unwind_result result =
-        swi_unwind(walk->unwinder, swi_modules_view(walk->modules), snapshot,
-                   (struct swi_frame_buffer){walk->frames, SWI_DEPTH_DEFAULT, NULL});
-    thread->stack =
-        swi_export_frames(walk->profile, walk->modules, walk->frames, result.count, thread->pid);
-    return result.stop;
-}
-
-/* The thread waits in its signal handler, so its stack stands still. */
-static void take_context(struct walk *walk, struct swi_thread_state *thread)
-{
-    const struct swi_snapshot snapshot = {.regs = *walk->regs,
-                                          .stack = walk->copy,
-                                          .stack_start = walk->regs->value[SWI_REG_SP],
-                                          .live_stack = &swi_own_memory};
-    thread->state = SWI_STATE_CPU;
-    if (take_stack(walk, &snapshot, thread) == SWI_UNWIND_TOO_DEEP)
-        take_origin(walk, &snapshot, thread);
-}
-
-/* Where /proc denies a look, the thread keeps the state that its stat file gave. */
-static void take_blocked(struct walk *walk, const struct swi_task *task,
-                         struct swi_thread_state *thread)
-{
-    struct swi_blocked_look look = {0};
-    enum swi_look_result result = swi_task_progress(&walk->tasks, task, &look.cpu_clock)
-                                      ? swi_look_at_blocked(&walk->tasks, task, walk->copy, &look)
-                                      : SWI_LOOK_DENIED;
-    if (result == SWI_LOOK_DENIED)
-        look.call.number = -1;
-    else
-        thread->state = result == SWI_LOOK_BLOCKED ? SWI_STATE_BLOCKED : SWI_STATE_CPU;
-    if (thread->state == SWI_STATE_BLOCKED)
-        swi_probe_wait(&(struct swi_wait_query){walk->profile, &walk->tasks, walk->modules,
-                                                thread->pid, task->proc_tid, .call = &look.call},
-                       &thread->wait);
-    if (result == SWI_LOOK_BLOCKED)
-        take_stack(walk, &look.snapshot, thread);
-}
-
-static void take_thread(void *context, int proc_tid)
-{
-    struct walk *walk = context;
-    struct swi_fault_record *record = walk->record;
-    struct swi_task task;
-    struct swi_proc_stat stat;
-    if (!swi_task_init(&task, &walk->tasks, proc_tid) ||
-        (swi_thread_is_ours(task.tid) && task.tid != record->tid) ||
-        swi_task_stat(&walk->tasks, proc_tid, &stat) < 0 || stat.state == 'Z')
-        return;
-    struct swi_thread_state *thread =
-        swi_rows_push(&walk->profile->faults.threads, &record->threads);
-    if (!thread)
-        return;
-    *thread = (struct swi_thread_state){
-        record->pid, task.tid, .name = swi_profile_add_string(walk->profile, stat.name),
-        .state = stat.state == 'R' ? SWI_STATE_CPU : SWI_STATE_BLOCKED};
-    thread->thread = swi_profile_add_thread(
-        walk->profile,
-        &(struct swi_thread){record->pid, task.tid, stat.start_ticks, .name = thread->name});
-    swi_idmap_set(&walk->proc_tids, (uint64_t)task.tid, (uint32_t)proc_tid);
-    if (task.tid == record->tid && walk->regs->known)
-        take_context(walk, thread);
-    else
-        take_blocked(walk, &task, thread);
+    struct swi_thread_look *row =
+        process->count < listing->most_threads ? swi_vec_push(&listing->set->looks) : NULL;
+    process->is_whole &= row != NULL;
+    process->count += row != NULL;
+    if (row)
+        *row = look;
 }
 
 static int by_tid(const void *left, const void *right, void *context)
 {
-    const struct swi_thread_state *a = left;
-    const struct swi_thread_state *b = right;
+    const struct swi_thread_look *a = left;
+    const struct swi_thread_look *b = right;
     (void)context;
-    return SWI_ORDER(a->tid, b->tid);
+    return SWI_ORDER(a->task.tid, b->task.tid);
+}
+
+static void look_at_threads(struct swi_process_set *set, struct swi_process_entry *process,
+                            const struct swi_regs *regs)
+{
+    struct swi_rows *rows = &set->record->threads;
+    while (rows->count < set->looks.count) {
+        struct swi_thread_look *look = &set->looks.at[rows->count];
+        struct swi_thread_state *thread = swi_rows_push(&set->profile->faults.threads, rows);
+        if (!thread)
+            break;
+        bool has_regs = regs && regs->known && look->task.tid == set->record->tid;
+        swi_snapshot_thread(look, has_regs ? regs : NULL, set->cache, thread);
+    }
+    process->is_whole &= rows->count == set->looks.count;
+    process->count = rows->count - process->first;
+    set->looks.count = rows->count;
+}
+
+struct swi_process_entry *swi_process_set_add(struct swi_process_set *set, int pid,
+                                              const struct swi_regs *regs, size_t most_threads)
+{
+    struct swi_process_reader *reader =
+        set->count < SWI_PROCESSES_MAX ? swi_process_reader_create(set->profile, pid) : NULL;
+    if (!reader)
+        return NULL;
+    struct swi_process_entry *process = &set->processes[set->count++];
+    *process = (struct swi_process_entry){reader, (uint32_t)set->looks.count, .is_whole = true};
+    swi_tasks_each(&reader->tasks, list_thread, &(struct listing){set, process, most_threads});
+    if (process->count)
+        swi_sort(set->looks.at + process->first, process->count, sizeof *set->looks.at, by_tid,
+                 NULL);
+    look_at_threads(set, process, regs);
+    return process;
 }
 
 /* A thread that runs cannot be looked at without a signal; its latest sample is the next best. */
@@ -155,51 +109,32 @@ static enum swi_absence explain_absence(const struct swi_wait *wait,
 }
 
 /* Adds what can be told only once all threads are known. */
-static void complete(struct walk *walk)
+static void complete(struct swi_profile *profile, const struct swi_fault_record *record)
 {
-    struct swi_profile *profile = walk->profile;
-    const struct swi_fault_record *record = walk->record;
     struct swi_wait_graph graph;
-    swi_sort(profile->faults.threads.at + record->threads.first, record->threads.count,
-             sizeof(struct swi_thread_state), by_tid, NULL);
     if (swi_wait_graph_init(&graph, &profile->faults, record->threads))
         for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
             for (SWI_EACH_ROW(holder, &profile->faults.holders, thread->wait.holders))
-                if (!swi_wait_graph_find(&graph, holder->pid, holder->tid))
+                if (!holder->absence && !holder->any_thread && holder->pid == thread->pid &&
+                    !swi_wait_graph_find(&graph, holder->pid, holder->tid))
                     holder->absence = (uint8_t)explain_absence(&thread->wait, holder);
     use_latest_samples(profile, &graph);
-    struct swi_chain chain =
-        swi_wait_graph_chain(&graph, swi_wait_graph_find(&graph, record->pid, record->tid));
-    for (size_t i = 0; i < chain.count; i++)
-        swi_add_socket_addresses(profile,
-                                 (int)swi_idmap_get(&walk->proc_tids, (uint64_t)chain.at[i]->tid),
-                                 &chain.at[i]->wait);
     swi_wait_graph_deinit(&graph);
 }
 
 void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *record,
                           const struct swi_regs *regs, struct swi_symbolizer *symbolizer)
 {
-    struct walk *walk = swi_map(sizeof *walk, NULL);
-    if (!walk)
-        return;
-    walk->profile = profile;
-    walk->record = record;
-    walk->regs = regs;
-    if (swi_tasks_init(&walk->tasks, &swi_own_process, false, NULL) == 0 &&
-        swi_modules_create(0, &walk->modules, NULL) == 0 &&
-        swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &walk->unwinder) == 0) {
-        swi_modules_scan(walk->modules);
-        swi_tasks_each(&walk->tasks, take_thread, walk);
+    struct swi_process_set set = {.profile = profile, .record = record};
+    if (swi_process_set_add(&set, record->pid, regs, SIZE_MAX) && record->threads.count) {
+        for (size_t i = 0; i < set.looks.count; i++)
+            swi_add_socket_addresses(profile, set.looks.at[i].task.proc_tid,
+                                     &swi_set_thread(&set, i)->wait);
+        complete(profile, record);
     }
-    if (record->threads.count)
-        complete(walk);
     if (symbolizer)
         swi_name_locks(profile, record->threads, symbolizer);
-    if (walk->unwinder)
-        swi_unwinder_destroy(walk->unwinder);
-    if (walk->modules)
-        swi_modules_destroy(walk->modules);
-    swi_idmap_deinit(&walk->proc_tids);
-    swi_unmap(walk, sizeof *walk);
+    for (size_t i = 0; i < set.count; i++)
+        swi_process_reader_destroy(set.processes[i].reader);
+    swi_vec_deinit(&set.looks);
 }

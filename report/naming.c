@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "base/writer.h"
+#include "process/process.h"
 
 #include <string.h>
 
@@ -122,7 +123,8 @@ static int name_batch(struct namer *namer, size_t count, struct swi_symbolizer *
 {
     struct swi_module *module = &namer->profile->modules.at[namer->batch->module];
     struct swi_symbols_module where = swi_symbols_module_of(namer->profile, module);
-    where.memory = memory;
+    const struct swi_process process = swi_process_of(memory ? SWI_MAX(module->pid, 0) : 0);
+    where.memory = process.pid ? &process.memory : memory;
     namer->addresses.count = 0;
     uint64_t *addresses = swi_vec_grow(&namer->addresses, count);
     if (!addresses || copy_strings(namer, &where) < 0)

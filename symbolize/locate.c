@@ -15,20 +15,21 @@ enum { SMALLEST_PAGE = 4096, MAX_HEADER_DRIFT = 256 << 10, MAX_DIRS = 1024 };
 #define MAX_CRC_BYTES (UINT64_C(16) << 30)
 
 /* Where a file may be. %r is a debug directory, %p the module's path, %d and %b the directory and
- * the base name of that, %l the debuglink, %i the build id, %x the same as "ab/cdef", and %e the
- * running executable, which can be opened even after it is deleted. */
+ * the base name of that, %l the debuglink, %i the build id, %x the same as "ab/cdef", %e the
+ * running executable, which can be opened even after it is deleted, and %o the root directory of
+ * another process, which may be in a container. */
 struct places {
-    const char *beside[2];
+    const char *beside[3];
     const char *in_dirs[8];
 };
 
 static const struct places binary_places = {
-    {"%p", "%e"},
+    {"%p", "%e", "%o%p"},
     {"%r/.build-id/%x", "%r/%p", "%r/%b", "%r/%i/executable", "%r/.build-id/%x/elf"},
 };
 
 static const struct places debug_places = {
-    {"%d%l", "%d.debug/%l"},
+    {"%d%l", "%d.debug/%l", "%o/usr/lib/debug/.build-id/%x.debug"},
     {"%r/.build-id/%x.debug", "%r/%d%l", "%r/%l", "%r/%p.debug", "%r/%b.debug", "%r/%i/debuginfo",
      "%r/%p", "%r/%b"},
 };
@@ -71,6 +72,13 @@ static bool put_part(struct swi_writer *out, const struct swi_locator *locator, 
     if (part == 'e') {
         put_proc_path(out, locator->module, "exe");
         return is_live(locator->module);
+    }
+    if (part == 'o') {
+        int pid = locator->module->pid;
+        if (!is_live(locator->module) || pid <= 0 || pid == swi_getpid())
+            return false;
+        put_proc_path(out, locator->module, "root");
+        return true;
     }
     if (part == 'x' && id[0] && id[1]) {
         swi_print(out, "%c%c/", id[0], id[1]);

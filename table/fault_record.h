@@ -29,6 +29,11 @@ enum swi_wait_kind {
     SWI_WAIT_LIBC_LOCK, /* one of libc's own, such as malloc's */
     SWI_WAIT_SPIN_LOCK, /* these two are the waits that a running thread can be in */
     SWI_WAIT_SPIN_LOOP,
+    SWI_WAIT_PIPE, /* or FIFO; these five are waits in a system call for another process */
+    SWI_WAIT_SOCKET,
+    SWI_WAIT_FILE_LOCK,
+    SWI_WAIT_CHILD,
+    SWI_WAIT_FIFO_OPEN,
     SWI_WAIT_KINDS,
 };
 
@@ -39,8 +44,34 @@ enum swi_absence {
     SWI_ABSENCE_ELSEWHERE, /* it is in another process, or has exited */
     SWI_ABSENCE_FORKED,    /* it held the lock at a fork, and stayed in the parent */
     SWI_ABSENCE_CALLBACK,  /* it is our own thread, in the program's callback */
+    SWI_ABSENCE_NAMESPACE, /* its tid may be one of another pid namespace */
+    SWI_ABSENCE_LIMIT,     /* the time or the room for other processes had run out */
     SWI_ABSENCES,
 };
+
+/* Why the stacks and system calls of another process cannot be read. */
+enum swi_denial {
+    SWI_DENIAL_NONE,
+    SWI_DENIAL_OTHER_USER,
+    SWI_DENIAL_NOT_DUMPABLE, /* or it has capabilities or groups that we lack */
+    SWI_DENIAL_YAMA,
+    SWI_DENIAL_POLICY,     /* of a security module or a container */
+    SWI_DENIAL_MAP_LOCKED, /* a read of its memory would block */
+    SWI_DENIALS,
+};
+
+/* Why a search in other processes has found no holder. */
+enum swi_search {
+    SWI_SEARCH_NONE,     /* also where there was no search, or the peer is on another host */
+    SWI_SEARCH_OWN_ONLY, /* the waiter's own process has the other end */
+    SWI_SEARCH_HIDDEN,   /* no process whose descriptors we may read has it */
+    SWI_SEARCH_TIMED_OUT,
+    SWI_SEARCH_NO_DIAG,      /* the kernel would not name a Unix socket's peer */
+    SWI_SEARCH_FOREIGN_PROC, /* our /proc is that of another pid namespace */
+    SWI_SEARCHES,
+};
+
+enum swi_file_lock_type { SWI_LOCK_FLOCK, SWI_LOCK_POSIX, SWI_LOCK_OFD, SWI_FILE_LOCK_TYPES };
 
 /* A thread that can end a wait. Any one of a wait's holders is enough for that. */
 struct swi_holder {
@@ -48,6 +79,8 @@ struct swi_holder {
     int32_t tid;
     bool certain;
     uint8_t absence; /* swi_absence */
+    bool any_thread; /* the whole process holds it, and `tid` is its most telling thread */
+    uint32_t name;   /* string: of a process other than the waiter's */
 };
 
 /* A descriptor that a blocked system call was given. The strings are 0 where unknown. */
@@ -64,11 +97,18 @@ struct swi_wait {
     bool timed;       /* it gives up by itself */
     bool shared;      /* the resource is shared between processes */
     uint32_t syscall; /* string */
-    uint32_t channel; /* string: the kernel's function, where there is no system call */
+    uint32_t channel; /* string: the kernel's function, outside a system call or in disk sleep */
     uint64_t address; /* of a lock */
-    uint32_t name;    /* string: the lock's variable */
+    uint32_t name;    /* string: the lock's variable, or the path that is being opened */
     uint32_t readers; /* of an rwlock that no writer holds */
     uint32_t descriptors_left_out;
+    bool disk_sleep;   /* no signal can end it: state D */
+    bool writes;       /* to a pipe or socket; of a file lock: it is to be exclusive */
+    bool unaccepted;   /* the connection is still in a listener's queue */
+    uint8_t lock_type; /* swi_file_lock_type */
+    uint8_t search;    /* swi_search */
+    uint64_t unread;   /* bytes that have reached the other end, and wait there */
+    uint64_t unsent;   /* bytes that are still in this socket */
     struct swi_rows descriptors;
     struct swi_rows holders;
 };
@@ -84,6 +124,8 @@ struct swi_thread_state {
     /* Of a stack that was cut for its depth: its outermost frames as a stack, and that depth. */
     uint32_t origin;
     uint32_t depth;
+    uint8_t denial;       /* swi_denial */
+    bool moved;           /* it was woken while the other processes were being looked at */
     struct swi_wait wait; /* zeroed unless it is blocked or spins */
 };
 
@@ -185,7 +227,7 @@ struct swi_fault_record {
     bool has_calls; /* system calls were being traced */
     bool calls_incomplete;
 
-    struct swi_rows threads; /* by rising tid */
+    struct swi_rows threads; /* those of `pid`, then of other processes; each by rising tid */
     struct swi_rows shares;
     struct swi_rows registers;
     struct swi_rows calls; /* oldest first */

@@ -34,8 +34,9 @@
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 #define ROW struct swi_holder
-static const struct swi_row_schema holders = {
-    FIELDS(holders, SIGNED(pid), SIGNED(tid), FLAG(certain), ENUM(absence, SWI_ABSENCES))};
+static const struct swi_row_schema holders = {FIELDS(holders, SIGNED(pid), SIGNED(tid),
+                                                     FLAG(certain), ENUM(absence, SWI_ABSENCES),
+                                                     FLAG(any_thread), STRING(name))};
 #undef ROW
 
 #define ROW struct swi_descriptor
@@ -49,7 +50,10 @@ static const struct swi_row_schema threads = {
            ENUM(state, SWI_STATE_COUNT), FLAG(stack_is_sample), STACK(stack), STACK(origin),
            NUMBER(depth), ENUM(wait.kind, SWI_WAIT_KINDS), FLAG(wait.timed), FLAG(wait.shared),
            STRING(wait.syscall), STRING(wait.channel), NUMBER(wait.address), STRING(wait.name),
-           NUMBER(wait.readers), NUMBER(wait.descriptors_left_out)),
+           NUMBER(wait.readers), NUMBER(wait.descriptors_left_out), FLAG(wait.disk_sleep),
+           FLAG(wait.writes), FLAG(wait.unaccepted), ENUM(wait.lock_type, SWI_FILE_LOCK_TYPES),
+           ENUM(wait.search, SWI_SEARCHES), NUMBER(wait.unread), NUMBER(wait.unsent),
+           ENUM(denial, SWI_DENIALS), FLAG(moved)),
     SPANS({offsetof(ROW, wait.descriptors), &descriptors},
           {offsetof(ROW, wait.holders), &holders})};
 #undef ROW

@@ -2,23 +2,26 @@
 #include "fault/waits/lock_names.h"
 
 #include "base/writer.h"
+#include "process/process.h"
 #include "report/naming.h"
 
 /* A global lock lies in the data of the module whose code comes last before it. */
-static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *symbolizer, int pid,
                           uint64_t address)
 {
     const struct swi_module *nearest = NULL;
     for (size_t i = 1; i < profile->modules.count; i++) {
         const struct swi_module *module = &profile->modules.at[i];
-        if (module->start <= address && swi_profile_string(profile, module->path)[0] == '/' &&
+        if (module->pid == pid && module->start <= address &&
+            swi_profile_string(profile, module->path)[0] == '/' &&
             (!nearest || module->start > nearest->start))
             nearest = module;
     }
     if (!nearest)
         return 0;
     struct swi_symbols_module module = swi_symbols_module_of(profile, nearest);
-    module.memory = &swi_own_memory;
+    const struct swi_process process = swi_process_of(pid);
+    module.memory = &process.memory;
     char name[200];
     char text[sizeof name + 24];
     uint64_t offset = 0;
@@ -32,23 +35,25 @@ static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *sy
 struct namer {
     struct swi_profile *profile;
     struct swi_symbolizer *symbolizer;
-    const struct swi_wait *named[48];
+    const struct swi_thread_state *named[48];
     size_t count;
 };
 
 /* Each lock costs a pass over a symbol table, so it is named once, and only so many are. */
-static void name_wait(struct namer *namer, struct swi_wait *wait)
+static void name_wait(struct namer *namer, struct swi_thread_state *thread)
 {
+    struct swi_wait *wait = &thread->wait;
     if (!wait->address || wait->name || wait->kind == SWI_WAIT_JOIN)
         return;
     size_t i = 0;
-    while (i < namer->count && namer->named[i]->address != wait->address)
+    while (i < namer->count &&
+           (namer->named[i]->pid != thread->pid || namer->named[i]->wait.address != wait->address))
         i++;
     if (i < namer->count) {
-        wait->name = namer->named[i]->name;
+        wait->name = namer->named[i]->wait.name;
     } else if (namer->count < SWI_COUNT_OF(namer->named)) {
-        wait->name = name_lock(namer->profile, namer->symbolizer, wait->address);
-        namer->named[namer->count++] = wait;
+        wait->name = name_lock(namer->profile, namer->symbolizer, thread->pid, wait->address);
+        namer->named[namer->count++] = thread;
     }
 }
 
@@ -61,10 +66,10 @@ void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
     int subject = faults->records.count ? faults->records.at[faults->records.count - 1].tid : 0;
     for (SWI_EACH_ROW(thread, &faults->threads, threads))
         if (thread->tid == subject)
-            name_wait(&namer, &thread->wait);
+            name_wait(&namer, thread);
     for (SWI_EACH_ROW(thread, &faults->threads, threads))
         if (thread->wait.holders.count)
-            name_wait(&namer, &thread->wait);
+            name_wait(&namer, thread);
     for (SWI_EACH_ROW(thread, &faults->threads, threads))
-        name_wait(&namer, &thread->wait);
+        name_wait(&namer, thread);
 }

@@ -7,6 +7,8 @@
 #include "symbolize/modules.h"
 #include "table/profile.h"
 
+struct swi_waits_cache;
+
 /* A blocked thread, and where to put what is found. */
 struct swi_wait_query {
     struct swi_profile *profile;   /* gets the wait's strings, holders and descriptors */
@@ -16,6 +18,9 @@ struct swi_wait_query {
     int proc_tid;
     const struct swi_proc_syscall *call; /* its number is -1 if unknown */
     bool polling; /* for the deadlock poll, which asks only the probes that are cheap */
+    char state;   /* as in /proc/PID/stat; 0 if unknown */
+    struct swi_waits_cache *cache; /* tables of the whole host; may be NULL */
+    bool following;                /* look for holders in other processes too */
 };
 
 /* Fills in *wait, and returns true, if it recognizes the wait. */
