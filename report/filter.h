@@ -12,6 +12,7 @@ struct swi_filter {
     uint32_t states; /* bit 1 << swi_state */
     uint64_t from_ns;
     uint64_t to_ns; /* not included */
+    bool by_period; /* a sample of a perf.data weighs its period, and not 1 */
 };
 
 /* Copies sample `index` to *sample, cut to the window. False if the filter leaves it out. */

@@ -21,16 +21,18 @@ static int compare_tallies(const void *left, const void *right, void *context)
 }
 
 static bool add(struct swi_tallies *tallies, struct swi_index *index,
-                const struct swi_sample *sample)
+                const struct swi_sample *sample, bool by_period)
 {
-    struct swi_tally key = {sample->event,   sample->thread, sample->stack,
-                            sample->syscall, sample->state,  sample->count};
+    uint64_t weight = by_period && sample->event_count ? sample->event_count : 1;
+    struct swi_tally key = {sample->event, sample->thread,         sample->stack, sample->syscall,
+                            sample->state, sample->count * weight, sample->count};
     uint64_t hash = swi_hash_mix(swi_hash_mix(key.state, key.thread), key.stack);
     hash = swi_hash_mix(swi_hash_mix(hash, key.syscall), key.event);
     struct swi_index_probe probe = swi_index_probe(index, hash);
     for (uint32_t id; tallies->list.at && (id = swi_index_next(index, &probe));) {
         if (compare_tallies(&tallies->list.at[id - 1], &key, NULL) == 0) {
             tallies->list.at[id - 1].count += key.count;
+            tallies->list.at[id - 1].samples += key.samples;
             return true;
         }
     }
@@ -50,7 +52,7 @@ int swi_tallies_init(struct swi_tallies *tallies, const struct swi_profile *prof
         struct swi_sample sample;
         if (!swi_filter_sample(profile, filter, i, &sample))
             continue;
-        ok = add(tallies, &index, &sample);
+        ok = add(tallies, &index, &sample, filter && filter->by_period);
         uint64_t end = sample.time_ns + sample.count * profile->events.at[sample.event].period_ns;
         tallies->from_ns = SWI_MIN(tallies->from_ns, sample.time_ns);
         tallies->to_ns = SWI_MAX(tallies->to_ns, end);

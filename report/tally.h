@@ -12,7 +12,8 @@ struct swi_tally {
     uint32_t stack;
     uint32_t syscall;
     uint32_t state;
-    uint64_t count;
+    uint64_t count;   /* their weight, which is their number unless the filter says by_period */
+    uint64_t samples; /* their number, in a tally that swi_tallies_init() has made */
 };
 
 struct swi_tallies {

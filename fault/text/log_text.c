@@ -49,7 +49,6 @@ static void put_heading(struct swi_writer *out, const struct swi_log_heading *he
         swi_print(out, "address:   0x%lx\n", (unsigned long)signal->address);
     if (signal->sender && signal->sender != record->pid)
         swi_print(out, "sent by:   process %d\n", signal->sender);
-    put_registers(out, heading->registers, record->registers.count);
 }
 
 void swi_write_short_log(struct swi_writer *out, const struct swi_log_heading *heading)
@@ -60,6 +59,7 @@ void swi_write_short_log(struct swi_writer *out, const struct swi_log_heading *h
     swi_print(out, "\n" SWI_LOG_SIGNATURE "crash: %s %s\n", swi_signal_name(record->signal.number),
               swi_crash_cause(record));
     put_heading(out, heading);
+    put_registers(out, heading->registers, record->registers.count);
     swi_put_string(out, "\nThe process ended before the rest of this log could be written.\n");
 }
 
@@ -86,12 +86,12 @@ static bool build_tree(struct swi_tree *tree, const struct swi_analysis *analysi
 }
 
 /* Returns the stack. */
-static uint32_t put_heaviest(struct swi_writer *out, const struct swi_tree *tree)
+static uint32_t put_heaviest(struct swi_writer *out, const struct swi_tree *tree, unsigned flags)
 {
     const struct swi_tree_node *node = &tree->nodes.at[swi_tree_heaviest(tree)];
     swi_print(out, "\nHeaviest stack of the stall (%lu sample%s):\n", (unsigned long)node->self,
               swi_plural(node->self));
-    swi_put_folded_stack(out, tree->profile, node->own_stack, "  ");
+    swi_put_folded_stack(out, tree->profile, node->own_stack, "  ", flags);
     return node->own_stack;
 }
 
@@ -100,17 +100,26 @@ static void put_tree(struct swi_writer *out, const struct swi_fault_record *reco
 {
     swi_print(out, "\nCall tree of %s, with samples through each frame:\n",
               record->stall_id ? "the stall" : "that thread's last seconds");
-    swi_put_tree(out, tree, lines, 0);
+    swi_put_tree(out, tree, lines, 0, SWI_TEXT_SHORT);
 }
 
-static void put_stacks(struct swi_writer *out, const struct swi_analysis *analysis)
+void swi_write_fault_stacks(struct swi_writer *out, const struct swi_analysis *analysis,
+                            unsigned flags)
+{
+    struct swi_tree tree = {0};
+    bool has_heaviest = analysis->record->kind == SWI_FAULT_HANG && build_tree(&tree, analysis);
+    swi_write_involved(out, analysis, has_heaviest ? put_heaviest(out, &tree, flags) : 0, flags);
+    swi_tree_deinit(&tree);
+}
+
+void swi_write_fault_tree(struct swi_writer *out, const struct swi_analysis *analysis, size_t lines,
+                          bool only_if_it_branches)
 {
     struct swi_tree tree;
-    bool has_tree = build_tree(&tree, analysis);
-    bool is_hang = analysis->record->kind == SWI_FAULT_HANG;
-    swi_write_involved(out, analysis, has_tree && is_hang ? put_heaviest(out, &tree) : 0);
-    if (has_tree)
-        put_tree(out, analysis->record, &tree, TREE_LINES);
+    if (build_tree(&tree, analysis) &&
+        !(only_if_it_branches &&
+          tree.nodes.at[swi_tree_heaviest(&tree)].self == tree.nodes.at[0].total))
+        put_tree(out, analysis->record, &tree, lines);
     swi_tree_deinit(&tree);
 }
 
@@ -132,7 +141,7 @@ static void put_calls(struct swi_writer *out, const struct swi_analysis *analysi
     }
 }
 
-static void put_notes(struct swi_writer *out, const struct swi_analysis *analysis)
+void swi_write_fault_notes(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     if (analysis->record->notes.count)
         swi_put_string(out, "\nNotes:\n");
@@ -141,17 +150,35 @@ static void put_notes(struct swi_writer *out, const struct swi_analysis *analysi
                   swi_analysis_string(analysis, note->value));
 }
 
-static void put_body(struct swi_writer *out, const struct swi_analysis *analysis)
+void swi_write_fault_heading(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_log_heading heading = heading_of(analysis);
-    swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "%s\n" SWI_LOG_SIGNATURE "%s\n",
-              analysis->verdict, analysis->signature);
     put_heading(out, &heading);
-    put_stacks(out, analysis);
+}
+
+void swi_write_fault_registers(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    put_registers(out, heading_of(analysis).registers, analysis->record->registers.count);
+}
+
+void swi_write_fault_surroundings(struct swi_writer *out, const struct swi_analysis *analysis,
+                                  unsigned flags)
+{
     swi_write_timeline(out, analysis);
     put_calls(out, analysis);
-    swi_write_other_threads(out, analysis);
-    put_notes(out, analysis);
+    swi_write_other_threads(out, analysis, flags);
+}
+
+static void put_body(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    swi_print(out, SWI_LOG_TITLE "\n" SWI_LOG_VERDICT "%s\n" SWI_LOG_SIGNATURE "%s\n",
+              analysis->verdict, analysis->signature);
+    swi_write_fault_heading(out, analysis);
+    swi_write_fault_registers(out, analysis);
+    swi_write_fault_stacks(out, analysis, 0);
+    swi_write_fault_tree(out, analysis, TREE_LINES, false);
+    swi_write_fault_surroundings(out, analysis, 0);
+    swi_write_fault_notes(out, analysis);
     swi_put_string(out, "\nModules:\n");
     swi_write_modules(out, analysis->profile);
     swi_put_string(out, "\nSampling health:\n");
@@ -254,8 +281,5 @@ void swi_write_follow_up(struct swi_bytes *text, const struct swi_analysis *anal
                   swi_duration_words(&words, (double)record->length_ns));
     else
         swi_print(&out, "it goes on: %s\n", analysis->verdict);
-    struct swi_tree tree;
-    if (build_tree(&tree, analysis))
-        put_tree(&out, record, &tree, FOLLOW_UP_TREE_LINES);
-    swi_tree_deinit(&tree);
+    swi_write_fault_tree(&out, analysis, FOLLOW_UP_TREE_LINES, false);
 }

@@ -19,6 +19,19 @@ int swi_write_log(struct swi_bytes *text, const struct swi_analysis *analysis, s
 void swi_write_follow_up(struct swi_bytes *text, const struct swi_analysis *analysis,
                          size_t record_bytes);
 
+/* The log's sections, which `stackwatch report` shows too, in another order. `flags` are
+ * swi_text_flag. The heading runs from the time to the signal. The surroundings are the timeline,
+ * the system calls and the other threads. */
+void swi_write_fault_heading(struct swi_writer *out, const struct swi_analysis *analysis);
+void swi_write_fault_registers(struct swi_writer *out, const struct swi_analysis *analysis);
+void swi_write_fault_stacks(struct swi_writer *out, const struct swi_analysis *analysis,
+                            unsigned flags);
+void swi_write_fault_tree(struct swi_writer *out, const struct swi_analysis *analysis, size_t lines,
+                          bool only_if_it_branches);
+void swi_write_fault_surroundings(struct swi_writer *out, const struct swi_analysis *analysis,
+                                  unsigned flags);
+void swi_write_fault_notes(struct swi_writer *out, const struct swi_analysis *analysis);
+
 /* What a log's first lines are made of, with no profile behind it. */
 struct swi_log_heading {
     const struct swi_fault_record *record;

@@ -11,17 +11,17 @@
 enum { GROUPS_SHOWN = 64, NAMES_SHOWN = 8 };
 
 static void put_stack(struct swi_writer *out, const struct swi_analysis *analysis,
-                      const struct swi_thread_state *thread)
+                      const struct swi_thread_state *thread, unsigned flags)
 {
     swi_put_string(out, thread->stack_is_sample ? "; its latest sample:\n" : ":\n");
     if (thread->stack)
-        swi_put_folded_stack(out, analysis->profile, thread->stack, "  ");
+        swi_put_folded_stack(out, analysis->profile, thread->stack, "  ", flags);
     else
         swi_put_string(out, "  (stack unknown)\n");
     if (!thread->origin)
         return;
     swi_print(out, "  The outermost of its %u frames:\n", thread->depth);
-    swi_put_folded_stack(out, analysis->profile, thread->origin, "  ");
+    swi_put_folded_stack(out, analysis->profile, thread->origin, "  ", flags);
 }
 
 static bool same_functions(const struct swi_profile *profile, uint32_t a, uint32_t b)
@@ -42,7 +42,8 @@ static bool is_shown(const struct swi_profile *profile, const struct swi_thread_
                      (!swi_is_blocked(thread) && same_functions(profile, thread->stack, shown)));
 }
 
-void swi_write_involved(struct swi_writer *out, const struct swi_analysis *analysis, uint32_t shown)
+void swi_write_involved(struct swi_writer *out, const struct swi_analysis *analysis, uint32_t shown,
+                        unsigned flags)
 {
     for (size_t i = 0; i < analysis->chain.count; i++) {
         const struct swi_thread_state *thread = analysis->chain.at[i];
@@ -57,7 +58,7 @@ void swi_write_involved(struct swi_writer *out, const struct swi_analysis *analy
         if (i == 0 && is_shown(analysis->profile, thread, shown))
             swi_put_string(out, ", with the stack above.\n");
         else
-            put_stack(out, analysis, thread);
+            put_stack(out, analysis, thread, flags);
     }
 }
 
@@ -92,7 +93,7 @@ static bool same_call(const struct swi_faults *faults, const struct swi_wait *a,
 }
 
 static void put_group(struct swi_writer *out, const struct swi_analysis *analysis,
-                      const struct swi_thread_state *const *members, size_t count)
+                      const struct swi_thread_state *const *members, size_t count, unsigned flags)
 {
     bool same_words = true;
     swi_put_char(out, '\n');
@@ -111,10 +112,11 @@ static void put_group(struct swi_writer *out, const struct swi_analysis *analysi
     swi_put_activity(out, analysis, members[0]);
     if (swi_wait_graph_cycle(&analysis->graph, members[0]))
         swi_put_string(out, " (deadlocked)");
-    put_stack(out, analysis, members[0]);
+    put_stack(out, analysis, members[0], flags);
 }
 
-void swi_write_other_threads(struct swi_writer *out, const struct swi_analysis *analysis)
+void swi_write_other_threads(struct swi_writer *out, const struct swi_analysis *analysis,
+                             unsigned flags)
 {
     SWI_VEC(const struct swi_thread_state *) others = {0};
     for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads))
@@ -128,7 +130,7 @@ void swi_write_other_threads(struct swi_writer *out, const struct swi_analysis *
         size_t end = at + 1;
         while (end < others.count && !by_likeness(others.at[at], others.at[end]))
             end++;
-        put_group(out, analysis, others.at + at, end - at);
+        put_group(out, analysis, others.at + at, end - at, flags);
         at = end;
     }
     if (at < others.count)

@@ -1,6 +1,7 @@
 /* Frames and stacks as lines of text. */
 #include "report/text/frames.h"
 
+#include "report/text/short_name.h"
 #include "table/script_frames.h"
 
 #include <string.h>
@@ -109,6 +110,37 @@ void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profil
     swi_put_char(out, '\n');
 }
 
+void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
+                          unsigned number, unsigned flags)
+{
+    const struct swi_frame *details = &profile->frames.at[frame];
+    if (!(flags & SWI_TEXT_SHORT)) {
+        swi_put_frame_line(out, profile, frame, number);
+        return;
+    }
+    swi_print(out, "#%02u ", number);
+    swi_put_short_label(out, profile, frame);
+    swi_put_frame_source(out, profile, frame, false);
+    if (details->name && details->module && !details->inline_depth && !swi_frame_is_script(details))
+        swi_print(out, "  in %s", swi_module_name(profile, details->module));
+    swi_put_char(out, '\n');
+}
+
+static bool is_in_system_header(const struct swi_profile *profile, uint32_t stack)
+{
+    const char *file =
+        swi_profile_string(profile, profile->frames.at[profile->stacks.at[stack].frame].file);
+    return strstr(file, "/include/c++/") || strncmp(file, "/usr/include/", 13) == 0 ||
+           strncmp(file, "/rustc/", 7) == 0;
+}
+
+static bool is_library_detail(const struct swi_profile *profile, uint32_t stack)
+{
+    const struct swi_stack *top = &profile->stacks.at[stack];
+    return profile->frames.at[top->frame].inline_depth && is_in_system_header(profile, stack) &&
+           is_in_system_header(profile, top->caller);
+}
+
 void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
                    const char *indent)
 {
@@ -147,15 +179,17 @@ void swi_put_repeats(struct swi_writer *out, unsigned number, unsigned length, u
 }
 
 void swi_put_folded_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
-                          const char *indent)
+                          const char *indent, unsigned flags)
 {
     const struct swi_stack *stacks = profile->stacks.at;
     for (unsigned number = 0; stack;) {
         unsigned again = 0;
         unsigned length = find_cycle(stacks, stack, &again);
-        for (unsigned i = 0; i < SWI_MAX(length, 1U); i++, stack = stacks[stack].caller) {
+        for (unsigned i = 0; i < SWI_MAX(length, 1U); i++, number++, stack = stacks[stack].caller) {
+            if (flags & SWI_TEXT_SHORT && !length && is_library_detail(profile, stack))
+                continue;
             swi_put_string(out, indent);
-            swi_put_frame_line(out, profile, stacks[stack].frame, number++);
+            swi_put_styled_frame(out, profile, stacks[stack].frame, number, flags);
         }
         if (!length)
             continue;

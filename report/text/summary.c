@@ -20,6 +20,7 @@ static struct swi_split split_of(struct swi_summary *summary, const struct swi_t
     uint64_t *sums = summary->count_of_string.at;
     for (const struct swi_tally *tally = tallies; tally < tallies + count; tally++) {
         split.total += tally->count;
+        split.samples += tally->samples;
         split.by_state[tally->state] += tally->count;
         if (tally->state != SWI_STATE_BLOCKED || !tally->syscall)
             continue;

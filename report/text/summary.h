@@ -7,6 +7,7 @@
 /* The sum of some tallies of one event. */
 struct swi_split {
     uint64_t total;
+    uint64_t samples; /* differs from the total where samples weigh their periods */
     uint64_t by_state[SWI_STATE_COUNT];
     uint64_t in_syscall;
     uint32_t syscall; /* string: the call with the most blocked samples */

@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "report/text/frames.h"
+#include "report/text/short_name.h"
 #include "report/text/summary.h"
 #include "report/text/tree_text.h"
 #include "report/text/words.h"
@@ -17,6 +18,7 @@ enum {
     FUNCTIONS_LISTED = 10,
     TREE_LINES = 80,
     LONE_TREE_LINES = 400,
+    TREE_LINES_AFTER_FAULTS = 30,
     WRAP_COLUMN = 88,
 };
 
@@ -29,12 +31,12 @@ struct report {
     SWI_VEC(struct swi_tree_node) functions;
     uint64_t period_ns; /* of the event in hand */
     bool shows_stopped;
-    bool colour;
+    unsigned flags;
 };
 
 static void set_style(const struct report *report, const char *style)
 {
-    if (!report->colour)
+    if (!(report->flags & SWI_TEXT_COLOUR))
         return;
     swi_put_string(report->out, "\033[");
     swi_print(report->out, "%sm", style);
@@ -59,12 +61,22 @@ static void put_heading(const struct report *report, const char *text)
     end_heading(report);
 }
 
+/* The program's own notes start with "app.", and are in each fault's record too. */
+static bool is_shown_elsewhere(const struct report *report, const char *key)
+{
+    return strcmp(key, "verdict") == 0 || strcmp(key, "warning") == 0 ||
+           (report->flags & SWI_TEXT_AFTER_FAULTS &&
+            (strcmp(key, "signature") == 0 || strncmp(key, "app.", 4) == 0));
+}
+
 static void put_opening(const struct report *report)
 {
     struct swi_writer *out = report->out;
     const struct swi_profile *profile = report->profile;
     const char *verdict = swi_profile_note(profile, "verdict");
-    if (verdict) {
+    if (report->flags & SWI_TEXT_AFTER_FAULTS) {
+        put_heading(report, "The history of every thread");
+    } else if (verdict) {
         set_style(report, "1;31");
         swi_print(out, "%s", verdict);
         end_heading(report);
@@ -80,7 +92,7 @@ static void put_opening(const struct report *report)
     swi_put_char(out, '\n');
     for (size_t i = 0; i < profile->notes.count; i++) {
         const char *key = swi_profile_string(profile, profile->notes.at[i].key);
-        if (strcmp(key, "verdict") != 0 && strcmp(key, "warning") != 0)
+        if (!is_shown_elsewhere(report, key))
             swi_print(out, "%s: %s\n", key,
                       swi_profile_string(profile, profile->notes.at[i].value));
     }
@@ -162,7 +174,7 @@ static void put_row(const struct report *report, const struct swi_thread_group *
         double ns = (double)split->total * (double)report->period_ns / (double)group->count;
         swi_print(out, " %11s", swi_duration_words(&words, ns));
     } else {
-        swi_print(out, " %11.0f %7s", (double)split->total / (double)group->count,
+        swi_print(out, " %11.0f %7s", (double)split->samples / (double)group->count,
                   swi_share_words(&words, split->total, all * group->count));
     }
     if (report->period_ns || split->by_state[SWI_STATE_CPU] != split->total)
@@ -263,7 +275,24 @@ static int rank_functions(struct report *report)
     return 0;
 }
 
-static void put_functions(const struct report *report, uint64_t total)
+/* How many samples end in the node's function; with `same_callers`, at the node itself. */
+static uint64_t samples_at(struct report *report, const struct swi_tree_node *node,
+                           bool same_callers)
+{
+    if (!(report->flags & SWI_TEXT_SHARES))
+        return node->self;
+    uint64_t samples = 0;
+    for (size_t i = 0; i < report->summary.gathered.count; i++) {
+        const struct swi_tally *tally = &report->summary.gathered.at[i];
+        const struct swi_tree_node *leaf =
+            &report->tree.nodes.at[swi_tree_find(&report->tree, tally->stack)];
+        if (same_callers ? leaf == node : leaf->key == node->key)
+            samples += tally->samples;
+    }
+    return samples;
+}
+
+static void put_functions(struct report *report, uint64_t total)
 {
     struct swi_writer *out = report->out;
     const struct swi_profile *profile = report->profile;
@@ -273,8 +302,10 @@ static void put_functions(const struct report *report, uint64_t total)
         uint32_t id = profile->stacks.at[node->own_stack].frame;
         const struct swi_frame *frame = &profile->frames.at[id];
         struct swi_words share;
-        swi_print(out, "    %6s %7lu  ", swi_share_words(&share, node->self, total), node->self);
-        swi_put_frame_label(out, profile, id);
+        swi_print(out, "    %6s %7lu  ", swi_share_words(&share, node->self, total),
+                  samples_at(report, node, false));
+        (report->flags & SWI_TEXT_SHORT ? swi_put_short_label : swi_put_frame_label)(out, profile,
+                                                                                     id);
         swi_put_frame_source(out, profile, id, false);
         if (frame->name && frame->module)
             swi_print(out, "  in %s", swi_module_name(profile, frame->module));
@@ -294,7 +325,7 @@ static void put_group_heading(const struct report *report, const struct swi_thre
     put_group_name(out, report->profile, group);
     if (group->count == 1)
         swi_print(out, " (%d)", report->profile->threads.at[group->members->thread].tid);
-    swi_print(out, ": %s%s", swi_amount_words(&amount, group->split.total, report->period_ns),
+    swi_print(out, ": %s%s", swi_amount_words(&amount, group->split.samples, report->period_ns),
               group->count > 1 ? " in all" : "");
     end_heading(report);
     if (group->count > 1)
@@ -316,13 +347,16 @@ static int put_group(struct report *report, const struct swi_thread_group *group
         put_functions(report, group->split.total);
     swi_print(report->out, "  Heaviest stack, %s (%s):\n",
               swi_share_words(&share, heaviest->self, group->split.total),
-              swi_amount_words(&amount, heaviest->self, report->period_ns));
-    swi_put_folded_stack(report->out, report->profile, heaviest->own_stack, "    ");
+              swi_amount_words(&amount, samples_at(report, heaviest, true), report->period_ns));
+    swi_put_folded_stack(report->out, report->profile, heaviest->own_stack, "    ", report->flags);
     if (heaviest->self == group->split.total)
         return 0; /* the tree would say the same */
-    swi_put_string(report->out, "  Call tree, in samples:\n");
+    swi_print(report->out, "  Call tree, in %s:\n",
+              report->flags & SWI_TEXT_SHARES ? "shares" : "samples");
+    size_t lines = summary->groups.count == 1 ? LONE_TREE_LINES : TREE_LINES;
     return swi_put_tree(report->out, &report->tree,
-                        summary->groups.count == 1 ? LONE_TREE_LINES : TREE_LINES, 4);
+                        report->flags & SWI_TEXT_AFTER_FAULTS ? TREE_LINES_AFTER_FAULTS : lines, 4,
+                        report->flags);
 }
 
 /* Each event has a part of its own, since their counts do not add up. */
@@ -341,6 +375,10 @@ static int put_event(struct report *report, size_t *next)
     if (swi_tallies_mix_events(&report->tallies) || strcmp(name, SWI_WALL_EVENT) != 0)
         swi_print(report->out, ": %s%s", name, event->period_ns ? "" : " (counts, not times)");
     end_heading(report);
+    if (report->flags & SWI_TEXT_SHARES && !event->period_ns)
+        swi_put_string(
+            report->out,
+            "  Shares follow the samples' periods; --weight samples counts each as one.\n");
     put_table(report);
     size_t groups = report->summary.groups.count;
     for (size_t i = 0; !result && i < groups && i < GROUPS_DETAILED; i++)
@@ -368,9 +406,10 @@ static int put_report(struct report *report)
 }
 
 int swi_write_text_report(struct swi_writer *out, const struct swi_profile *profile,
-                          const struct swi_filter *filter, bool colour)
+                          const struct swi_filter *filter, unsigned flags)
 {
-    struct report report = {.out = out, .profile = profile, .colour = colour};
+    struct report report = {.out = out, .profile = profile, .flags = flags};
+    report.flags |= filter && filter->by_period ? SWI_TEXT_SHARES : 0;
     int result = swi_tallies_init(&report.tallies, profile, filter);
     if (!result)
         result = swi_tree_init(&report.tree, profile, SWI_TREE_BY_FUNCTION);

@@ -6,6 +6,13 @@
 #include "base/writer.h"
 #include "report/filter.h"
 
+enum swi_text_flag {
+    SWI_TEXT_COLOUR = 1,
+    SWI_TEXT_SHORT = 2,        /* a frame is its short name, file:line and its module's base name */
+    SWI_TEXT_SHARES = 4,       /* a tree gives percentages, and not counts */
+    SWI_TEXT_AFTER_FAULTS = 8, /* a report leaves out what the faults above it have said */
+};
+
 /* What a frame is grouped by: its symbol; else MODULE+0xADDR, by the start of its function where
  * that is known; else @0xADDR. A script frame is "function (file.py:LINE)". Escaped like all host
  * text. */
@@ -15,13 +22,18 @@ void swi_put_frame_label(struct swi_writer *out, const struct swi_profile *profi
 void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
                         unsigned number);
 
+/* The same line, or with SWI_TEXT_SHORT: #03 parse_row at row.c:41  in libfoo.so */
+void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
+                          unsigned number, unsigned flags);
+
 /* A stack, leaf first, each line led by `indent`. */
 void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
                    const char *indent);
 
-/* The same for people: the repeats of a recursion become one line that counts them. */
+/* The same for people: the repeats of a recursion become one line that counts them. With
+ * SWI_TEXT_SHORT it leaves out the calls that are inlined from one system header into another. */
 void swi_put_folded_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
-                          const char *indent);
+                          const char *indent, unsigned flags);
 
 /* The most sampled chain of functions among the chosen samples, as its most sampled stack; 0 if
  * there is none. A real stack wins over a lone mark. *count gets the chain's samples. */
@@ -48,6 +60,6 @@ int swi_write_health(struct swi_writer *out, const struct swi_profile *profile);
 /* The whole report: the verdict if any, where each thread's time went by state, each thread's
  * heaviest stack and tree, modules and health. */
 int swi_write_text_report(struct swi_writer *out, const struct swi_profile *profile,
-                          const struct swi_filter *filter, bool colour);
+                          const struct swi_filter *filter, unsigned flags);
 
 #endif

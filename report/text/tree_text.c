@@ -29,6 +29,7 @@ struct layout {
     SWI_VEC(uint32_t) row_of_node;
     SWI_VEC(struct row) rows; /* row 0 is node 0 */
     unsigned margin;
+    unsigned flags;
     bool fold_cycles;
     bool cut_runs;
 };
@@ -93,8 +94,13 @@ static const struct swi_tree_node *put_indent(struct swi_writer *out, const stru
 static void put_row(struct swi_writer *out, const struct layout *layout, struct row *row)
 {
     const struct swi_tree_node *node = put_indent(out, layout, row, 1);
-    swi_print(out, "%lu ", node->total);
-    swi_put_frame_line(out, layout->tree->profile, node->frame, node->level);
+    struct swi_words share;
+    if (layout->flags & SWI_TEXT_SHARES)
+        swi_print(out, "%s ",
+                  swi_share_words(&share, node->total, layout->tree->nodes.at[0].total));
+    else
+        swi_print(out, "%lu ", node->total);
+    swi_put_styled_frame(out, layout->tree->profile, node->frame, node->level, layout->flags);
 }
 
 /* Returns the number of lines. With no `out`, it only counts them. */
@@ -158,15 +164,19 @@ static void put_left_out(struct swi_writer *out, const struct layout *layout)
     if (!left_out)
         return;
     uint64_t heaviest = tree->nodes.at[layout->by_weight.at[layout->rows.count]].total;
-    swi_print(out, "%*s... %zu more frame%s left out, none with more than %lu sample%s\n",
-              (int)layout->margin, "", left_out, swi_plural(left_out), heaviest,
-              swi_plural(heaviest));
+    struct swi_words share;
+    swi_print(out, "%*s... %zu more frame%s left out, none with more than ", (int)layout->margin,
+              "", left_out, swi_plural(left_out));
+    if (layout->flags & SWI_TEXT_SHARES)
+        swi_print(out, "%s\n", swi_share_words(&share, heaviest, tree->nodes.at[0].total));
+    else
+        swi_print(out, "%lu sample%s\n", heaviest, swi_plural(heaviest));
 }
 
 int swi_put_tree(struct swi_writer *out, const struct swi_tree *tree, size_t max_lines,
-                 unsigned margin)
+                 unsigned margin, unsigned flags)
 {
-    struct layout layout = {.tree = tree, .margin = margin};
+    struct layout layout = {.tree = tree, .margin = margin, .flags = flags};
     size_t count = tree->nodes.count;
     bool ok = swi_vec_grow(&layout.by_weight, count) && swi_vec_grow(&layout.row_of_node, count) &&
               swi_vec_grow(&layout.rows, count);
@@ -208,7 +218,7 @@ int swi_write_tree(struct swi_writer *out, const struct swi_profile *profile,
     if (!result && mixes_events)
         swi_put_string(out, "(these counts add up samples of different events or rates)\n");
     if (!result)
-        result = swi_put_tree(out, &tree, max_lines, 0);
+        result = swi_put_tree(out, &tree, max_lines, 0, 0);
     swi_tree_deinit(&tree);
     return result;
 }

@@ -78,7 +78,7 @@ def stalls_and_nothing_else(c: Case, engine: str) -> None:
     expect(r"\(debugCommand\+(.*\n)+.*\(ae(Main|ProcessEvents)\+", log.section("Heaviest"))
 
     log = stall(c, "EVAL", SLOW_SCRIPT, "0")
-    expect(r"^Call tree.*\n(.+\n)*.*\(ae(Main|ProcessEvents)\+(.+\n)+.*\(evalGenericCommand\+", log.text)
+    expect(r"^Call tree.*\n(.+\n)*.* ae(Main|ProcessEvents) (.+\n)+.* evalGenericCommand ", log.text)
     expect("^hang: cpu", log.signature)
 
 

@@ -91,7 +91,7 @@ static void put_slow_call(struct swi_writer *out, const struct swi_syscall_sums 
         swi_print(out, " = %lld", (long long)call->result);
     swi_print(out, "  in thread %d (%s) of process %d\n", call->tid, call->comm, call->pid);
     if (call->stack)
-        swi_put_folded_stack(out, &sums->profile, call->stack, "    ");
+        swi_put_folded_stack(out, &sums->profile, call->stack, "    ", 0);
     else
         swi_put_string(out, "    no stack was taken\n");
 }
