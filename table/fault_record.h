@@ -156,6 +156,19 @@ struct swi_fault_note {
     uint32_t value;
 };
 
+/* A note that belongs to one thread of the record's process. */
+struct swi_thread_note {
+    int32_t tid;
+    uint32_t key; /* string */
+    uint32_t value;
+};
+
+struct swi_breadcrumb {
+    int64_t time_ns; /* from the record's time, so mostly negative */
+    int32_t tid;
+    uint32_t text; /* string */
+};
+
 struct swi_signal {
     int32_t number; /* 0 without a signal */
     int32_t code;
@@ -213,6 +226,9 @@ struct swi_fault_record {
     uint64_t window_ns; /* the shares are of this long before at_ns */
     uint64_t length_ns; /* of a stall */
     uint64_t deadline_ns;
+    /* Of a stall that had ended, at at_ns, before it could be looked at: how much later that was.
+     * The threads' states are of that later time. */
+    uint64_t late_ns;
     uint64_t logs_held_back; /* by the rate limit, since the last one */
     uint32_t label;          /* string: the watch's name, or the reason for a dump */
     uint32_t program;        /* string */
@@ -231,7 +247,9 @@ struct swi_fault_record {
     struct swi_rows shares;
     struct swi_rows registers;
     struct swi_rows calls; /* oldest first */
-    struct swi_rows notes;
+    struct swi_rows notes; /* the process's, and those of the record's own thread, which win */
+    struct swi_rows thread_notes; /* of every thread; each thread's lie together */
+    struct swi_rows breadcrumbs;  /* oldest first */
 };
 
 /* A zeroed one is empty. */
@@ -244,6 +262,8 @@ struct swi_faults {
     SWI_VEC(struct swi_register) registers;
     SWI_VEC(struct swi_fault_call) calls;
     SWI_VEC(struct swi_fault_note) notes;
+    SWI_VEC(struct swi_thread_note) thread_notes;
+    SWI_VEC(struct swi_breadcrumb) breadcrumbs;
 };
 
 void swi_faults_deinit(struct swi_faults *faults);

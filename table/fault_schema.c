@@ -76,6 +76,16 @@ static const struct swi_row_schema calls = {FIELDS(
 static const struct swi_row_schema notes = {FIELDS(notes, STRING(key), STRING(value))};
 #undef ROW
 
+#define ROW struct swi_thread_note
+static const struct swi_row_schema thread_notes = {
+    FIELDS(thread_notes, SIGNED(tid), STRING(key), STRING(value))};
+#undef ROW
+
+#define ROW struct swi_breadcrumb
+static const struct swi_row_schema breadcrumbs = {
+    FIELDS(breadcrumbs, SIGNED(time_ns), SIGNED(tid), STRING(text))};
+#undef ROW
+
 #define ROW struct swi_fault_record
 const struct swi_row_schema swi_record_schema = {
     FIELDS(records, ENUM(kind, SWI_FAULT_KINDS), ENUM(stage, SWI_STAGES), SIGNED(pid), SIGNED(tid),
@@ -84,10 +94,11 @@ const struct swi_row_schema swi_record_schema = {
            STRING(arch), STRING(version), SIGNED(signal.number), SIGNED(signal.code),
            SIGNED(signal.sender), NUMBER(signal.address), STRING(refused_call), NUMBER(pc),
            NUMBER(sp), FLAG(has_calls), FLAG(calls_incomplete), ENUM(reason.kind, SWI_REASON_KINDS),
-           STRING(reason.message), STRING(reason.type), STRING(reason.library)),
+           STRING(reason.message), STRING(reason.type), STRING(reason.library), NUMBER(late_ns)),
     SPANS({offsetof(ROW, threads), &threads}, {offsetof(ROW, shares), &shares},
           {offsetof(ROW, registers), &registers}, {offsetof(ROW, calls), &calls},
-          {offsetof(ROW, notes), &notes})};
+          {offsetof(ROW, notes), &notes}, {offsetof(ROW, thread_notes), &thread_notes},
+          {offsetof(ROW, breadcrumbs), &breadcrumbs})};
 #undef ROW
 
 uint64_t swi_field_get(const struct swi_field *field, const void *row)

@@ -102,6 +102,24 @@ static void put_wait(const struct fault_writer *writer, const struct swi_wait *w
     swi_json_end(json);
 }
 
+static void put_thread_notes(const struct fault_writer *writer,
+                             const struct swi_thread_state *thread)
+{
+    const struct swi_fault_record *record = writer->analysis.record;
+    bool any = false;
+    for (SWI_EACH_ROW(note, &writer->profile->faults.thread_notes, record->thread_notes)) {
+        if (note->tid != thread->tid || thread->pid != record->pid)
+            continue;
+        if (!any)
+            swi_json_object(writer->json, "notes");
+        any = true;
+        swi_json_string(writer->json, swi_profile_string(writer->profile, note->key),
+                        swi_profile_string(writer->profile, note->value));
+    }
+    if (any)
+        swi_json_end(writer->json);
+}
+
 static void put_thread(const struct fault_writer *writer, const struct swi_thread_state *thread)
 {
     struct swi_json *json = writer->json;
@@ -122,6 +140,7 @@ static void put_thread(const struct fault_writer *writer, const struct swi_threa
                        writer->positions);
     if (swi_is_blocked(thread) || thread->wait.kind)
         put_wait(writer, &thread->wait);
+    put_thread_notes(writer, thread);
     swi_json_end(json);
 }
 
@@ -177,6 +196,20 @@ static void put_notes(const struct fault_writer *writer, const struct swi_fault_
     swi_json_end(writer->json);
 }
 
+static void put_breadcrumbs(const struct fault_writer *writer,
+                            const struct swi_fault_record *record)
+{
+    swi_json_array(writer->json, "breadcrumbs");
+    for (SWI_EACH_ROW(crumb, &writer->profile->faults.breadcrumbs, record->breadcrumbs)) {
+        swi_json_object(writer->json, NULL);
+        swi_json_int(writer->json, "time_ns", crumb->time_ns);
+        swi_json_int(writer->json, "tid", crumb->tid);
+        swi_json_string(writer->json, "text", swi_profile_string(writer->profile, crumb->text));
+        swi_json_end(writer->json);
+    }
+    swi_json_end(writer->json);
+}
+
 static void put_fault(struct fault_writer *writer, const struct swi_fault *fault)
 {
     struct swi_json *json = writer->json;
@@ -194,10 +227,13 @@ static void put_fault(struct fault_writer *writer, const struct swi_fault *fault
         swi_json_uint(json, "noticed_after_ns", record->length_ns);
         swi_json_bool(json, "recovered", fault->last->stage == SWI_STAGE_ENDED);
     }
+    if (record->late_ns)
+        swi_json_uint(json, "logged_late_ns", record->late_ns);
     if (record->deadline_ns)
         swi_json_uint(json, "deadline_ns", record->deadline_ns);
     put_known(writer, "label", record->label);
     put_notes(writer, record);
+    put_breadcrumbs(writer, record);
     put_signal(writer, record);
     put_registers(writer, record);
     put_threads(writer);
