@@ -1,6 +1,8 @@
 /* Gives periods of a thread's account to stacks and marks in the history. */
 #include "sampler/attribute.h"
 
+#include "sampler/script_source.h"
+
 /* Copied above the outermost frame, whose own slots a search for a lost register may need. */
 enum { ROOT_MARGIN_BYTES = 256 };
 
@@ -24,9 +26,7 @@ uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thr
                            const struct swi_snapshot *snapshot)
 {
     struct swi_collector *collector = sampler->collector;
-    const struct swi_frame_buffer buffer = {collector->frames, sampler->config.depth, NULL};
-    struct swi_unwind_result result =
-        swi_unwind(collector->unwinder, swi_collector_code(collector), snapshot, buffer);
+    struct swi_unwind_result result = swi_unwind_followed(sampler, thread, snapshot);
     if (collector->memory_hidden)
         swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
             "its stack cannot be read: a seccomp filter forbids process_vm_readv and pipe2, and "
@@ -40,7 +40,7 @@ uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thr
         sampler->next_look_ns =
             SWI_MIN(sampler->next_look_ns, thread->account.seen_ns + 10 * SWI_MS);
     sampler->counts.truncated += result.stop != SWI_UNWIND_ROOT;
-    return swi_history_add_stack(&sampler->history, buffer.frames, result.count);
+    return swi_history_add_stack(&sampler->history, collector->frames, result.count);
 }
 
 static void credit(struct swi_sampler *sampler, struct swi_followed *thread, enum swi_due due,

@@ -20,7 +20,7 @@ static inline struct swi_seen_wait swi_wait_at_mark(uint32_t mark)
 }
 
 /* Which of the history's notes on a thread says what. */
-enum { SWI_NOTE_PERF, SWI_NOTE_TIMER, SWI_NOTE_BLOCKED };
+enum { SWI_NOTE_PERF, SWI_NOTE_TIMER, SWI_NOTE_BLOCKED, SWI_NOTE_SCRIPT };
 
 struct swi_followed {
     /* What every round reads comes first. */
@@ -54,6 +54,7 @@ struct swi_followed {
     /* For the choice of source: */
     uint32_t ring_samples;
     bool much_in_kernel;
+    bool runs_scripts; /* it has been seen in an interpreter: see sampler/script_source.h */
     bool takes_signals;
     uint8_t timer_refusals;
     uint64_t no_timer_until_ns;

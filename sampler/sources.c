@@ -9,6 +9,7 @@
 #include "sampler/budget.h"
 #include "sampler/drain.h"
 #include "sampler/policy.h"
+#include "sampler/script_source.h"
 
 #include <sys/resource.h>
 
@@ -309,11 +310,22 @@ static void move_to_timer(struct swi_sampler *sampler, struct swi_followed *thre
     open_window(thread);
 }
 
+static bool start_timer_for_scripts(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    if (!start_timer(sampler, thread))
+        return false;
+    note(sampler, thread, SWI_NOTE_PERF, "perf events cannot read Python frames");
+    open_window(thread);
+    return true;
+}
+
 static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     uint64_t period = sampler->config.period_ns;
     uint64_t cpu = thread->account.cpu_clock - thread->window_cpu_ns;
-    if (swi_is_much_in_kernel(thread->window_kernel_ns, cpu, period))
+    if (thread->runs_scripts)
+        start_timer_for_scripts(sampler, thread);
+    else if (swi_is_much_in_kernel(thread->window_kernel_ns, cpu, period))
         move_to_timer(sampler, thread);
     if (thread->timer)
         return;
@@ -346,7 +358,7 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
     if (cpu < SWI_SECOND)
         return;
     thread->timer_refusals = 0;
-    if (sampler->config.engine == SWI_ENGINE_TIMER)
+    if (sampler->config.engine == SWI_ENGINE_TIMER || thread->runs_scripts)
         return;
     if (!thread->much_in_kernel ||
         swi_has_left_kernel(swi_sub_saturating(kernel_ticks(thread), thread->window_kernel_ns), cpu,
@@ -357,7 +369,12 @@ static void review_timer(struct swi_sampler *sampler, struct swi_followed *threa
 
 static void start_best(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
 {
-    if (sampler->config.engine == SWI_ENGINE_TIMER || !start_ring(sampler, thread, deepest))
+    /* Beside an interpreter, a thread gets its ring once it has run no script for a while. */
+    bool for_scripts = sampler->config.engine == SWI_ENGINE_AUTO &&
+                       swi_has_scripts(sampler->collector) &&
+                       start_timer_for_scripts(sampler, thread);
+    if (!for_scripts &&
+        (sampler->config.engine == SWI_ENGINE_TIMER || !start_ring(sampler, thread, deepest)))
         start_timer(sampler, thread);
     thread->much_in_kernel = false;
     open_window(thread);

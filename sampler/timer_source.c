@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "process/signals.h"
 #include "sampler/blocked.h"
+#include "sampler/script_source.h"
 
 #include <sched.h>
 
@@ -85,6 +86,7 @@ static void take_sample(struct swi_timer *timer, int tid, uint32_t periods, cons
     slot->sample.periods = periods;
     slot->sample.cpu = current_cpu();
     slot->sample.time_ns = swi_now();
+    swi_script_source_read((size_t)(slot - pool.slots), tid, slot->sample.time_ns, snapshot);
     /* Release: publishes the copy. */
     __atomic_store_n(&pool.states[slot - pool.slots], SLOT_FULL, __ATOMIC_RELEASE);
 }
@@ -163,13 +165,20 @@ static void uninstall(void)
     }
 }
 
+size_t swi_timer_slot_count(void)
+{
+    if (!pool.slot_count) {
+        size_t count = SWI_MAX(swi_cpu_count(), 4U) * SLOTS_PER_CPU;
+        pool.slot_count = SWI_MIN(count, (size_t)SWI_TIMER_SLOTS_MAX);
+    }
+    return pool.slot_count;
+}
+
 static bool make_pool(struct swi_mailbox *collector)
 {
     if (!pool.slots) {
-        size_t count = SWI_MAX(swi_cpu_count(), 4U) * SLOTS_PER_CPU;
-        pool.slot_count = SWI_MIN(count, (size_t)SWI_TIMER_SLOTS_MAX);
         pool.slots =
-            swi_map_unforked(pool.slot_count * sizeof *pool.slots, "stackwatch timer pool");
+            swi_map_unforked(swi_timer_slot_count() * sizeof *pool.slots, "stackwatch timer pool");
         pool.collector = collector;
     }
     return pool.slots != NULL;
@@ -269,6 +278,7 @@ void swi_timer_release(struct swi_timer_sample *sample)
 void swi_timers_reset_after_fork(void)
 {
     uninstall();
+    swi_script_source_reset_after_fork();
     pool.has_stray = false;
     if (!pool.slots)
         return;

@@ -49,6 +49,9 @@ struct swi_timer_sample {
     struct swi_snapshot snapshot;
 };
 
+/* How many samples the pool holds. It never changes. */
+size_t swi_timer_slot_count(void);
+
 /* Lists the samples that wait, oldest first. They stay valid until released. */
 size_t swi_timer_gather(struct swi_timer_sample *samples[SWI_TIMER_SLOTS_MAX]);
 void swi_timer_release(struct swi_timer_sample *sample);

@@ -6,6 +6,7 @@
 #include "base/sys.h"
 #include "base/writer.h"
 #include "process/process.h"
+#include "table/script_frames.h"
 
 uint32_t swi_export_process(struct swi_profile *profile)
 {
@@ -42,13 +43,27 @@ static uint32_t push_frame(struct swi_profile *profile, uint32_t caller,
     return swi_profile_add_stack(profile, caller, swi_profile_add_frame(profile, &frame));
 }
 
+static uint32_t push_script_frame(struct swi_profile *profile, const struct swi_modules *modules,
+                                  uint32_t caller, const struct swi_raw_frame *raw, int pid)
+{
+    const struct swi_script_names *names = swi_modules_script_names(modules);
+    const char *function = swi_script_names_get(names, swi_raw_function(raw));
+    const char *file = swi_script_names_get(names, swi_raw_file(raw));
+    const struct swi_script_place place = {names->module, function ? function : "[name table full]",
+                                           file ? file : "", raw->module};
+    return swi_profile_add_stack(profile, caller,
+                                 swi_profile_add_script_frame(profile, pid, &place));
+}
+
 uint32_t swi_export_frames(struct swi_profile *profile, const struct swi_modules *modules,
                            const struct swi_raw_frame *frames, size_t count, int pid)
 {
     uint32_t stack = 0;
     while (count-- > 0)
-        stack = push_frame(profile, stack, &frames[count],
-                           export_module(profile, modules, frames[count].module, pid));
+        stack = frames[count].flags & SWI_FRAME_SCRIPT
+                    ? push_script_frame(profile, modules, stack, &frames[count], pid)
+                    : push_frame(profile, stack, &frames[count],
+                                 export_module(profile, modules, frames[count].module, pid));
     return stack;
 }
 
@@ -93,7 +108,9 @@ static uint32_t stack_id(struct exporter *exporter, uint32_t node)
     uint32_t id = exporter->stack_ids[node];
     while (depth-- > 0) {
         const struct swi_raw_frame *frame = &nodes[exporter->path[depth]].frame;
-        id = push_frame(exporter->profile, id, frame, module_id(exporter, frame->module));
+        id = frame->flags & SWI_FRAME_SCRIPT
+                 ? push_script_frame(exporter->profile, exporter->modules, id, frame, exporter->pid)
+                 : push_frame(exporter->profile, id, frame, module_id(exporter, frame->module));
         exporter->stack_ids[exporter->path[depth]] = id;
     }
     return id;

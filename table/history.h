@@ -19,7 +19,7 @@ struct swi_run {
     uint8_t state;   /* swi_state */
 };
 
-enum { SWI_THREAD_NOTES = 3 };
+enum { SWI_THREAD_NOTES = 4 };
 
 /* Kept for as long as the thread lives or a sample refers to it. */
 struct swi_history_thread {
