@@ -162,6 +162,23 @@ static bool next_fde(struct swi_ehframe_window *window, struct swi_span *rest, s
     return false;
 }
 
+/* Entries have no link backwards, but each begins with its length and the distance to its CIE. */
+bool swi_ehframe_previous(const struct swi_memory *memory, struct swi_fde *fde)
+{
+    enum { MAX_BYTES = 4096 };
+    struct swi_ehframe_window window = {.memory = memory};
+    struct entry entry;
+    uint32_t head[2];
+    for (uint64_t size = sizeof head; size <= MAX_BYTES; size += sizeof *head) {
+        uint64_t address = fde->address - size;
+        if (!swi_memory_read(memory, address, head, sizeof head))
+            return false;
+        if (head[0] == size - sizeof *head && address + sizeof *head - head[1] == fde->cie.address)
+            return read_entry(&window, address, &entry) && parse_fde(memory, &entry, fde);
+    }
+    return false;
+}
+
 static int compare_rows(const void *a, const void *b, void *context)
 {
     (void)context;

@@ -60,9 +60,14 @@ static void describe_code(const struct swi_elf *elf, const char *exe, uint64_t h
     struct swi_code_region code = swi_elf_code_region(elf);
     if (!code.eh_frame_hdr)
         find_static_eh_frame(elf, exe, &code);
-    for (uint32_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].type == PT_LOAD && elf->segments[i].address == code.start)
-            module->file_offset = header_offset + (elf->segments[i].offset & ~page_mask);
+    for (uint32_t i = 0; i < elf->segment_count; i++) {
+        const struct swi_elf_segment *segment = &elf->segments[i];
+        if (segment->type != PT_LOAD)
+            continue;
+        if (segment->address == code.start)
+            module->file_offset = header_offset + (segment->offset & ~page_mask);
+        code.image_end = SWI_MAX(code.image_end, segment->address + segment->file_size);
+    }
     module->bias = elf->bias;
     module->header = elf->header;
     module->code = (struct swi_code_region){
@@ -71,6 +76,8 @@ static void describe_code(const struct swi_elf *elf, const char *exe, uint64_t h
         .eh_frame_hdr = code.eh_frame_hdr ? code.eh_frame_hdr + elf->bias : 0,
         .eh_frame = code.eh_frame ? code.eh_frame + elf->bias : 0,
         .eh_frame_size = code.eh_frame_size,
+        .image_start = elf->header,
+        .image_end = code.image_end + elf->bias,
     };
 }
 

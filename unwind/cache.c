@@ -6,14 +6,37 @@ void swi_cache_clear(struct swi_cache *cache)
     memset(cache->sets, 0, (cache->set_mask + 1) * sizeof cache->sets[0]);
     /* Writing only what is set leaves untouched pages so. */
     for (size_t i = 0; i < SWI_CACHE_FACTS; i++)
-        if (cache->facts[i].instruction)
-            cache->facts[i].instruction = 0;
+        if (cache->facts[i].question)
+            cache->facts[i].question = 0;
     for (size_t i = 0; i < SWI_CACHE_RULES; i++)
         if (cache->rules[i].role)
             cache->rules[i].role = 0;
     cache->set_mask = SWI_CACHE_MIN_SETS - 1;
     cache->insertions = 0;
     cache->range_count = 0;
+    cache->scan_count = 0;
+}
+
+static struct swi_fact *fact_for(struct swi_cache *cache, uint64_t instruction, uint64_t question)
+{
+    uint64_t hash = (3 * instruction + question + (question >> 60)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &cache->facts[(hash >> 32) % SWI_CACHE_FACTS];
+}
+
+bool swi_cache_recall(struct swi_cache *cache, uint64_t instruction, uint64_t question,
+                      void *answer, size_t size)
+{
+    const struct swi_fact *fact = fact_for(cache, instruction, question);
+    memcpy(answer, fact->answer, size);
+    return fact->instruction == instruction && fact->question == question;
+}
+
+void swi_cache_remember(struct swi_cache *cache, uint64_t instruction, uint64_t question,
+                        const void *answer, size_t size)
+{
+    struct swi_fact *fact = fact_for(cache, instruction, question);
+    *fact = (struct swi_fact){.instruction = instruction, .question = question};
+    memcpy(fact->answer, answer, size);
 }
 
 /* A free way, or else one of a leaf: return addresses are fewer, and each serves many samples. */

@@ -38,7 +38,8 @@ enum {
     SWI_CACHE_MAX_SETS = 2048,
     SWI_CACHE_RANGES = 8192,
     SWI_CACHE_RULES = 64,
-    SWI_CACHE_FACTS = 512,
+    SWI_CACHE_FACTS = 1024,
+    SWI_CACHE_SCANS = 32,
 };
 
 /* The instructions from site.pc up to `end`, which all have that site's plain rule. */
@@ -53,11 +54,24 @@ struct swi_cached_rule {
     struct swi_rule rule;
 };
 
-/* Something that was read from the code around an instruction, and perhaps a caller of it. */
+/* Questions about an instruction. Those that involve a second address hold it in the low bits. */
+#define SWI_ASK_FRAME_SIZE (UINT64_C(1) << 60)
+#define SWI_ASK_CALL_POINTER (UINT64_C(2) << 60)
+#define SWI_ASK_LINK (UINT64_C(3) << 60)
+#define SWI_ASK_LINK_FROM (UINT64_C(4) << 60)
+#define SWI_ASK_CALL_OF_LEAF (UINT64_C(5) << 60)
+
+/* An answer that was read from the code. */
 struct swi_fact {
     uint64_t instruction;
-    uint64_t caller;
-    uint64_t answer;
+    uint64_t question;
+    uint64_t answer[2];
+};
+
+/* The result of reading a whole module, which costs too much to be done twice. */
+struct swi_scan {
+    uint64_t entry;
+    bool only_called;
 };
 
 /* It starts with few sets and doubles them as it fills, so that unused pages stay untouched. */
@@ -65,6 +79,8 @@ struct swi_cache {
     size_t set_mask;
     size_t insertions;
     size_t range_count;
+    size_t scan_count;
+    struct swi_scan scans[SWI_CACHE_SCANS];
     union {
         struct swi_site sets[SWI_CACHE_MAX_SETS][SWI_CACHE_WAYS];
         struct swi_site entries[SWI_CACHE_MAX_SETS * SWI_CACHE_WAYS];
@@ -132,10 +148,17 @@ static inline struct swi_cached_rule *swi_cache_rule(struct swi_cache *cache, ui
     return &cache->rules[swi_cache_hash(pc) % SWI_CACHE_RULES];
 }
 
-static inline struct swi_fact *swi_cache_fact(struct swi_cache *cache, uint64_t instruction,
-                                              uint64_t caller)
-{
-    return &cache->facts[swi_cache_hash(3 * instruction + caller * 2) % SWI_CACHE_FACTS];
-}
+bool swi_cache_recall(struct swi_cache *cache, uint64_t instruction, uint64_t question,
+                      void *answer, size_t size);
+void swi_cache_remember(struct swi_cache *cache, uint64_t instruction, uint64_t question,
+                        const void *answer, size_t size);
+
+#define SWI_RECALL(cache, instruction, question, answer)                                           \
+    swi_cache_recall(cache, instruction, question, answer, sizeof *(answer))
+#define SWI_REMEMBER(cache, instruction, question, answer)                                         \
+    do {                                                                                           \
+        _Static_assert(sizeof *(answer) <= 2 * sizeof(uint64_t), "an answer fits a fact");         \
+        swi_cache_remember(cache, instruction, question, answer, sizeof *(answer));                \
+    } while (0)
 
 #endif

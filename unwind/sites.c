@@ -32,6 +32,17 @@ bool swi_code_function(struct swi_unwinder *unwinder, uint64_t pc, struct swi_sp
     return true;
 }
 
+bool swi_code_function_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_span *function)
+{
+    struct swi_code_region region;
+    struct swi_fde fde;
+    if (!find_region(unwinder, pc, &region) || !find_fde(unwinder, &region, pc, &fde) ||
+        !swi_ehframe_previous(&unwinder->code.view, &fde))
+        return false;
+    *function = fde.code;
+    return true;
+}
+
 bool swi_code_call_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_instruction *call)
 {
     for (const uint8_t *size = swi_convention.call_sizes; *size; size++) {

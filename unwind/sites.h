@@ -41,6 +41,10 @@ bool swi_site_rule(struct swi_unwinder *unwinder, const struct swi_site *site,
 /* The function, or part of one, that the table gives for an instruction. */
 bool swi_code_function(struct swi_unwinder *unwinder, uint64_t pc, struct swi_span *function);
 
+/* The function whose table entry lies just before that of an instruction's. */
+bool swi_code_function_before(struct swi_unwinder *unwinder, uint64_t pc,
+                              struct swi_span *function);
+
 /* The call that ends at pc, if there is one. */
 bool swi_code_call_before(struct swi_unwinder *unwinder, uint64_t pc, struct swi_instruction *call);
 

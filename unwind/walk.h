@@ -11,7 +11,7 @@ struct swi_walk {
     enum swi_role role;     /* of its pc */
     bool all_registers;     /* follow every register, and not only sp, fp and pc */
     bool changed_stack;     /* a signal frame has led away from the stack that was copied */
-    bool left_gap;          /* the last step went past a frame that it could not name */
+    bool left_gap;          /* the last step may have gone past frames that it could not name */
     uint8_t vg;             /* the size of an SVE vector in words; 0 until it has been found */
     unsigned trial_nesting; /* above 0 while the walk only tests a guess */
     enum swi_unwind_stop stop;

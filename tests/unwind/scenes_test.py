@@ -11,39 +11,16 @@ import shutil
 import subprocess
 import sys
 import unittest
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
+from driver_output import MARK_GAP, WAYS, Scene, read_scenes
 
 VARIANT = sys.argv.pop(1)
 FIXTURES = harness.BINARY_DIR / "fixtures"
-WAYS = {"signal", "signal-bare", "blocked", "blocked-warm", "blocked-builtin", "blocked-live"}
-MARK_GAP = 9
 AARCH64 = platform.machine() == "aarch64"
 # The static driver takes the build's flags, which may sign too.
 BEYOND_EU_STACK = VARIANT == "musl" or AARCH64 and VARIANT.endswith(("signed", "static", "sve"))
-
-
-@dataclass
-class Scene:
-    tid: int
-    stacks: dict[str, list[int]] = field(default_factory=dict)
-    rooted: set[str] = field(default_factory=set)
-
-
-def read_scenes(driver: "subprocess.Popen[str]") -> dict[str, Scene]:
-    assert driver.stdout
-    scenes: dict[str, Scene] = {}
-    for line in driver.stdout:
-        if line == "done\n":
-            return scenes
-        name, tid, way, stop, *pcs = line.split()
-        scene = scenes.setdefault(name, Scene(int(tid)))
-        scene.stacks[way] = [int(pc, 16) for pc in pcs]
-        if stop == "root":
-            scene.rooted.add(way)
-    raise AssertionError(f"the driver ended early, with status {driver.wait()}")
 
 
 def eu_stack(pid: int) -> dict[int, list[int]]:

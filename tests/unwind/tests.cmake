@@ -44,6 +44,27 @@ if(SCENES_LLD)
   unwind_scenes(lld ${SCENES_CLANG} ${scenes_clang_flags} -O2 -fuse-ld=lld)
 endif()
 
+# The same for fixtures/random_scenes.c, as BUILD/fixtures/librandom_COMPILER_FLAGS.so.
+set(random_flags_O0 -O0)
+set(random_flags_O2 -O2)
+set(random_flags_hardened -O2 -fno-omit-frame-pointer -fstack-clash-protection
+  -fstack-protector-strong -Wno-unused-command-line-argument)
+foreach(compiler gcc clang)
+  string(TOUPPER SCENES_${compiler} program)
+  foreach(flags O0 O2 hardened)
+    stackwatch_script_test(unwind_random_${compiler}_${flags} random_test.py ${compiler}_${flags})
+    set(library ${scenes_output}/librandom_${compiler}_${flags}.so)
+    if(${program})
+      add_custom_command(OUTPUT ${library} VERBATIM
+        COMMAND ${${program}} ${scenes_${compiler}_flags} ${scenes_flags} ${random_flags_${flags}}
+          -shared -fPIC ${scenes_source}/random_scenes.c -o ${library}
+        DEPENDS ${scenes_source}/random_scenes.c ${scenes_source}/scenes.h)
+      add_custom_target(unwind_random_library_${compiler}_${flags} DEPENDS ${library})
+      add_dependencies(unwind_scenes unwind_random_library_${compiler}_${flags})
+    endif()
+  endforeach()
+endforeach()
+
 stackwatch_test_program(unwind_driver driver.c)
 target_link_libraries(unwind_driver PRIVATE stackwatch_static)
 set_target_properties(unwind_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${scenes_output})

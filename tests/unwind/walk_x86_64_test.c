@@ -45,7 +45,7 @@ static bool find(void *context, uint64_t pc, struct swi_code_region *region)
 {
     (void)context;
     finds++;
-    *region = (struct swi_code_region){CODE, TABLE, 0, TABLE, table_size, 7};
+    *region = (struct swi_code_region){CODE, TABLE, 0, TABLE, table_size, 7, 0, 0};
     return pc >= CODE && pc < TABLE;
 }
 
@@ -228,17 +228,39 @@ TEST(the_prologue_steps_over_dead_frames)
     assert_int_equal(swi_unwinder_counters(unwinder).frames_by_recovery, 2);
 }
 
+#define OUTER PLAIN + CALL, 0, ROOT + CALL
+
 TEST(a_guess_needs_a_call_that_leads_here_and_a_root)
 {
-    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, DIRECT + CALL, 0, ROOT + CALL)), SWI_UNWIND_ROOT,
-           WORDS(DYNAMIC + 12, ROOT + CALL));
+    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, DIRECT + CALL, 0, OUTER)), SWI_UNWIND_ROOT,
+           WORDS(DYNAMIC + 12, PLAIN + CALL, ROOT + CALL));
     expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, PLAIN + CALL, 0, 5)), SWI_UNWIND_COPY_ENDED,
            WORDS(DYNAMIC + 12));
 }
 
+TEST(where_candidates_differ_the_caller_is_unknown)
+{
+    /* FRAMED may be the caller, or a dead frame inside the alloca. */
+    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, AT(6), FRAMED + CALL, 0, 0, 0, OUTER)),
+           SWI_UNWIND_ROOT, WORDS(DYNAMIC + 12, SWI_MARK_GAP, PLAIN + CALL, ROOT + CALL));
+}
+
+TEST(a_dead_frame_of_the_same_call_makes_no_gap)
+{
+    expect(snap(DYNAMIC + 12, 0,
+                WORDS(0, 0, AT(8), DYNAMIC + CALL, AT(8), DYNAMIC + CALL, 0, 0, 0, ROOT + CALL)),
+           SWI_UNWIND_ROOT, WORDS(DYNAMIC + 12, DYNAMIC + CALL, ROOT + CALL));
+}
+
+TEST(a_candidate_that_ends_in_unknown_code_is_not_disproved)
+{
+    expect(snap(DYNAMIC + 12, 0, WORDS(0, 0, 0, JIT + CALL, 0, 0, OUTER)), SWI_UNWIND_ROOT,
+           WORDS(DYNAMIC + 12, SWI_MARK_GAP, PLAIN + CALL, ROOT + CALL));
+}
+
 TEST(a_cfa_in_the_red_zone_is_read_or_found)
 {
-    const uint64_t words[] = {AT(2), 1, 2, PLAIN + CALL, 0, ROOT + CALL};
+    const uint64_t words[] = {AT(2), 1, AT(2), PLAIN + CALL, 0, ROOT + CALL};
     struct swi_snapshot snapshot = snap(RED_ZONE, 0, words, SWI_COUNT_OF(words));
     snapshot.stack_start -= 8;
     expect(snapshot, SWI_UNWIND_ROOT, WORDS(RED_ZONE, PLAIN + CALL, ROOT + CALL));
@@ -266,8 +288,8 @@ TEST(vector_sizes_must_agree_on_the_frames)
            WORDS(VECTORS + 1, FRAMED + CALL, ROOT + CALL));
     words[3] = FRAMED + CALL;
     words[5] = DYNAMIC + CALL;
-    expect(snap(VECTORS + 4, AT(40), words, SWI_COUNT_OF(words)), SWI_UNWIND_NO_RULE,
-           WORDS(VECTORS + 4));
+    expect(snap(VECTORS + 4, AT(40), words, SWI_COUNT_OF(words)), SWI_UNWIND_ROOT,
+           WORDS(VECTORS + 4, SWI_MARK_GAP, ROOT + CALL));
 }
 
 TEST(frame_pointers_lead_through_jit_code)
@@ -359,6 +381,9 @@ int main(void)
         WITH_IMAGE(after_clone_the_child_is_a_root),
         WITH_IMAGE(the_prologue_steps_over_dead_frames),
         WITH_IMAGE(a_guess_needs_a_call_that_leads_here_and_a_root),
+        WITH_IMAGE(where_candidates_differ_the_caller_is_unknown),
+        WITH_IMAGE(a_dead_frame_of_the_same_call_makes_no_gap),
+        WITH_IMAGE(a_candidate_that_ends_in_unknown_code_is_not_disproved),
         WITH_IMAGE(a_cfa_in_the_red_zone_is_read_or_found),
         WITH_IMAGE(the_vector_size_is_found),
         WITH_IMAGE(vector_sizes_must_agree_on_the_frames),

@@ -1,6 +1,8 @@
 /* Decodes aarch64 instructions as far as unwinding needs: where they send control, and what they do
- * to sp, x29 and x30. */
+ * to the registers. */
 #include "unwind/arch/machine.h"
+
+#include "symbolize/plt.h"
 
 enum { FP = 29, LR = 30, SP = 31, INSTRUCTION_BYTES = 4 };
 
@@ -94,10 +96,16 @@ static void describe_stack_access(uint32_t word, struct swi_instruction *out)
     }
 }
 
+/* Whether it computes or loads an integer. */
+static bool writes_first_register(uint32_t word)
+{
+    return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000 ||
+           (word & 0x0e400000) == 0x08400000;
+}
+
 static void describe_stack(uint32_t word, struct swi_instruction *out)
 {
     unsigned to = field(word, 0, 5);
-    bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
     bool may_write_sp = (word & 0xbfe00000) == 0x8b200000 || /* add, sub with a register */
                         (word & 0xff800000) == 0x92000000 || /* and */
                         (word & 0xffa0f800) == 0x04205000;   /* addvl, addpl */
@@ -107,8 +115,43 @@ static void describe_stack(uint32_t word, struct swi_instruction *out)
         describe_stack_access(word, out);
     else if (to == SP && may_write_sp)
         out->effect = SWI_STACK_UNKNOWN;
-    else if (to == FP && (computes || (word & 0x0e400000) == 0x08400000))
+    else if (to == FP && writes_first_register(word))
         out->effect = SWI_STACK_FP_UNKNOWN;
+}
+
+static void add_move(struct swi_instruction *out, unsigned to, unsigned from, bool loads,
+                     int64_t offset)
+{
+    out->moves[out->move_count++] = (struct swi_move){(uint8_t)to, (uint8_t)from, loads, offset};
+}
+
+static void describe_moves(uint32_t word, uint64_t pc, struct swi_instruction *out)
+{
+    unsigned to = field(word, 0, 5);
+    unsigned from = field(word, 5, 5);
+    if (out->flow == SWI_FLOW_CALL && !out->target) {
+        add_move(out, SWI_REG_PC, from, false, 0);
+    } else if ((word & 0xffc00000) == 0xf9400000) { /* ldr with twelve scaled bits */
+        add_move(out, to, from, true, (int64_t)field(word, 10, 12) * SWI_WORD);
+    } else if ((word & 0xffe00c00) == 0xf8400000) { /* ldur */
+        add_move(out, to, from, true, signed_field(word, 12, 9));
+    } else if ((word & 0xffc00000) == 0xf9000000 && from == FP && to != SP) { /* str */
+        add_move(out, SWI_MOVE_LOCAL, to, false, (int64_t)field(word, 10, 12) * SWI_WORD);
+    } else if ((word & 0xffe00c00) == 0xf8000000 && from == FP && to != SP) { /* stur */
+        add_move(out, SWI_MOVE_LOCAL, to, false, signed_field(word, 12, 9));
+    } else if ((word & 0xffc00000) == 0xa9400000) { /* ldp */
+        int64_t offset = signed_field(word, 15, 7) * SWI_WORD;
+        add_move(out, to, from, true, offset);
+        add_move(out, field(word, 10, 5), from, true, offset + SWI_WORD);
+    } else if ((word & 0xffe0ffe0) == 0xaa0003e0 && field(word, 16, 5) != SP) { /* mov */
+        add_move(out, to, field(word, 16, 5), false, 0);
+    } else if ((word & 0xbf800000) == 0x91000000) { /* add, sub */
+        add_move(out, to, from, false, out->amount);
+    } else if ((word & 0x9f000000) == 0x90000000) { /* adrp */
+        add_move(out, to, SWI_MOVE_CONSTANT, false, (int64_t)swi_aarch64_slot(pc, word, 0));
+    } else if (writes_first_register(word) && to != SP) { /* 31 is mostly the zero register */
+        add_move(out, to, SWI_MOVE_UNKNOWN, false, 0);
+    }
 }
 
 bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *instruction)
@@ -120,5 +163,6 @@ bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *ins
     describe_flow(word, pc, instruction);
     if (instruction->flow == SWI_FLOW_NEXT)
         describe_stack(word, instruction);
+    describe_moves(word, pc, instruction);
     return true;
 }

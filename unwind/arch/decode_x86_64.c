@@ -1,5 +1,5 @@
 /* Decodes x86-64 instructions as far as unwinding needs: their size, where they send control, and
- * what they do to rsp and rbp. A disassembler library would allocate, and is many times our size.
+ * what they do to the registers. A disassembler library would allocate, and is many times our size.
  */
 #include "unwind/arch/machine.h"
 
@@ -237,6 +237,8 @@ static void describe_write_to_sp(const struct fields *f, struct swi_instruction 
         set_effect(out, SWI_STACK_SP_FROM_FP, f->displacement);
     else
         out->effect = SWI_STACK_UNKNOWN;
+    if (with_immediate && f->reg == 4 && f->immediate < 0) /* and */
+        out->alignment = (uint32_t)-f->immediate;
 }
 
 static void describe_stack(const struct fields *f, struct swi_instruction *out)
@@ -257,6 +259,33 @@ static void describe_stack(const struct fields *f, struct swi_instruction *out)
         out->effect = SWI_STACK_FP_UNKNOWN;
 }
 
+static uint8_t dwarf_number(unsigned reg)
+{
+    static const uint8_t first_eight[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    if (reg >= RIP)
+        return reg == RIP ? SWI_MOVE_CONSTANT : SWI_MOVE_UNKNOWN;
+    return reg < SWI_COUNT_OF(first_eight) ? first_eight[reg] : (uint8_t)reg;
+}
+
+static void describe_move(const struct fields *f, uint64_t next, struct swi_instruction *out)
+{
+    bool is_plain = f->map == MAP_ONE_BYTE;
+    bool calls = out->flow == SWI_FLOW_CALL && f->opcode == 0xff;
+    bool pops = is_plain && (f->opcode & 0xf8) == 0x58;
+    unsigned to = pops ? extend(f, f->opcode, REX_B) : written_register(f);
+    if (is_plain && f->opcode == 0x89 && f->rex & REX_W && f->base == RBP)
+        out->moves[out->move_count++] =
+            (struct swi_move){SWI_MOVE_LOCAL, dwarf_number(f->reg), false, f->displacement};
+    if (!calls && to == NO_REGISTER)
+        return;
+    bool loads =
+        f->direct == NO_REGISTER && (calls || (is_plain && f->opcode == 0x8b && f->rex & REX_W));
+    unsigned from = loads ? f->base : calls ? f->direct : source_register(f);
+    out->moves[out->move_count++] =
+        (struct swi_move){calls ? SWI_REG_PC : dwarf_number(to), dwarf_number(from), loads,
+                          (int64_t)(from == RIP ? next : 0) + f->displacement};
+}
+
 bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *instruction)
 {
     struct fields f = {.reg = NO_REGISTER, .direct = NO_REGISTER, .base = NO_REGISTER};
@@ -273,6 +302,7 @@ bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *ins
         return true;
     uint64_t next = pc + code.offset;
     instruction->flow = flow_of(&f);
+    describe_move(&f, next, instruction);
     if (instruction->flow == SWI_FLOW_NEXT)
         describe_stack(&f, instruction);
     else if (f.opcode == 0xff)

@@ -41,6 +41,18 @@ struct swi_transfer {
     int32_t offset; /* from sp, as the instruction leaves it */
 };
 
+enum { SWI_MOVE_CONSTANT = SWI_REG_COUNT, SWI_MOVE_UNKNOWN, SWI_MOVE_LOCAL };
+enum { SWI_MAX_MOVES = 2 };
+
+/* A register gets from + offset, or the word at that address. Registers have DWARF's numbers, and
+ * an indirect call moves its target to SWI_REG_PC. Rare ways to write a register are not told. */
+struct swi_move {
+    uint8_t to;   /* a register; with SWI_MOVE_LOCAL, `from` is stored at fp + offset */
+    uint8_t from; /* a register, SWI_MOVE_CONSTANT or SWI_MOVE_UNKNOWN */
+    bool loads;
+    int64_t offset;
+};
+
 struct swi_instruction {
     uint8_t size;
     enum swi_flow flow;
@@ -48,12 +60,32 @@ struct swi_instruction {
     uint64_t slot;   /* where an indirect one loads its target from, if that is fixed; else 0 */
     enum swi_stack_effect effect;
     int64_t amount;
+    uint32_t alignment; /* with SWI_STACK_UNKNOWN: sp is only rounded down to this; else 0 */
     struct swi_transfer fp;
     struct swi_transfer link; /* the link register, where there is one */
+    uint8_t move_count;
+    struct swi_move moves[SWI_MAX_MOVES];
 };
 
 /* Decodes the instruction at the start of `code`, which lies at pc. False if it is none. */
 bool swi_decode(struct swi_cursor code, uint64_t pc, struct swi_instruction *instruction);
+
+/* Whether pc starts the loop in which stack-clash protection makes a large frame of fixed size, a
+ * page at a time. Gives the loop as one instruction. */
+bool swi_machine_probe_loop(const struct swi_memory *memory, uint64_t pc,
+                            struct swi_instruction *loop);
+
+enum swi_use {
+    SWI_USE_CALL = 1,
+    /* Some CPUs form an address in two instructions. A jump to it counts as both. */
+    SWI_USE_PAGE = 2,
+    SWI_USE_OFFSET = 4,
+    SWI_USE_ADDRESS = SWI_USE_PAGE | SWI_USE_OFFSET,
+};
+
+/* The swi_use bits for all in `bytes`, which lie at `address`, that may be an instruction which
+ * refers to `function`. It errs towards finding a use. */
+unsigned swi_machine_uses_of(struct swi_cursor bytes, uint64_t address, uint64_t function);
 
 /* If pc is the start of a PLT stub, the address of the pointer that it jumps through; else 0. */
 uint64_t swi_machine_stub_slot(const struct swi_memory *memory, uint64_t pc);

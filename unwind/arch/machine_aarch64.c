@@ -58,6 +58,40 @@ uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc)
     return (page & 0x9f000000) == 0x90000000 ? swi_aarch64_slot(pc, page, load) : 0;
 }
 
+bool swi_machine_probe_loop(const struct swi_memory *memory, uint64_t pc,
+                            struct swi_instruction *loop)
+{
+    (void)memory, (void)pc, (void)loop;
+    return false; /* gcc's table for such a frame is based on sp, and needs no frame pointer */
+}
+
+static unsigned use_by(uint32_t word, uint64_t pc, uint64_t function)
+{
+    enum { PAGE_MASK = 0xfff };
+    struct swi_instruction instruction;
+    uint64_t distance = function - pc;
+    if ((word & 0x9f000000) == 0x90000000) /* adrp */
+        return swi_aarch64_slot(pc, word, 0) == (function & ~(uint64_t)PAGE_MASK) ? SWI_USE_PAGE
+                                                                                  : 0;
+    if ((word & 0xffc00000) == 0x91000000 && (word >> 5 & 31) != SWI_REG_SP) /* add */
+        return (word >> 10 & PAGE_MASK) == (function & PAGE_MASK) ? SWI_USE_OFFSET : 0;
+    if ((word & 0xff000000) == 0x10000000) /* adr, to an instruction */
+        return (word >> 5 & 0x7ffff) == (distance >> 2 & 0x7ffff) ? SWI_USE_ADDRESS : 0;
+    if ((word & 0x1c000000) != 0x14000000 ||
+        !swi_decode(swi_cursor(&word, sizeof word), pc, &instruction) ||
+        instruction.target != function)
+        return 0;
+    return instruction.flow == SWI_FLOW_CALL ? SWI_USE_CALL : SWI_USE_ADDRESS;
+}
+
+unsigned swi_machine_uses_of(struct swi_cursor bytes, uint64_t address, uint64_t function)
+{
+    unsigned uses = 0;
+    for (; swi_cursor_left(&bytes) >= sizeof(uint32_t); address += sizeof(uint32_t))
+        uses |= use_by(swi_take_u32(&bytes), address, function);
+    return uses;
+}
+
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,
                           const struct swi_instruction *jump)
 {

@@ -45,6 +45,48 @@ uint64_t swi_machine_call_slot(const struct swi_memory *memory, uint64_t pc)
     return 0; /* here such a call names its slot itself */
 }
 
+bool swi_machine_probe_loop(const struct swi_memory *memory, uint64_t pc,
+                            struct swi_instruction *loop)
+{
+    /* Each puts the loop's goal in r11. The loop ends with cmp %r11,%rsp; jne. */
+#define GCC_GOAL "\x4c\x8d\x9c\x24"           /* lea -SIZE(%rsp),%r11 */
+#define CLANG_GOAL "\x49\x89\xe3\x49\x81\xeb" /* mov %rsp,%r11; sub $SIZE,%r11 */
+    bool is_gcc = HAS(memory, pc, GCC_GOAL);
+    uint64_t at = pc + (is_gcc ? sizeof GCC_GOAL : sizeof CLANG_GOAL) - 1;
+    int32_t size;
+    if ((!is_gcc && !HAS(memory, pc, CLANG_GOAL)) ||
+        !swi_memory_read(memory, at, &size, sizeof size) ||
+        !HAS(memory, at + sizeof size, "\x48\x81\xec")) /* sub $PAGE,%rsp */
+        return false;
+    for (uint64_t end = at; end - at < 2 * (uint64_t)SWI_INSTRUCTION_MAX_BYTES; end++) {
+        if (ENDS_WITH(memory, end, "\x4c\x39\xdc\x75")) {
+            *loop = (struct swi_instruction){.size = (uint8_t)(end + 1 - pc),
+                                             .effect = SWI_STACK_ADD,
+                                             .amount = is_gcc ? size : -(int64_t)size};
+            return true;
+        }
+    }
+    return false;
+}
+
+unsigned swi_machine_uses_of(struct swi_cursor bytes, uint64_t address, uint64_t function)
+{
+    unsigned uses = 0;
+    int32_t operand;
+    for (size_t at = 1; at + sizeof operand <= bytes.size; at++) {
+        uint8_t opcode = bytes.start[at - 1];
+        memcpy(&operand, bytes.start + at, sizeof operand);
+        uint64_t distance = function - (address + at);
+        bool is_short_jump = opcode == 0xeb || (opcode & 0xf0) == 0x70;
+        if (distance - sizeof operand == (uint64_t)operand)
+            uses |= opcode == 0xe8 ? SWI_USE_CALL : SWI_USE_ADDRESS;
+        else if (function == (uint32_t)operand ||
+                 (distance - 1 == (uint64_t)(int8_t)operand && is_short_jump))
+            uses |= SWI_USE_ADDRESS;
+    }
+    return uses;
+}
+
 int swi_machine_tail_jump(const struct swi_memory *memory, uint64_t pc,
                           const struct swi_instruction *jump)
 {

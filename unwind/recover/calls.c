@@ -1,4 +1,4 @@
-/* Reads call sites and prologues, and remembers the answers. */
+/* Reads call sites and the functions that they lead to, and remembers the answers. */
 #include "unwind/recover/calls.h"
 
 enum { MAX_FUNCTIONS = 24, SWEEP_BYTES = 256 << 10, MAX_STUBS = 3 };
@@ -6,6 +6,16 @@ enum { MAX_FUNCTIONS = 24, SWEEP_BYTES = 256 << 10, MAX_STUBS = 3 };
 /* Nothing is mapped below the first, nor above the second even with five levels of page tables. */
 #define LOWEST_CODE UINT64_C(0x1000)
 #define HIGHEST_CODE (UINT64_C(1) << 56)
+
+bool swi_sweep_next(struct swi_sweep *sweep)
+{
+    sweep->pc += sweep->instruction.size;
+    if (sweep->pc >= sweep->code.end)
+        return false;
+    sweep->failed = sweep->pc - sweep->code.start > SWEEP_BYTES ||
+                    !swi_decode_at(sweep->memory, sweep->pc, &sweep->instruction);
+    return !sweep->failed;
+}
 
 /* 0 for a pointer that cannot be read, as where the view is made of files. */
 static uint64_t load_pointer(struct swi_unwinder *unwinder, uint64_t slot)
@@ -87,20 +97,39 @@ static bool has_frame(struct swi_unwinder *unwinder, uint64_t pc)
 static void reach_tail_calls(struct reach *reach, struct swi_span function)
 {
     struct swi_unwinder *unwinder = reach->unwinder;
-    struct swi_instruction jump;
-    for (uint64_t pc = function.start; pc < function.end && reach->link != SWI_LINK_PROVEN;
-         pc += jump.size) {
-        if (pc - function.start > SWEEP_BYTES || !swi_decode_at(&unwinder->code.view, pc, &jump)) {
-            raise_link(reach, SWI_LINK_POSSIBLE);
-            return;
-        }
-        if (jump.flow != SWI_FLOW_JUMP && jump.flow != SWI_FLOW_BRANCH)
+    struct swi_sweep sweep = swi_sweep(unwinder, function);
+    const struct swi_instruction *jump = &sweep.instruction;
+    while (reach->link != SWI_LINK_PROVEN && swi_sweep_next(&sweep)) {
+        if (jump->flow != SWI_FLOW_JUMP && jump->flow != SWI_FLOW_BRANCH)
             continue;
-        if (jump.target)
-            reach_target(reach, jump.target);
-        else if (jump.slot || !has_frame(unwinder, pc))
+        if (jump->target)
+            reach_target(reach, jump->target);
+        else if (jump->slot || !has_frame(unwinder, sweep.pc))
             raise_link(reach, SWI_LINK_POSSIBLE);
     }
+    if (sweep.failed)
+        raise_link(reach, SWI_LINK_POSSIBLE);
+}
+
+static enum swi_link follow_jumps(struct swi_unwinder *unwinder, uint64_t target, uint64_t callee)
+{
+    struct reach reach = {.unwinder = unwinder, .callee = callee};
+    reach_target(&reach, target);
+    for (size_t i = 0; i < reach.count; i++)
+        reach_tail_calls(&reach, reach.functions[i]);
+    return reach.link;
+}
+
+enum swi_link swi_link_from(struct swi_unwinder *unwinder, uint64_t target, uint64_t callee)
+{
+    enum swi_link link;
+    if (target >= HIGHEST_CODE)
+        return SWI_LINK_POSSIBLE;
+    if (!SWI_RECALL(&unwinder->cache, callee, SWI_ASK_LINK_FROM | target, &link)) {
+        link = follow_jumps(unwinder, target, callee);
+        SWI_REMEMBER(&unwinder->cache, callee, SWI_ASK_LINK_FROM | target, &link);
+    }
+    return link;
 }
 
 static enum swi_link find_link(struct swi_unwinder *unwinder, uint64_t caller, uint64_t callee)
@@ -108,14 +137,11 @@ static enum swi_link find_link(struct swi_unwinder *unwinder, uint64_t caller, u
     struct swi_instruction call;
     if (!swi_code_call_before(unwinder, caller, &call) || (!call.target && !call.slot))
         return SWI_LINK_POSSIBLE;
+    if (call.target)
+        return follow_jumps(unwinder, call.target, callee);
     /* A pointer may have changed since the call. */
-    struct reach reach = {.unwinder = unwinder,
-                          .callee = callee,
-                          .link = call.target ? SWI_LINK_IMPOSSIBLE : SWI_LINK_POSSIBLE};
-    reach_target(&reach, call.target ? call.target : load_pointer(unwinder, call.slot));
-    for (size_t i = 0; i < reach.count; i++)
-        reach_tail_calls(&reach, reach.functions[i]);
-    return reach.link;
+    enum swi_link link = follow_jumps(unwinder, load_pointer(unwinder, call.slot), callee);
+    return SWI_MAX(link, (enum swi_link)SWI_LINK_POSSIBLE);
 }
 
 enum swi_link swi_link_between(struct swi_unwinder *unwinder, const struct swi_site *caller,
@@ -123,15 +149,15 @@ enum swi_link swi_link_between(struct swi_unwinder *unwinder, const struct swi_s
 {
     if (!(caller->frame_flags & SWI_FRAME_RETURN))
         return SWI_LINK_POSSIBLE; /* planted by the kernel or by makecontext */
-    struct swi_fact *fact = swi_cache_fact(&unwinder->cache, callee, caller->pc);
-    if (fact->instruction == callee && fact->caller == caller->pc)
-        return (enum swi_link)fact->answer;
+    enum swi_link link;
+    if (SWI_RECALL(&unwinder->cache, callee, SWI_ASK_LINK | caller->pc, &link))
+        return link;
     /* One answer holds for a whole function, and a leaf is seldom caught twice in one place. */
     struct swi_span function;
-    enum swi_link link = swi_code_function(unwinder, callee, &function) && function.start != callee
-                             ? swi_link_between(unwinder, caller, function.start)
-                             : find_link(unwinder, caller->pc, callee);
-    *fact = (struct swi_fact){callee, caller->pc, link};
+    link = swi_code_function(unwinder, callee, &function) && function.start != callee
+               ? swi_link_between(unwinder, caller, function.start)
+               : find_link(unwinder, caller->pc, callee);
+    SWI_REMEMBER(&unwinder->cache, callee, SWI_ASK_LINK | caller->pc, &link);
     return link;
 }
 
@@ -155,69 +181,4 @@ bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct sw
             return false;
     }
     return swi_site_find(unwinder, pc, SWI_ROLE_RETURN, site) && site->kind != SWI_SITE_NOT_CALL;
-}
-
-struct size_search {
-    struct swi_span function;
-    uint64_t address;
-    int64_t at_address;
-    int64_t least; /* at any call or indirect jump, for an address that no path leads to */
-};
-
-static bool visit_for_size(void *context, const struct swi_path *path,
-                           const struct swi_instruction *instruction)
-{
-    struct size_search *search = context;
-    struct swi_place fp = path->fp.value;
-    int64_t size = (int64_t)fp.offset - path->sp.offset;
-    if (fp.kind != SWI_PLACE_VALUE || !swi_place_is(path->sp, SWI_PLACE_VALUE, fp.base) ||
-        size < 0 || !swi_span_has(search->function, path->pc))
-        return true;
-    bool leaves = instruction->flow == SWI_FLOW_CALL ||
-                  (instruction->flow == SWI_FLOW_JUMP && !instruction->target);
-    if (leaves && (search->least < 0 || size < search->least))
-        search->least = size;
-    if (search->address - path->pc < instruction->size && search->at_address < 0)
-        search->at_address = size;
-    return true; /* another path may yet disagree */
-}
-
-/* Looks at all of a function, since exploring does not get into the cases of a switch. */
-static bool is_dynamic(struct swi_unwinder *unwinder, struct swi_span function)
-{
-    struct swi_instruction instruction;
-    for (uint64_t pc = function.start; pc < function.end; pc += instruction.size)
-        if (pc - function.start > SWEEP_BYTES ||
-            !swi_decode_at(&unwinder->code.view, pc, &instruction) ||
-            instruction.effect == SWI_STACK_UNKNOWN)
-            return true;
-    return false;
-}
-
-static struct swi_frame_size find_frame_size(struct swi_unwinder *unwinder, uint64_t instruction)
-{
-    struct size_search search = {.address = instruction, .at_address = -1, .least = -1};
-    if (!swi_code_function(unwinder, instruction, &search.function))
-        return (struct swi_frame_size){0};
-    swi_explore(&unwinder->explorer, &unwinder->code.view, search.function.start,
-                SWI_FUNCTION_BUDGET, visit_for_size, &search);
-    bool dynamic = is_dynamic(unwinder, search.function);
-    int64_t bytes = search.at_address >= 0 ? search.at_address : SWI_MAX(search.least, 0);
-    bool exact = search.at_address >= 0 && !dynamic && !unwinder->explorer.sp_disagrees;
-    return (struct swi_frame_size){(uint32_t)bytes, exact, dynamic};
-}
-
-struct swi_frame_size swi_frame_size_at(struct swi_unwinder *unwinder, uint64_t instruction)
-{
-    struct swi_fact *fact = swi_cache_fact(&unwinder->cache, instruction, 0);
-    struct swi_frame_size size;
-    _Static_assert(sizeof size == sizeof fact->answer, "a fact holds a frame size");
-    if (fact->instruction == instruction && !fact->caller) {
-        memcpy(&size, &fact->answer, sizeof size);
-        return size;
-    }
-    size = find_frame_size(unwinder, instruction);
-    *fact = (struct swi_fact){.instruction = instruction};
-    memcpy(&fact->answer, &size, sizeof size);
-    return size;
 }

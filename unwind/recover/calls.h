@@ -1,5 +1,5 @@
-/* What the code says about a guessed frame: whether a word can be a return address, whether its
- * call can have led to the frame below it, and how large that frame is. */
+/* What the code says about a guessed frame: whether a word can be a return address, and whether its
+ * call can have led to the frame below it. */
 #ifndef SWI_UNWIND_RECOVER_CALLS_H
 #define SWI_UNWIND_RECOVER_CALLS_H
 
@@ -16,6 +16,9 @@ enum swi_link {
 enum swi_link swi_link_between(struct swi_unwinder *unwinder, const struct swi_site *caller,
                                uint64_t callee);
 
+/* The same for a call whose target is known. */
+enum swi_link swi_link_from(struct swi_unwinder *unwinder, uint64_t target, uint64_t callee);
+
 /* Where the call that ends at pc goes, past any PLT stub; 0 if the code does not tell. */
 uint64_t swi_call_target(struct swi_unwinder *unwinder, uint64_t pc);
 
@@ -23,12 +26,21 @@ uint64_t swi_call_target(struct swi_unwinder *unwinder, uint64_t pc);
  * its budget. */
 bool swi_is_return_address(const struct swi_walk *walk, uint64_t word, struct swi_site *site);
 
-struct swi_frame_size {
-    uint32_t bytes; /* from sp up to the frame pointer, at least */
-    bool exact;
-    bool dynamic; /* the function has an alloca or realigns the stack */
+/* Decodes a stretch of code from end to end. */
+struct swi_sweep {
+    const struct swi_memory *memory;
+    struct swi_span code;
+    uint64_t pc; /* of `instruction` */
+    struct swi_instruction instruction;
+    bool failed; /* it has ended early: the code is too long, or cannot be decoded */
 };
 
-struct swi_frame_size swi_frame_size_at(struct swi_unwinder *unwinder, uint64_t instruction);
+static inline struct swi_sweep swi_sweep(struct swi_unwinder *unwinder, struct swi_span code)
+{
+    return (struct swi_sweep){.memory = &unwinder->code.view, .code = code, .pc = code.start};
+}
+
+/* Moves to the next instruction; to the first, at first. */
+bool swi_sweep_next(struct swi_sweep *sweep);
 
 #endif

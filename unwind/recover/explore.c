@@ -1,7 +1,7 @@
 /* Abstract execution of machine code, over sp, the frame pointer and the link register. */
 #include "unwind/recover/explore.h"
 
-enum { EPILOGUE_BUDGET = 2048, MAX_PROBES = 16 };
+enum { EPILOGUE_BUDGET = 2048, MAX_PROBES = 16, MAX_SIZES_A_TARGET = 3 };
 
 static const struct swi_place unknown = {.kind = SWI_PLACE_UNKNOWN};
 
@@ -75,18 +75,26 @@ static void execute(struct swi_path *path, const struct swi_instruction *instruc
     path->pc += instruction->size;
 }
 
+int32_t swi_path_frame_bytes(const struct swi_path *path)
+{
+    int64_t bytes = (int64_t)path->fp.value.offset - path->sp.offset;
+    bool has_frame = swi_place_is(path->fp.value, SWI_PLACE_VALUE, SWI_REG_SP) &&
+                     swi_place_is(path->sp, SWI_PLACE_VALUE, SWI_REG_SP);
+    return has_frame && bytes >= 0 && bytes <= INT32_MAX ? (int32_t)bytes : -1;
+}
+
 static bool is_new_target(struct swi_explorer *explorer, const struct swi_path *path)
 {
     uint32_t key = (uint32_t)path->pc | UINT32_C(1) << 31;
-    for (size_t probe = 0; probe < MAX_PROBES; probe++) {
+    int32_t frame_bytes = swi_path_frame_bytes(path);
+    for (size_t probe = 0, sizes = 0; probe < MAX_PROBES; probe++) {
         size_t slot = ((key * UINT32_C(0x9e3779b1) >> 16) + probe) % SWI_EXPLORE_TARGETS;
-        if (explorer->targets[slot].pc == key) {
-            explorer->sp_disagrees |= explorer->targets[slot].sp != path->sp.offset;
+        if (explorer->targets[slot].pc == key &&
+            (explorer->targets[slot].frame_bytes == frame_bytes || ++sizes == MAX_SIZES_A_TARGET))
             return false;
-        }
         if (!explorer->targets[slot].pc) {
             explorer->targets[slot].pc = key;
-            explorer->targets[slot].sp = path->sp.offset;
+            explorer->targets[slot].frame_bytes = frame_bytes;
             return true;
         }
     }
@@ -131,7 +139,7 @@ void swi_explore(struct swi_explorer *explorer, const struct swi_memory *memory,
     struct swi_path path = {.sp = swi_place(SWI_PLACE_VALUE, SWI_REG_SP, 0),
                             .fp.value = swi_place(SWI_PLACE_VALUE, SWI_REG_FP, 0),
                             .link.value = swi_place(SWI_PLACE_VALUE, SWI_REG_RA, 0)};
-    explorer->incomplete = explorer->sp_disagrees = false;
+    explorer->incomplete = false;
     explorer->count = 0;
     memset(explorer->targets, 0, sizeof explorer->targets);
     postpone(explorer, path, start, true);
@@ -191,7 +199,7 @@ static bool ran_past_the_end(const struct epilogue_search *search, const struct 
 }
 
 static bool visit_for_epilogue(void *context, const struct swi_path *path,
-                               const struct swi_instruction *instruction)
+                               struct swi_instruction *instruction)
 {
     struct epilogue_search *search = context;
     int64_t extra = instruction->flow == SWI_FLOW_RETURN ? 0 : -1;
@@ -241,7 +249,7 @@ struct path_search {
 };
 
 static bool visit_for_path(void *context, const struct swi_path *path,
-                           const struct swi_instruction *instruction)
+                           struct swi_instruction *instruction)
 {
     struct path_search *search = context;
     search->found = search->address - path->pc < instruction->size;

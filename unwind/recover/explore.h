@@ -21,18 +21,20 @@ struct swi_path {
     bool sp_may_be_lower; /* by an amount that only run time knows */
 };
 
+/* How far the frame pointer lies above sp; -1 unless the path has set it and still has it. */
+int32_t swi_path_frame_bytes(const struct swi_path *path);
+
 enum { SWI_EXPLORE_PENDING = 256, SWI_EXPLORE_TARGETS = 2048 };
 
 /* Working memory, and what the last exploration met. */
 struct swi_explorer {
-    bool incomplete;   /* a path could not be followed to its end */
-    bool sp_disagrees; /* two paths came to one address with different sp, as in a probing loop */
+    bool incomplete; /* a path could not be followed to its end */
     size_t first;
     size_t count;
     struct swi_path pending[SWI_EXPLORE_PENDING];
     struct {
         uint32_t pc;
-        int32_t sp;
+        int32_t frame_bytes;
     } targets[SWI_EXPLORE_TARGETS];
 };
 
@@ -40,11 +42,12 @@ struct swi_explorer {
 bool swi_decode_at(const struct swi_memory *memory, uint64_t pc,
                    struct swi_instruction *instruction);
 
-/* Returns false to end the exploration. */
+/* May change what the instruction does. Returns false to end the exploration. */
 typedef bool swi_path_visitor(void *context, const struct swi_path *path,
-                              const struct swi_instruction *instruction);
+                              struct swi_instruction *instruction);
 
-/* Visits at most `budget` instructions, those behind the fewest calls first. */
+/* Visits at most `budget` instructions, those behind the fewest calls first. Where paths join with
+ * frames of different sizes, a few of them are followed on. */
 void swi_explore(struct swi_explorer *explorer, const struct swi_memory *memory, uint64_t start,
                  size_t budget, swi_path_visitor *visit, void *context);
 

@@ -7,6 +7,9 @@
 /* swi_step(), and where that is not enough, whichever of the functions below applies. */
 enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *site);
 
+/* For a leaf whose return address is in a link register that the snapshot lacks. */
+enum swi_step swi_recover_link(struct swi_walk *walk, const struct swi_site *site);
+
 /* For a site without a rule: follows the frame pointer, or finds the call that led here. */
 enum swi_step swi_step_without_rule(struct swi_walk *walk, const struct swi_site *site);
 
