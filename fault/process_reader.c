@@ -32,6 +32,7 @@ void swi_process_reader_destroy(struct swi_process_reader *reader)
         return;
     if (reader->unwinder)
         swi_unwinder_destroy(reader->unwinder);
+    swi_vm_tracker_deinit(&reader->vms);
     swi_modules_destroy(reader->modules);
     swi_unmap(reader, sizeof *reader);
 }
@@ -47,16 +48,29 @@ bool swi_is_library_thread(const struct swi_process_reader *reader, const struct
            swi_thread_is_marked(name, status.blocked_signals);
 }
 
+int swi_own_tid_of(struct swi_process_reader *reader, const struct swi_task *task)
+{
+    struct swi_proc_status status;
+    if (!reader->tasks.process.pid || reader->shares_namespace ||
+        swi_task_status(&reader->tasks, task->proc_tid, &status) < 0 || !status.inner_tid)
+        return task->tid;
+    reader->shares_namespace = status.inner_tid == task->tid && task->tid == reader->pid;
+    return status.inner_tid;
+}
+
 uint32_t swi_read_stack(struct swi_process_reader *reader, const struct swi_task *task,
                         const struct swi_snapshot *snapshot, enum swi_unwind_stop *stop)
 {
-    (void)task;
-    struct swi_unwind_result result =
-        swi_unwind(reader->unwinder, swi_modules_view(reader->modules), snapshot,
-                   (struct swi_frame_buffer){reader->frames, SWI_DEPTH_DEFAULT, NULL});
+    const struct swi_mixed_request request = {reader->unwinder, reader->modules, snapshot,
+                                              .tid = swi_own_tid_of(reader, task)};
+    struct swi_mixed_result result = swi_unwind_mixed(
+        &reader->vms, &request, (struct swi_frame_buffer){reader->frames, SWI_DEPTH_DEFAULT, NULL});
+    reader->moved = result.moved;
+    if (result.in_refused_vm)
+        swi_profile_add_note(reader->profile, "warning", reader->vms.refusal.text);
     if (stop)
-        *stop = result.stop;
-    return swi_export_frames(reader->profile, reader->modules, reader->frames, result.count,
+        *stop = result.native.stop;
+    return swi_export_frames(reader->profile, reader->modules, reader->frames, result.native.count,
                              reader->pid);
 }
 

@@ -6,8 +6,8 @@
 
 #include "sampler/blocked.h"
 #include "sampler/perf_source.h"
-#include "symbolize/modules.h"
 #include "table/profile.h"
+#include "unwind/vm/tracker.h"
 
 struct swi_process_reader {
     struct swi_profile *profile;
@@ -16,6 +16,9 @@ struct swi_process_reader {
     struct swi_tasks tasks;
     struct swi_modules *modules;
     struct swi_unwinder *unwinder;
+    struct swi_vm_tracker vms;
+    bool shares_namespace; /* its threads have been found to have the tids that we see */
+    bool moved;            /* the last stack lacks its script frames, because its thread woke */
     struct swi_raw_frame frames[SWI_DEPTH_DEFAULT + 1];
     char copy[SWI_STACK_COPY_MAX];
 };
@@ -27,6 +30,9 @@ void swi_process_reader_destroy(struct swi_process_reader *reader);
 /* Whether the thread belongs to a copy of this library, and not to the program. */
 bool swi_is_library_thread(const struct swi_process_reader *reader, const struct swi_task *task,
                            const char *name);
+
+/* The tid that gettid() gives the thread itself. */
+int swi_own_tid_of(struct swi_process_reader *reader, const struct swi_task *task);
 
 /* Returns the stack's id in the profile. `stop` may be NULL. */
 uint32_t swi_read_stack(struct swi_process_reader *reader, const struct swi_task *task,

@@ -53,6 +53,7 @@ struct swi_wait_query swi_query_of(const struct swi_thread_look *look,
                                    struct swi_waits_cache *cache)
 {
     struct swi_process_reader *reader = look->reader;
+    const struct swi_vm *vm = swi_vm_of(&reader->vms);
     return (struct swi_wait_query){.profile = reader->profile,
                                    .tasks = &reader->tasks,
                                    .modules = reader->modules,
@@ -60,7 +61,29 @@ struct swi_wait_query swi_query_of(const struct swi_thread_look *look,
                                    .proc_tid = look->task.proc_tid,
                                    .call = &look->call,
                                    .state = look->stat.state,
-                                   .cache = cache};
+                                   .cache = cache,
+                                   .vm = vm,
+                                   .stack = look->stack,
+                                   .own_tid = vm ? swi_own_tid_of(reader, &look->task) : 0};
+}
+
+/* A thread that waits for the GIL wakes every 5 ms, which may fall within the look. */
+static enum swi_look_result take_call_and_stack(struct swi_thread_look *look,
+                                                struct swi_blocked_look *blocked)
+{
+    enum { ATTEMPTS = 8 };
+    enum swi_look_result result = look_at(look, blocked);
+    look->progress = blocked->cpu_clock;
+    look->stack = 0;
+    for (int attempt = 1; result == SWI_LOOK_BLOCKED; attempt++) {
+        look->call = blocked->call;
+        look->progress = blocked->cpu_clock;
+        look->stack = swi_read_stack(look->reader, &look->task, &blocked->snapshot, NULL);
+        if (!look->reader->moved || attempt == ATTEMPTS ||
+            look_at(look, blocked) != SWI_LOOK_BLOCKED)
+            break;
+    }
+    return result;
 }
 
 /* Where /proc denies a look, the thread keeps the state that its stat file gave. */
@@ -68,12 +91,8 @@ static void take_blocked(struct swi_thread_look *look, struct swi_waits_cache *c
                          struct swi_thread_state *thread)
 {
     struct swi_blocked_look blocked;
-    enum swi_look_result result = look_at(look, &blocked);
-    look->progress = blocked.cpu_clock;
-    if (result == SWI_LOOK_BLOCKED) {
-        look->call = blocked.call;
-        thread->stack = swi_read_stack(look->reader, &look->task, &blocked.snapshot, NULL);
-    }
+    enum swi_look_result result = take_call_and_stack(look, &blocked);
+    thread->stack = look->stack;
     if (result != SWI_LOOK_DENIED)
         thread->state = result == SWI_LOOK_BLOCKED ? SWI_STATE_BLOCKED : SWI_STATE_CPU;
     if (look->reader->tasks.process.pid && (look->stat.state == 'T' || look->stat.state == 't'))

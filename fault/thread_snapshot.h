@@ -12,6 +12,7 @@ struct swi_thread_look {
     struct swi_proc_stat stat;
     struct swi_proc_syscall call; /* its number is -1 if unknown */
     uint64_t progress;            /* swi_task_progress() at the look */
+    uint32_t stack;               /* of a thread that was blocked */
 };
 
 /* `look` has its first three members set. `regs` are those of a thread that waits in its signal

@@ -43,6 +43,14 @@ static unsigned leaf_flags(const struct swi_profile *profile, uint32_t stack)
     return profile->frames.at[profile->stacks.at[stack].frame].flags;
 }
 
+/* A part of the interpreter that this build has made a library of, as Debian's does of _asyncio.
+ * Its frames say something only at a stack's leaf. */
+static bool is_standard_extension(const struct swi_profile *profile, uint32_t frame)
+{
+    const struct swi_module *module = &profile->modules.at[profile->frames.at[frame].module];
+    return strstr(swi_profile_string(profile, module->path), "/lib-dynload/") != NULL;
+}
+
 /* A stack whose leaf is hidden becomes a copy of its caller, so ids keep their meaning. The root
  * always shows, so that no stack is empty, and so does the leaf of an entry of `to` that has a
  * depth already. */
@@ -51,6 +59,9 @@ static void hide_frames(const struct swi_profile *profile, unsigned flag, struct
     for (uint32_t id = 1; id < profile->stacks.count; id++) {
         struct swi_stack stack = profile->stacks.at[id];
         bool hidden = stack.caller && !to[id].depth && leaf_flags(profile, id) & flag;
+        while (flag == SWI_FRAME_VM && leaf_flags(profile, id) & SWI_FRAME_SCRIPT &&
+               to[stack.caller].caller && is_standard_extension(profile, to[stack.caller].frame))
+            stack.caller = to[stack.caller].caller;
         stack.depth = to[stack.caller].depth + 1;
         to[id] = hidden ? to[stack.caller] : stack;
     }

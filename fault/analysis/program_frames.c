@@ -1,6 +1,7 @@
 /* Tells the program's own frames from those of its runtime and of the system's libraries. */
 #include "fault/analysis/program_frames.h"
 
+#include "fault/analysis/python.h"
 #include "fault/analysis/runtime_frames.h"
 #include "report/text/frames.h"
 
@@ -53,6 +54,9 @@ static bool is_main(const struct swi_profile *profile, uint32_t stack)
 
 uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
 {
+    uint32_t script = swi_script_part(profile, stack);
+    if (script)
+        return script;
     uint32_t innermost = swi_part_outside_runtime(profile, stack);
     uint32_t part = innermost;
     while (part && swi_owner_of(profile, part) != SWI_OWNER_PROGRAM)

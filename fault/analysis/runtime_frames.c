@@ -1,6 +1,7 @@
 /* The one table of the code that is not the program's own. */
 #include "fault/analysis/runtime_frames.h"
 
+#include "fault/analysis/python.h"
 #include "report/text/frames.h"
 #include "report/text/short_name.h"
 
@@ -112,8 +113,9 @@ bool swi_is_runtime_frame(const struct swi_profile *profile, uint32_t frame)
     const struct swi_frame *details = &profile->frames.at[frame];
     char name[SWI_SHORT_NAME_BYTES];
     if (details->flags & SWI_FRAME_SCRIPT)
-        return false;
-    return is_listed(MODULE, swi_module_name(profile, details->module)) ||
+        return swi_script_origin_of(profile, frame) == SWI_ORIGIN_STANDARD_LIBRARY;
+    return details->flags & SWI_FRAME_VM ||
+           is_listed(MODULE, swi_module_name(profile, details->module)) ||
            is_listed(FUNCTION, swi_frame_short_name(profile, frame, name)) ||
            (!has_parameters(swi_profile_string(profile, details->name)) &&
             is_listed(RUST_FUNCTION, name)) ||

@@ -2,6 +2,7 @@
 #include "fault/analysis/signature_frames.h"
 
 #include "fault/analysis/program_frames.h"
+#include "fault/analysis/python.h"
 #include "report/text/frames.h"
 #include "report/text/short_name.h"
 
@@ -104,10 +105,25 @@ static void list_innermost(struct names *names, const struct swi_profile *profil
     }
 }
 
+/* If the stack has script frames, puts the names so far and then theirs. */
+static bool put_script_names(struct swi_writer *out, const struct names *names,
+                             const struct swi_profile *profile, uint32_t stack)
+{
+    uint32_t part = swi_script_part(profile, stack);
+    if (part) {
+        put_names(out, names);
+        swi_put_string(out, names->count ? " < " : " in ");
+        swi_put_script_signature(out, profile, part);
+    }
+    return part != 0;
+}
+
 void swi_put_signature_frames(struct swi_writer *out, const struct swi_profile *profile,
                               uint32_t stack)
 {
     struct names names = {0};
+    if (put_script_names(out, &names, profile, stack))
+        return;
     list_innermost(&names, profile, stack, FUNCTIONS);
     put_names(out, &names);
 }
@@ -168,6 +184,13 @@ void swi_put_crash_frames(struct swi_writer *out, const struct swi_profile *prof
     struct names names = {0};
     if (overflow)
         list_recursion(&names, profile, stack, false);
+    if (!names.count && swi_script_part(profile, stack)) {
+        uint32_t native = overflow ? 0 : swi_native_crash_part(profile, stack);
+        if (native)
+            add(&names, profile, native);
+        put_script_names(out, &names, profile, stack);
+        return;
+    }
     if (overflow && !names.count)
         list_recursion(&names, profile, stack, true);
     if (!names.count)

@@ -7,6 +7,7 @@
 #include "symbolize/modules.h"
 #include "table/profile.h"
 
+struct swi_vm;
 struct swi_waits_cache;
 
 /* A blocked thread, and where to put what is found. */
@@ -21,11 +22,15 @@ struct swi_wait_query {
     char state;   /* as in /proc/PID/stat; 0 if unknown */
     struct swi_waits_cache *cache; /* tables of the whole host; may be NULL */
     bool following;                /* look for holders in other processes too */
+    const struct swi_vm *vm;       /* the process's interpreter, or NULL. With one, also: */
+    uint32_t stack;
+    int own_tid; /* in the thread's own pid namespace */
 };
 
 /* Fills in *wait, and returns true, if it recognizes the wait. */
 typedef bool swi_wait_probe(const struct swi_wait_query *query, struct swi_wait *wait);
 
+swi_wait_probe swi_probe_vm_lock;
 swi_wait_probe swi_probe_lock;
 swi_wait_probe swi_probe_musl_mutex;
 swi_wait_probe swi_probe_ownerless;

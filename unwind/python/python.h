@@ -102,4 +102,7 @@ const struct swi_py_place *swi_py_find_place(struct swi_py_reader *reader, struc
 void swi_py_read_stack(const struct swi_vm *vm, const struct swi_vm_thread *thread,
                        struct swi_script_stack *stack);
 
+struct swi_vm_wait swi_py_explain_wait(const struct swi_vm *vm, const struct swi_memory *memory,
+                                       const struct swi_vm_futex *futex);
+
 #endif

@@ -6,6 +6,7 @@
 #define SWI_UNWIND_VM_VM_H
 
 #include "symbolize/elf.h"
+#include "table/fault_record.h"
 #include "unwind/python/state.h"
 #include "unwind/unwind.h"
 
@@ -50,6 +51,22 @@ struct swi_vm {
     } state;
 };
 
+/* A thread's wait on a futex. */
+struct swi_vm_futex {
+    uint64_t address;
+    uint64_t sp;
+    int tid;
+    bool is_own_semaphore; /* it is a semaphore, and the interpreter's own code waits for it */
+    const char *function;  /* these two are of the innermost script frame, or "" */
+    const char *file;
+};
+
+struct swi_vm_wait {
+    enum swi_wait_kind kind; /* SWI_WAIT_OTHER for a futex that is not the interpreter's */
+    uint64_t address;        /* 0 if it would say nothing */
+    int holder;              /* a tid; 0 unless the interpreter records it */
+};
+
 enum swi_vm_match {
     SWI_VM_ABSENT,
     SWI_VM_READABLE,
@@ -70,6 +87,9 @@ struct swi_language {
     /* Gives no frames where the interpreter's state does not add up. Uses under 1 KiB of stack. */
     void (*read_stack)(const struct swi_vm *vm, const struct swi_vm_thread *thread,
                        struct swi_script_stack *stack);
+
+    struct swi_vm_wait (*explain_wait)(const struct swi_vm *vm, const struct swi_memory *memory,
+                                       const struct swi_vm_futex *futex);
 };
 
 static inline bool swi_vm_has_pc(const struct swi_vm *vm, uint64_t pc)

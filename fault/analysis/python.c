@@ -1,0 +1,110 @@
+/* What verdicts and signatures say of Python code. */
+#include "fault/analysis/python.h"
+
+#include "fault/analysis/activity.h"
+#include "fault/analysis/program_frames.h"
+#include "report/text/frames.h"
+#include "table/script_frames.h"
+
+#include <string.h>
+
+enum { SIGNATURE_FUNCTIONS = 3, WAITERS_SHOWN = 3 };
+
+static const struct swi_frame *frame_of(const struct swi_profile *profile, uint32_t stack)
+{
+    return &profile->frames.at[profile->stacks.at[stack].frame];
+}
+
+static uint32_t caller_of(const struct swi_profile *profile, uint32_t stack)
+{
+    return profile->stacks.at[stack].caller;
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The script that pip writes for an installed command only calls into its package. */
+static bool is_launcher(const char *path, const char *function)
+{
+    const char *name = file_name(path);
+    size_t folder = (size_t)(name - path);
+    return strcmp(function, "<module>") == 0 && !strchr(name, '.') && folder >= strlen("bin/") &&
+           strncmp(name - strlen("bin/"), "bin/", strlen("bin/")) == 0;
+}
+
+enum swi_script_origin swi_script_origin_of(const struct swi_profile *profile, uint32_t frame)
+{
+    const struct swi_frame *details = &profile->frames.at[frame];
+    const char *path = swi_profile_string(profile, details->file);
+    if (!swi_frame_is_script(details))
+        return SWI_ORIGIN_NONE;
+    if (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
+        is_launcher(path, swi_profile_string(profile, details->name)))
+        return SWI_ORIGIN_PACKAGE;
+    bool is_standard = strncmp(path, "<frozen ", strlen("<frozen ")) == 0 ||
+                       strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
+    return is_standard ? SWI_ORIGIN_STANDARD_LIBRARY : SWI_ORIGIN_PROGRAM;
+}
+
+static enum swi_script_origin origin_at(const struct swi_profile *profile, uint32_t stack)
+{
+    return swi_script_origin_of(profile, profile->stacks.at[stack].frame);
+}
+
+uint32_t swi_script_part(const struct swi_profile *profile, uint32_t stack)
+{
+    enum swi_script_origin best = SWI_ORIGIN_NONE;
+    uint32_t part = 0;
+    for (; stack && best != SWI_ORIGIN_PROGRAM; stack = caller_of(profile, stack)) {
+        enum swi_script_origin origin = origin_at(profile, stack);
+        if (origin > best) {
+            best = origin;
+            part = stack;
+        }
+    }
+    return part;
+}
+
+/* ctypes and cffi call any function through libffi, so the function says more than they do. */
+static bool is_foreign_call(const struct swi_profile *profile, uint32_t stack)
+{
+    const char *module = swi_module_name(profile, frame_of(profile, stack)->module);
+    return strncmp(module, "libffi", strlen("libffi")) == 0;
+}
+
+uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack)
+{
+    uint32_t callee = 0;
+    for (; stack && !origin_at(profile, stack); stack = caller_of(profile, stack)) {
+        if (callee && is_foreign_call(profile, stack))
+            return callee;
+        if (frame_of(profile, stack)->flags & SWI_FRAME_VM ||
+            swi_owner_of(profile, stack) != SWI_OWNER_RUNTIME)
+            return stack;
+        callee = frame_of(profile, stack)->module ? stack : callee;
+    }
+    return callee;
+}
+
+void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *profile,
+                              uint32_t part)
+{
+    const struct swi_frame *listed[SIGNATURE_FUNCTIONS];
+    enum swi_script_origin origin = origin_at(profile, part);
+    for (size_t count = 0; part && count < SIGNATURE_FUNCTIONS; part = caller_of(profile, part)) {
+        const struct swi_frame *frame = frame_of(profile, part);
+        bool is_new = origin_at(profile, part) == origin;
+        /* An installed program lies among its libraries, so one function stands for each file. */
+        for (size_t i = 0; i < count; i++)
+            is_new &= listed[i]->file != frame->file ||
+                      (listed[i]->name != frame->name && origin != SWI_ORIGIN_PACKAGE);
+        if (!is_new)
+            continue;
+        swi_print(out, "%s%s (%s)", count ? " < " : "", swi_profile_string(profile, frame->name),
+                  file_name(swi_profile_string(profile, frame->file)));
+        listed[count++] = frame;
+    }
+}
