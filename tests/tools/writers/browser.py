@@ -3,12 +3,14 @@
 import fcntl
 import json
 import os
+import select
 import subprocess
 from pathlib import Path
 from typing import Any
 
 FLAGS = [
     "--headless",
+    "--disable-back-forward-cache",  # so that Back loads the page again, and restores its fields
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -18,7 +20,7 @@ FLAGS = [
     "--remote-debugging-pipe",
     "--window-size=1400,1100",
 ]
-KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Browser:
@@ -53,6 +55,8 @@ class Browser:
 
     def _receive(self) -> Any:
         while b"\0" not in self._pending:
+            if not select.select([self._input], [], [], 120)[0]:
+                raise TimeoutError("the browser does not answer")
             block = os.read(self._input, 1 << 16)
             if not block:
                 raise EOFError("the browser has gone")
@@ -69,11 +73,37 @@ class Browser:
             raise RuntimeError(f"{method}: {message['error']}")
         return message["result"]
 
-    def open(self, page: Path) -> None:
+    def open(self, page: Path, fragment: str = "") -> None:
+        self._load("Page.navigate", url=page.resolve(strict=True).as_uri() + fragment)
+
+    def reload(self) -> None:
+        self._load("Page.reload")
+
+    def _load(self, method: str, **params: Any) -> None:
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=0, y=0)  # so that nothing hovers
         self.events.clear()
-        self.call("Page.navigate", url=page.as_uri())
+        if "loaderId" not in self.call(method, **params) and "url" in params:
+            return self.reload()  # only the fragment was new
         while not self._has_loaded():
             self.events.append(self._receive())
+
+    def go(self, steps: int) -> None:
+        """Back, or Forward, among the states of one page."""
+        self.value(
+            "new Promise(done => {"
+            f"addEventListener('popstate', () => done(), {{once: true}}); history.go({steps})"
+            "})"
+        )
+
+    def visit_and_return(self, other: Path) -> None:
+        history = self.call("Page.getNavigationHistory")
+        self.open(other)
+        here = history["entries"][history["currentIndex"]]
+        self._load("Page.navigateToHistoryEntry", entryId=here["id"])
+
+    def resize(self, width: int, height: int) -> None:
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
 
     def _has_loaded(self) -> bool:
         """The page before may still report its own load, so only one after ours counts."""
@@ -89,17 +119,27 @@ class Browser:
         return [event["params"] for event in self.events if event["method"] == method]
 
     def value(self, expression: str) -> Any:
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        answer = self.call(
+            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
+        )
         if "exceptionDetails" in answer:
             raise RuntimeError(answer["result"]["description"])
         return answer["result"].get("value")
 
-    def drag(self, element: str, start: float = 0.5, end: float = 0.5) -> None:
+    def mouse(self, kind: str, element: str, share: float, button: str = "none") -> None:
+        """One event, at a share of an element's width."""
+        box = self.value(
+            f"(e => (e.scrollIntoView({{block: 'nearest'}}), e.getBoundingClientRect().toJSON()))({element})"
+        )
+        x, y = box["x"] + share * box["width"], box["y"] + box["height"] / 2
+        self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button=button, clickCount=1)
+
+    def drag(self, element: str, start: float = 0.5, end: float = 0.5, button: str = "left") -> None:
         """Drags between two shares of an element's width; by default, a click in its middle."""
-        box = self.value(f"{element}.getBoundingClientRect().toJSON()")
-        for kind, share in [("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)]:
-            x, y = box["x"] + share * box["width"], box["y"] + box["height"] / 2
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.mouse("mousePressed", element, start, button)
+        if start != end:
+            self.mouse("mouseMoved", element, end, button)
+        self.mouse("mouseReleased", element, end, button)
 
     def press(self, *keys: str) -> None:
         for key in keys:

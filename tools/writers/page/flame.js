@@ -1,92 +1,111 @@
-// The flame graph, root on top, and the table of functions under it.
+// The flame graph, root on top.
+import { add, byId, field } from "./dom.js";
+import { counted, dotted, duration, percent } from "./format.js";
+import { STATES, fullName, moduleOf, profile } from "./profile.js";
+import { findCall, outermostMatches } from "./tree.js";
+import { change, view } from "./view.js";
 
-const BOX_HEIGHT = 19;
+/** @typedef {import("./tree.js").Call} Call */
+
+const BOX_HEIGHT = 20;
 const BOXES_MAX = 4000;
-const FUNCTIONS_SHOWN = 20;
+/** So many matches are drawn, with their callers, however narrow they are. */
+const NARROW_MATCHES_MAX = 20;
+const LABEL_PIXELS_MIN = 18;
+const CHARACTER_PIXELS = 7.3;
 
-class Flame {
-  constructor() {
-    /** @type {Call[]} */
-    this.calls = [];
-    /** @type {Call} */
-    this.top = this.current = /** @type {any} */ (null);
+/** @type {(call: Call) => void} */
+const zoomTo = (call) => change({ under: call.group, path: call.path });
+
+/** @type {(call: Call) => Call[]} from the root down to its parent */
+const callersOf = (call) => {
+  const callers = [];
+  for (let caller = call.parent; caller; caller = caller.parent) callers.push(caller);
+  return callers.reverse();
+};
+
+export class Flame {
+  /** @param {import("./tree.js").Tree} tree */
+  constructor(tree) {
+    this.root = this.top = this.current = tree.calls[0];
     /** @type {Map<Call, HTMLElement>} */
     this.boxes = new Map();
     /** @type {WeakMap<EventTarget, Call>} */
     this.callOf = new WeakMap();
-    /** @type {(call: Call) => boolean} */
-    this.matches = () => false;
+    /** @type {boolean[]} by function */
+    this.matches = [];
+    /** @type {Call[]} */
+    this.found = [];
     this.element = byId("flame");
-    this.element.addEventListener("click", (event) => this.zoom(this.target(event)));
-    this.element.addEventListener("mouseover", (event) => this.describe(this.target(event)));
+    this.element.addEventListener("click", (event) => this.withTarget(event, zoomTo));
+    this.element.addEventListener("mouseover", (event) => this.withTarget(event, (call) => this.describe(call)));
     this.element.addEventListener("keydown", (event) => this.press(event));
   }
 
-  /** @type {(event: Event) => Call | undefined} */
-  target = (event) => (event.target ? this.callOf.get(event.target) : undefined);
+  /** @type {(event: Event, use: (call: Call) => void) => void} */
+  withTarget = ({ target }, use) => {
+    const call = target instanceof Element && this.callOf.get(target.closest(".box") ?? target);
+    if (call) use(call);
+  };
 
   /**
-   * Shows another tree, zoomed as far along the same calls as it has them.
-   * @param {Call[]} calls
+   * @param {import("./tree.js").Tree} tree
+   * @param {import("./search.js").Search} search
    */
-  show(calls) {
-    const names = [];
-    for (let call = this.top; call?.parent; call = call.parent) names.unshift(call.name);
-    let top = calls[0];
-    for (const name of names) {
-      const next = top.children.find((child) => child.name === name);
-      if (!next) break;
-      top = next;
-    }
-    this.calls = calls;
-    this.zoom(top);
-  }
-
-  /** @param {?Call} [call] */
-  zoom(call) {
-    if (!call) return;
-    this.top = this.current = call;
-    field("unzoom").disabled = !call.parent;
+  show(tree, search) {
+    this.root = tree.calls[0];
+    this.top = findCall(tree, view.under, view.path);
+    this.matches = search.functions;
+    this.found = search.active ? outermostMatches(this.top, this.matches) : [];
+    this.current = this.found[0] ?? this.top;
+    field("unzoom").disabled = this.top === this.root;
+    const { count, time } = this.root;
+    const amount = `${counted(count, "sample")} chosen${time ? `, ${duration(time)} of thread time` : ""}.`;
+    byId("chosen").textContent = count ? amount : "No samples match.";
+    byId("matches").textContent = search.problem || (search.active ? this.matchWords() : "");
     this.draw();
-    this.listFunctions();
+    this.scrollToCurrent();
   }
 
-  /** @param {string} query found as text, or as a regular expression, in any case */
-  search(query) {
-    /** @type {?RegExp} */
-    let pattern = null;
-    try {
-      pattern = new RegExp(query, "i");
-    } catch {
-      // "operator[" and the like are still found as text.
-    }
-    const lower = query.toLowerCase();
-    const found = profile.words.map((word) => word.toLowerCase().includes(lower) || pattern?.test(word));
-    this.matches = (call) => Boolean(query && call.label && found[call.label]);
-    this.highlight();
+  matchWords() {
+    const all = outermostMatches(this.root, this.matches);
+    const count = all.reduce((sum, call) => sum + call.count, 0);
+    const total = all.reduce((sum, call) => sum + call.total, 0);
+    const where = count && !this.found.length ? " None is below the zoomed box." : "";
+    return `Matched: ${counted(count, "sample")}, ${percent(total, this.root.total)}.${where}`;
   }
 
-  highlight() {
-    for (const [call, box] of this.boxes) box.classList.toggle("match", this.matches(call));
-    const root = this.calls[0];
-    const count = field("search").value ? samplesThrough(root, this.matches) : null;
-    byId("matches").textContent =
-      count === null ? "" : `Matched: ${counted(count, "sample")}, ${percent(count, root.total)}.`;
+  /** @param {number} step 1 or -1 */
+  nextMatch(step) {
+    const { found } = this;
+    this.current = found[(found.indexOf(this.current) + step + found.length) % found.length] ?? this.current;
+    this.draw();
+    this.scrollToCurrent();
+    this.revealCurrent();
+  }
+
+  /** Scrolls the graph, and leaves the page where it is. */
+  scrollToCurrent() {
+    const top = this.boxes.get(this.current)?.offsetTop ?? 0;
+    this.element.scrollTop = top + 2 * BOX_HEIGHT > this.element.clientHeight ? top - 4 * BOX_HEIGHT : 0;
+  }
+
+  revealCurrent() {
+    this.boxes.get(this.current)?.scrollIntoView({ block: "nearest" });
   }
 
   /**
-   * The boxes of at least `least` samples; it stops once there are too many.
+   * The boxes that weigh at least `least` or are wanted; it stops once there are too many.
    * @param {number} least
-   * @param {number} depth of the zoomed call
+   * @param {Set<Call>} wanted
    * @returns {{call: Call, left: number, depth: number}[]}
    */
-  layOut(least, depth) {
-    const places = [{ call: this.top, left: 0, depth }];
+  layOut(least, wanted) {
+    const places = [{ call: this.top, left: 0, depth: callersOf(this.top).length }];
     for (let i = 0; i < places.length && places.length <= BOXES_MAX; i++) {
       let { left } = places[i];
       for (const call of places[i].call.children) {
-        if (call.total < least) break;
-        places.push({ call, left, depth: places[i].depth + 1 });
+        if (call.total >= least || wanted.has(call)) places.push({ call, left, depth: places[i].depth + 1 });
         left += call.total;
       }
     }
@@ -94,54 +113,55 @@ class Flame {
   }
 
   draw() {
-    const above = [];
-    for (let call = this.top.parent; call; call = call.parent) above.unshift(call);
+    const pixels = Math.max(this.element.clientWidth, 100);
     const whole = this.top.total || 1;
-    let least = (2 * whole) / Math.max(this.element.clientWidth, 100);
-    let places = this.layOut(least, above.length);
-    while (places.length > BOXES_MAX && (least *= 1.5) < whole) places = this.layOut(least, above.length);
+    const shown = [this.current, ...this.found.slice(0, NARROW_MATCHES_MAX)];
+    const wanted = new Set(shown.flatMap((call) => [call, ...callersOf(call)]));
+    let least = (2 * whole) / pixels;
+    let places = this.layOut(least, wanted);
+    while (places.length > BOXES_MAX && (least *= 1.5) < whole) places = this.layOut(least, wanted);
     this.boxes.clear();
     this.element.replaceChildren();
-    above.forEach((call, depth) => this.addBox(call, 0, 1, depth).classList.add("above"));
-    for (const { call, left, depth } of places) this.addBox(call, left / whole, call.total / whole, depth);
+    callersOf(this.top).forEach((call, depth) => this.addBox(call, 0, 1, depth, pixels).classList.add("above"));
+    for (const { call, left, depth } of places) this.addBox(call, left / whole, call.total / whole, depth, pixels);
     this.element.style.height = `${(places[places.length - 1].depth + 1) * BOX_HEIGHT}px`;
-    this.highlight();
-    this.moveTo(this.boxes.has(this.current) ? this.current : this.top);
+    this.moveTo(this.current);
   }
 
   /**
    * A box has the colour of the state that most of its time was in.
    * @param {Call} call
-   * @param {number} left
+   * @param {number} left as a share of the graph
    * @param {number} width
    * @param {number} depth
-   * @returns {HTMLElement}
+   * @param {number} pixels the graph's width
    */
-  addBox(call, left, width, depth) {
-    const box = add(this.element, "div", width > 0.012 ? call.name : "");
+  addBox(call, left, width, depth, pixels) {
+    const box = add(this.element, "div", "", this.matches[call.func] ? "box match" : "box");
     const state = STATES[call.states.indexOf(Math.max(...call.states))];
-    box.className = "box";
-    box.style.left = `${100 * left}%`;
-    box.style.width = `${100 * width}%`;
-    box.style.top = `${depth * BOX_HEIGHT}px`;
-    box.style.setProperty("--hue", `${state.hue + ((call.label * 7) % 17) - 8}`);
-    box.style.setProperty("--saturation", `${call.label ? state.saturation : 8}%`);
-    box.style.setProperty("--shade", `${(call.label * 5) % 9}%`);
+    const amount = call.time ? duration(call.time) : percent(call.total, this.root.total);
+    if (width * pixels >= LABEL_PIXELS_MIN) add(box, "span", call.name);
+    if (width * pixels >= (call.name.length + amount.length + 3) * CHARACTER_PIXELS) add(box, "small", amount);
+    Object.assign(box.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${depth * BOX_HEIGHT}px` });
+    box.style.setProperty("--hue", `${state.hue + ((call.func * 7) % 13) - 6}`);
+    box.style.setProperty("--saturation", `${call.func ? state.saturation : 8}%`);
+    box.style.setProperty("--shade", `${profile.functions[call.func].own ? -4 : 5}%`);
     this.boxes.set(call, box);
     this.callOf.set(box, call);
     return box;
   }
 
-  /** @param {Call} [call] */
+  /** @param {Call} call */
   describe(call) {
-    if (!call) return;
     const states = STATES.flatMap(({ name }, state) =>
       call.states[state] ? [`${percent(call.states[state], call.total)} ${name}`] : [],
     );
-    const share = `${counted(call.total, "sample")}, ${percent(call.total, this.calls[0].total)}`;
-    const parts = [share, call.name, states.join(", "), ...originOf(call.label)].filter(Boolean);
-    byId("detail").textContent = parts.join(" · ");
-    this.boxes.get(call)?.setAttribute("title", parts.join("\n"));
+    const amounts = [call.time && duration(call.time), counted(call.count, "sample"), percent(call.total, this.root.total)];
+    const name = call.func ? fullName(call.func) : call.name;
+    const file = profile.words[profile.functions[call.func].file];
+    const parts = [amounts.filter(Boolean).join(", "), name, states.join(", "), moduleOf(call.func), file];
+    byId("detail").textContent = dotted(parts);
+    this.boxes.get(call)?.setAttribute("title", parts.filter(Boolean).join("\n"));
   }
 
   /** @param {Call} call */
@@ -165,26 +185,11 @@ class Flame {
       ArrowRight: siblings[place + 1],
     };
     const next = moves[event.key];
-    if (event.key === "Enter") this.zoom(this.current);
+    if (event.altKey) return; // Back and Forward
+    if (event.key === "Enter") zoomTo(this.current);
     else if (!(event.key in moves)) return;
     else if (next && this.boxes.has(next)) this.moveTo(next);
-    this.boxes.get(this.current)?.scrollIntoView({ block: "nearest" });
+    this.revealCurrent();
     event.preventDefault();
-  }
-
-  listFunctions() {
-    const table = byId("functions");
-    table.replaceChildren();
-    for (const { label, self, total } of functionsUnder(this.top).slice(0, FUNCTIONS_SHOWN)) {
-      const row = add(table, "tr");
-      add(row, "td", percent(self, this.calls[0].total));
-      add(row, "td", percent(total, this.calls[0].total));
-      add(add(row, "td"), "button", profile.words[label]).addEventListener("click", () => {
-        field("search").value = `^${profile.words[label].replace(/[^\w\s]/g, "\\$&")}$`;
-        this.search(field("search").value);
-        field("search").scrollIntoView();
-      });
-      add(row, "td", originOf(label)[0].split("/").pop());
-    }
   }
 }
