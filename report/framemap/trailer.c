@@ -130,14 +130,32 @@ static void read_module(struct trailer *trailer)
            swi_profile_add_module(trailer->profile, &module));
 }
 
-static void read_symbol(struct trailer *trailer)
+static struct swi_frame take_frame(struct trailer *trailer)
 {
     struct swi_frame frame = {.pc = swi_map_number(trailer->reader, "the pc", UINT64_MAX)};
     frame.module = take_module_id(trailer);
     frame.flags = take_flags(trailer->reader);
+    return frame;
+}
+
+static void read_symbol(struct trailer *trailer)
+{
+    struct swi_frame frame = take_frame(trailer);
     frame.function = swi_map_number(trailer->reader, "the function's start", UINT64_MAX);
     frame.name = take_string(trailer, "the symbol");
     swi_profile_add_frame(trailer->profile, &frame);
+}
+
+static void read_source(struct trailer *trailer)
+{
+    const struct swi_frame frame = take_frame(trailer);
+    uint32_t line = (uint32_t)swi_map_number(trailer->reader, "the line", UINT32_MAX);
+    uint32_t file = take_string(trailer, "the file");
+    uint32_t id = swi_profile_add_frame(trailer->profile, &frame);
+    if (!id)
+        return;
+    trailer->profile->frames.at[id].line = line;
+    trailer->profile->frames.at[id].file = file;
 }
 
 static void read_thread(struct trailer *trailer)
@@ -246,7 +264,7 @@ static void read_line(struct trailer *trailer)
         {"samples", read_samples}, {"symbol", read_symbol}, {"realtime-offset", read_offset},
         {"event", read_event},     {"module", read_module}, {"thread", read_thread},
         {"frames", read_frames},   {"lost", read_loss},     {"note", read_note},
-        {"end", read_end},
+        {"source", read_source},   {"end", read_end},
     };
     struct swi_map_reader *reader = trailer->reader;
     if (!take_word(&reader->line, "#"))

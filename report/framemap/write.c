@@ -220,6 +220,19 @@ static void put_events_and_modules(struct swi_writer *out, const struct swi_prof
     }
 }
 
+static void put_sources(const struct map_writer *map)
+{
+    for (size_t id = 1; id < map->profile->frames.count; id++) {
+        const struct swi_frame *frame = &map->profile->frames.at[id];
+        if (!map->frame_used.at[id] || !(frame->flags & SWI_FRAME_SCRIPT))
+            continue;
+        swi_print(map->out, "# source %lu %u %u %u", frame->pc, frame->module,
+                  (unsigned)frame->flags, frame->line);
+        put_quoted(map->out, map->profile, frame->file);
+        swi_put_char(map->out, '\n');
+    }
+}
+
 /* Code in the vDSO, the kernel or a JIT cannot be named once the process is gone. */
 static void put_symbols(const struct map_writer *map)
 {
@@ -243,6 +256,7 @@ static void put_trailer(const struct map_writer *map)
     swi_print(out, "# realtime-offset %ld\n", profile->realtime_offset_ns);
     put_events_and_modules(out, profile);
     put_symbols(map);
+    put_sources(map);
     swi_put(out, map->thread_text.at, map->thread_text.count);
     for (unsigned loss = 0; loss < SWI_LOSS_COUNT; loss++)
         if (profile->lost[loss])

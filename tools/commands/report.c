@@ -1,5 +1,6 @@
 /* stackwatch report: reads, merges, names, chooses and writes. */
 #include "report/naming.h"
+#include "table/script_frames.h"
 #include "tools/cli.h"
 #include "tools/commands/commands.h"
 #include "tools/lines.h"
@@ -29,6 +30,7 @@ static const char help[] =
     "      --inline         show inlined calls as frames (the default, but for folded stacks\n"
     "                       from perf.data)\n"
     "      --no-inline      show only real frames\n"
+    "      --native         show the interpreter's C frames in place of Python frames\n"
     "  -h, --help           show this help\n\n"
     "Examples:\n"
     "  stackwatch report stackwatch.capture\n"
@@ -36,15 +38,21 @@ static const char help[] =
     "  stackwatch report stackwatch.capture* --state cpu --format pprof -o cpu.pb.gz\n"
     "  perf record -g -o - ./app | stackwatch report - --format folded\n";
 
-enum { STATE = 256, TID, EVENT, DEBUG_DIR, INLINE, NO_INLINE };
+enum { STATE = 256, TID, EVENT, DEBUG_DIR, INLINE, NO_INLINE, NATIVE };
 enum { DEBUG_DIRS_MAX = 64 };
 
 static const struct option options[] = {
-    {"format", required_argument, NULL, 'f'},  {"output", required_argument, NULL, 'o'},
-    {"state", required_argument, NULL, STATE}, {"tid", required_argument, NULL, TID},
-    {"event", required_argument, NULL, EVENT}, {"debug-dir", required_argument, NULL, DEBUG_DIR},
-    {"inline", no_argument, NULL, INLINE},     {"no-inline", no_argument, NULL, NO_INLINE},
-    {"help", no_argument, NULL, 'h'},          {0},
+    {"format", required_argument, NULL, 'f'},
+    {"output", required_argument, NULL, 'o'},
+    {"state", required_argument, NULL, STATE},
+    {"tid", required_argument, NULL, TID},
+    {"event", required_argument, NULL, EVENT},
+    {"debug-dir", required_argument, NULL, DEBUG_DIR},
+    {"inline", no_argument, NULL, INLINE},
+    {"no-inline", no_argument, NULL, NO_INLINE},
+    {"native", no_argument, NULL, NATIVE},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 struct request {
@@ -56,6 +64,7 @@ struct request {
     const char *debug_dirs[DEBUG_DIRS_MAX + 1];
     size_t debug_dir_count;
     int inlining; /* INLINE, NO_INLINE, or 0 for the format's default */
+    bool native;
     struct swi_filter filter;
 };
 
@@ -110,6 +119,9 @@ static int take_option(struct request *request, int option, char **argv)
     case INLINE:
     case NO_INLINE:
         request->inlining = option;
+        return SWI_EXIT_OK;
+    case NATIVE:
+        request->native = true;
         return SWI_EXIT_OK;
     default:
         return swi_option_error(option, argv);
@@ -214,6 +226,22 @@ static int name_frames(const struct request *request, struct swi_debuginfo *debu
     return SWI_EXIT_OK;
 }
 
+static int write_view(const struct request *request, struct swi_profile *profile,
+                      struct swi_writer *out)
+{
+    const struct swi_output_format *format = request->format;
+    struct swi_error error = {.text = "out of memory"};
+    struct swi_profile_view view = {0};
+    int result = request->native ? swi_drop_script_frames(profile) : 0;
+    if (!result)
+        result = format->write(
+            out,
+            format->traits & SWI_FORMAT_UNFOLDED ? profile : swi_fold_vm_frames(&view, profile),
+            &request->filter, &error);
+    swi_profile_view_deinit(&view);
+    return result ? swi_complain("cannot write %s: %s", format->name, error.text) : SWI_EXIT_OK;
+}
+
 static int produce(struct request *request, struct swi_writer *out)
 {
     struct swi_symbolizer *symbolizer;
@@ -229,9 +257,8 @@ static int produce(struct request *request, struct swi_writer *out)
         status = name_frames(request, &debuginfo, &profile);
     }
     swi_debuginfo_deinit(&debuginfo);
-    struct swi_error error = {.text = "out of memory"};
-    if (!status && request->format->write(out, &profile, &request->filter, &error))
-        status = swi_complain("cannot write %s: %s", request->format->name, error.text);
+    if (!status)
+        status = write_view(request, &profile, out);
     swi_profile_deinit(&profile);
     swi_symbolizer_destroy(symbolizer);
     return status;

@@ -37,12 +37,14 @@ static const struct swi_output_format formats[] = {
     {"text", ".txt", SOURCE | SWI_FORMAT_EVENTS_APART, write_text},
     {"folded", ".folded", SWI_FORMAT_NAMES | SWI_FORMAT_AS_PERF, write_folded},
     {"trace", ".trace.json", SWI_FORMAT_NAMES, swi_write_trace},
-    {"json", ".json", SOURCE | SWI_FORMAT_EVENTS_APART, swi_write_json},
-    {"framemap", ".framemap", 0, write_framemap},
+    {"json", ".json", SOURCE | SWI_FORMAT_UNFOLDED | SWI_FORMAT_EVENTS_APART, swi_write_json},
+    {"framemap", ".framemap", SWI_FORMAT_UNFOLDED, write_framemap},
     {"html", ".html", SOURCE, swi_write_html},
     {"pprof", ".pb.gz", SOURCE | SWI_FORMAT_BINARY, swi_write_pprof},
-    {"perf", ".data", SWI_FORMAT_BINARY | SWI_FORMAT_EVENTS_APART, swi_write_perfdata},
-    {"sqlite", ".db", SOURCE | SWI_FORMAT_BINARY | SWI_FORMAT_EVENTS_APART, swi_write_sqlite},
+    {"perf", ".data", SWI_FORMAT_UNFOLDED | SWI_FORMAT_BINARY | SWI_FORMAT_EVENTS_APART,
+     swi_write_perfdata},
+    {"sqlite", ".db", SOURCE | SWI_FORMAT_UNFOLDED | SWI_FORMAT_BINARY | SWI_FORMAT_EVENTS_APART,
+     swi_write_sqlite},
 };
 
 const struct swi_output_format *swi_format_named(const char *name)

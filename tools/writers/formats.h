@@ -10,6 +10,7 @@ enum swi_format_trait {
     SWI_FORMAT_LINES = 4,        /* and their files and lines */
     SWI_FORMAT_EVENTS_APART = 8, /* it never sums unlike events in one graph */
     SWI_FORMAT_AS_PERF = 16,     /* from perf.data it has inlined frames only on request */
+    SWI_FORMAT_UNFOLDED = 256,   /* it is data, and keeps an interpreter's own frames */
 };
 
 struct swi_output_format {

@@ -4,6 +4,7 @@
 
 #include "base/sort.h"
 #include "perf/sideband.h"
+#include "report/text/frames.h"
 
 #include <linux/perf_event.h>
 #include <stdlib.h>
@@ -41,8 +42,9 @@ struct exporter {
     const struct swi_profile *profile;
     struct trailer now;
     bool has_kernel_frames;
-    int64_t *mapped_in; /* by module, then by mark: the process that has it now, or NOT_MAPPED */
-    int64_t *named_in;  /* the same by thread, for its name; the tail of that array */
+    int64_t *mapped_in;   /* by module, then by mark: the process that has it now, or NOT_MAPPED */
+    int64_t *named_in;    /* the same by thread, for its name; a later part of that array */
+    int64_t *labelled_in; /* the same by frame, for a script frame's name; its last part */
     uint64_t chain[CHAIN_MAX + 3];
 };
 
@@ -166,6 +168,21 @@ static void ensure_mapped(struct exporter *exporter, const struct swi_frame *fra
                  swi_mark_name(frame->pc), pid);
 }
 
+/* perf.data has no place for symbols, so a script frame too is named by a mapping of one byte. */
+static void ensure_labelled(struct exporter *exporter, uint32_t frame)
+{
+    if (exporter->labelled_in[frame] == exporter->now.pid)
+        return;
+    char label[NAME_BYTES_MAX];
+    struct swi_writer out = swi_writer_to_buffer(label, sizeof label);
+    uint64_t pc = exporter->profile->frames.at[frame].pc;
+    swi_put_char(&out, '[');
+    swi_put_frame_label(&out, exporter->profile, frame);
+    swi_put_char(&out, ']');
+    put_mmap(exporter, &(struct swi_module){.start = pc, .end = pc + 1}, label, exporter->now.pid);
+    exporter->labelled_in[frame] = exporter->now.pid;
+}
+
 /* Fills exporter->chain, which starts with a context and then the leaf. Returns its length. */
 static size_t make_chain(struct exporter *exporter, uint32_t stack)
 {
@@ -177,7 +194,10 @@ static size_t make_chain(struct exporter *exporter, uint32_t stack)
         uint64_t wanted = frame->flags & SWI_FRAME_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
         if (frame->inline_depth)
             continue;
-        ensure_mapped(exporter, frame);
+        if (frame->flags & SWI_FRAME_SCRIPT)
+            ensure_labelled(exporter, profile->stacks.at[stack].frame);
+        else
+            ensure_mapped(exporter, frame);
         if (wanted != context)
             exporter->chain[length++] = context = wanted;
         exporter->chain[length++] = frame->pc;
@@ -223,7 +243,8 @@ static void put_data(struct exporter *exporter)
 {
     const struct swi_profile *profile = exporter->profile;
     int64_t *named_in = exporter->named_in;
-    for (int64_t *slot = exporter->mapped_in; slot < named_in + profile->threads.count; slot++)
+    for (int64_t *slot = exporter->mapped_in; slot < exporter->labelled_in + profile->frames.count;
+         slot++)
         *slot = NOT_MAPPED;
     for (size_t i = 0; i < exporter->selection->samples.count; i++) {
         const struct swi_sample *sample = &exporter->selection->samples.at[i];
@@ -387,11 +408,13 @@ static int write_perfdata(struct swi_writer *out, struct swi_selection *selectio
     if (result)
         return result;
     struct exporter exporter = {.out = out, .selection = selection, .profile = profile};
-    exporter.mapped_in = calloc(profile->modules.count + SWI_MARK_LIMIT + profile->threads.count,
+    exporter.mapped_in = calloc(profile->modules.count + SWI_MARK_LIMIT + profile->threads.count +
+                                    profile->frames.count,
                                 sizeof *exporter.mapped_in);
     if (!exporter.mapped_in)
         return -ENOMEM;
     exporter.named_in = exporter.mapped_in + profile->modules.count + SWI_MARK_LIMIT;
+    exporter.labelled_in = exporter.named_in + profile->threads.count;
     for (size_t id = 1; id < profile->frames.count; id++)
         exporter.has_kernel_frames |= (profile->frames.at[id].flags & SWI_FRAME_KERNEL) != 0;
     swi_sort(selection->samples.at, selection->samples.count, sizeof(struct swi_sample),

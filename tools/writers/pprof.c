@@ -110,6 +110,16 @@ static void put_types(struct pprof *pprof)
     put_number(&pprof->whole, PROFILE_PERIOD, event.period_ns);
 }
 
+/* A script frame's label has its line, which would make a function of each line. */
+static uint32_t function_of(struct pprof *pprof, uint32_t id)
+{
+    struct swi_selection *selection = pprof->selection;
+    const struct swi_frame *frame = &pprof->profile->frames.at[id];
+    uint32_t name = frame->flags & SWI_FRAME_SCRIPT ? swi_word_of(selection, frame->name)
+                                                    : selection->labels[id];
+    return swi_pair_id(selection, &pprof->functions, name, swi_word_of(selection, frame->file));
+}
+
 /* One location holds a real frame and all that is inlined in it, and has the id of the innermost.
  * Returns the stack that called the real frame. */
 static uint32_t ensure_location(struct pprof *pprof, uint32_t stack)
@@ -123,9 +133,7 @@ static uint32_t ensure_location(struct pprof *pprof, uint32_t stack)
         stack = profile->stacks.at[stack].caller;
         if (!is_new)
             continue;
-        put_number(&pprof->part, LINE_FUNCTION,
-                   swi_pair_id(pprof->selection, &pprof->functions, pprof->selection->labels[frame],
-                               swi_word_of(pprof->selection, profile->frames.at[frame].file)));
+        put_number(&pprof->part, LINE_FUNCTION, function_of(pprof, frame));
         put_number(&pprof->part, LINE_NUMBER, profile->frames.at[frame].line);
         put_message(&pprof->item, LOCATION_LINE, &pprof->part);
     }
