@@ -129,12 +129,14 @@ struct swi_thread_state {
     struct swi_wait wait; /* zeroed unless it is blocked or spins */
 };
 
-/* The samples of the fault's thread that agree in stack, state and system call. */
+/* The samples of the fault's thread that agree in stack, state, system call and object. */
 struct swi_share {
     uint32_t stack;
     uint32_t syscall; /* string */
     uint8_t state;    /* swi_state */
     uint64_t count;
+    uint64_t object; /* as swi_sample.wait_object */
+    uint32_t name;   /* string: the variable that a futex lies in */
 };
 
 struct swi_register {

@@ -59,8 +59,9 @@ static const struct swi_row_schema threads = {
 #undef ROW
 
 #define ROW struct swi_share
-static const struct swi_row_schema shares = {
-    FIELDS(shares, STACK(stack), STRING(syscall), ENUM(state, SWI_STATE_COUNT), NUMBER(count))};
+static const struct swi_row_schema shares = {FIELDS(shares, STACK(stack), STRING(syscall),
+                                                    ENUM(state, SWI_STATE_COUNT), NUMBER(count),
+                                                    NUMBER(object), STRING(name))};
 #undef ROW
 
 #define ROW struct swi_register
