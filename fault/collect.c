@@ -5,8 +5,9 @@
 #include "base/clock.h"
 #include "fault/analysis/analysis.h"
 #include "fault/analysis/wait_kinds.h"
-#include "fault/notes.h"
+#include "fault/breadcrumbs.h"
 #include "fault/process_snapshot.h"
+#include "fault/thread_notes.h"
 #include "fault/waits/spin_loops.h"
 #include "report/naming.h"
 #include "table/export.h"
@@ -120,8 +121,11 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
     profile->realtime_offset_ns = swi_realtime_offset();
     add_event(profile, record, fault);
     swi_notes_export(profile, record);
+    swi_thread_notes_export(profile, record);
+    swi_breadcrumbs_export(profile, record);
     if (fault->regs.known)
         drop_aftermath(profile, fault);
     swi_complete_record(profile, record, &fault->regs, symbolizer);
+    swi_notes_complete(profile, record);
     return record;
 }

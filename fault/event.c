@@ -49,6 +49,7 @@ struct swi_fault_record swi_record_of_event(const struct swi_fault_event *fault)
             fault->since_ns ? swi_sub_saturating(fault->at_ns, fault->since_ns) : RECENT_PAST,
         .length_ns = fault->length_ns,
         .deadline_ns = fault->deadline_ns,
+        .late_ns = fault->late_ns,
         .logs_held_back = fault->logs_held_back,
         .signal = fault->signal,
         .pc = fault->regs.value[SWI_REG_PC],

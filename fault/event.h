@@ -16,6 +16,7 @@ struct swi_fault_event {
     uint64_t since_ns; /* when a stall began, or 0 */
     uint64_t length_ns;
     uint64_t deadline_ns;
+    uint64_t late_ns;        /* as in the record */
     uint64_t logs_held_back; /* by the rate limit, since the last one */
     enum swi_fault_stage stage;
 

@@ -39,6 +39,9 @@ static void put_heading(struct swi_writer *out, const struct swi_log_heading *he
     if (record->deadline_ns)
         swi_print(out, "watch:     %s, on thread %d, with a deadline of %s\n", heading->label,
                   record->tid, swi_duration_words(&words, (double)record->deadline_ns));
+    if (record->late_ns)
+        swi_print(out, "late:      the stall had ended %s before its threads could be looked at\n",
+                  swi_duration_words(&words, (double)record->late_ns));
     if (record->logs_held_back)
         swi_print(out, "held back: %lu earlier log%s, by the rate limit\n",
                   (unsigned long)record->logs_held_back, swi_plural(record->logs_held_back));
@@ -139,15 +142,6 @@ static void put_calls(struct swi_writer *out, const struct swi_analysis *analysi
         else
             swi_print(out, "= %ld\n", (long)call->result);
     }
-}
-
-void swi_write_fault_notes(struct swi_writer *out, const struct swi_analysis *analysis)
-{
-    if (analysis->record->notes.count)
-        swi_put_string(out, "\nNotes:\n");
-    for (SWI_EACH_ROW(note, &analysis->profile->faults.notes, analysis->record->notes))
-        swi_print(out, "  %s: %s\n", swi_analysis_string(analysis, note->key),
-                  swi_analysis_string(analysis, note->value));
 }
 
 void swi_write_fault_heading(struct swi_writer *out, const struct swi_analysis *analysis)
