@@ -1,11 +1,12 @@
 /* The public calls that a program's own threads make: deadlines, notes and reports. */
 #include "api/public.h"
 #include "base/clock.h"
-#include "fault/notes.h"
+#include "fault/breadcrumbs.h"
+#include "fault/thread_notes.h"
 #include "monitor/emergency_report.h"
-#include "monitor/watchdog.h"
+#include "monitor/scopes.h"
+#include "monitor/watches.h"
 #include "process/signals.h"
-#include "runtime/runtime.h"
 #include "runtime/thread_exit.h"
 
 #include <stackwatch/stackwatch.h>
@@ -15,37 +16,69 @@ SWI_EXPORT int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw
     if (!out || !name || !*name || !deadline_ms)
         return swi_refuse(-EINVAL,
                           "a watch needs a name, a deadline above 0 ms and a place for it");
-    *out = swi_watch_claim(name, deadline_ms * SWI_MS);
+    *out = swi_watch_create(name, deadline_ms * SWI_MS);
     if (!*out)
         return swi_refuse(-ENOSPC, "there are %d watches already; destroy one", SWI_WATCHES_MAX);
-    swi_mailbox_ring(&swi_runtime_threads.collector_box); /* it may have to poll more often now */
     return 0;
 }
 
 SWI_EXPORT void sw_watch_destroy(struct sw_watch *watch)
 {
-    if (watch)
-        swi_watch_release(watch);
+    swi_watch_destroy(watch);
 }
 
-/* Only the watched thread writes its pulse, and the watchdog reads nothing else by it, so plain
- * loads and stores do. */
 SWI_EXPORT void sw_watch_begin(struct sw_watch *watch)
 {
-    if (watch)
-        __atomic_store_n(&watch->pulse,
-                         swi_pulse_begin(__atomic_load_n(&watch->pulse, __ATOMIC_RELAXED)),
-                         __ATOMIC_RELAXED);
+    swi_watch_begin(watch, false);
 }
 
-SWI_EXPORT void sw_watch_beat(struct sw_watch *watch) __attribute__((alias("sw_watch_begin")));
+SWI_EXPORT void sw_watch_beat(struct sw_watch *watch)
+{
+    swi_watch_begin(watch, true);
+}
 
 SWI_EXPORT void sw_watch_end(struct sw_watch *watch)
 {
-    if (watch)
-        __atomic_store_n(&watch->pulse,
-                         swi_pulse_end(__atomic_load_n(&watch->pulse, __ATOMIC_RELAXED)),
-                         __ATOMIC_RELAXED);
+    swi_watch_end(watch);
+}
+
+SWI_EXPORT void sw_watch_infer(struct sw_watch *watch, int fd)
+{
+    swi_watch_infer(watch, fd);
+}
+
+_Static_assert(sizeof(struct swi_scope) <= sizeof(struct sw_scope), "the caller holds it");
+
+SWI_EXPORT void sw_scope_begin(struct sw_scope *scope, const char *name, uint32_t deadline_ms)
+{
+    if (!scope)
+        return;
+    struct swi_scope open = {0};
+    if (deadline_ms)
+        open = swi_scope_begin(name && *name ? name : "scope", deadline_ms * SWI_MS);
+    memcpy(scope, &open, sizeof open);
+}
+
+SWI_EXPORT void sw_scope_end(struct sw_scope *scope)
+{
+    struct swi_scope open = {0};
+    if (scope)
+        memcpy(&open, scope, sizeof open);
+    swi_scope_end(open);
+}
+
+SWI_EXPORT int sw_thread_note_set(const char *key, const char *value)
+{
+    struct swi_error error;
+    return swi_publish(swi_thread_note_set(key, value, &error), &error);
+}
+
+SWI_EXPORT int sw_breadcrumb(const char *text)
+{
+    if (!text)
+        return swi_refuse(-EINVAL, "a breadcrumb's text is NULL");
+    swi_breadcrumb_add(text);
+    return 0;
 }
 
 SWI_EXPORT int sw_note_set(const char *key, const char *value)

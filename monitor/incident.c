@@ -4,14 +4,20 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/reserve.h"
+#include "fault/analysis/false_alarms.h"
 #include "fault/text/log_text.h"
 #include "monitor/crash/handler.h"
 #include "monitor/fault_report.h"
-#include "monitor/watchdog.h"
+#include "monitor/stall_logs.h"
+#include "monitor/watches.h"
 #include "report/text/words.h"
 
 /* A stuck callback must not hold up an abort, or pile up work. */
 #define CALLBACK_PATIENCE SWI_SECOND
+
+/* A look that leads to no new log does not count against the rate limit, up to one this often. */
+#define FREE_LOOK_INTERVAL (100 * SWI_MS)
+
 enum {
     CALLBACKS_WAITING_MAX = 4 * SWI_WATCHES_MAX,
     UNDER_WAY_MAX = CALLBACKS_WAITING_MAX + 2 * SWI_WATCHES_MAX, /* the rest are still logged */
@@ -23,6 +29,7 @@ struct open_incident {
     struct swi_incident incident;
     unsigned generation;
     struct swi_log_name name;
+    bool is_shared; /* that log is of another stall with the same cause */
     int error;
     struct swi_bytes text; /* kept only for stderr */
     char verdict[SWI_VERDICT_BYTES];
@@ -45,12 +52,12 @@ static struct {
     /* The rest is the reporter's. */
     struct {
         struct swi_rate_limit limit;
+        struct swi_rate_limit free_looks;
         uint64_t held_back;
         uint64_t cycles[16];
         size_t next_cycle;
-        uint64_t stall_began_ns[SWI_WATCHES_MAX];
+        struct swi_stall_logs stalls;
     } logged;
-    struct swi_log_name stall_logs[SWI_WATCHES_MAX];
 } incidents;
 
 /* Returns them oldest first. Acquire, and release in enqueue(): this hands the incidents over. */
@@ -107,8 +114,8 @@ static void deliver(void *argument)
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
     bool is_new_fault = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
-    if (is_current(item) &&
-        (item->error || (settings->announce && is_new_fault && item->name.text[0])))
+    if (is_current(item) && (item->error || (settings->announce && is_new_fault &&
+                                             item->name.text[0] && !item->is_shared)))
         swi_log_to_stderr(&settings->dir, &item->name, item->error, item->verdict, &item->text);
     if (is_current(item) && settings->tell) {
         char path[SWI_LOG_DIR_BYTES + SWI_LOG_NAME_BYTES];
@@ -188,6 +195,31 @@ static void follow_up(struct open_incident *item, const struct swi_analysis *ana
     swi_vec_deinit(&text);
 }
 
+/* The collector's looks may have been stale, and it cannot tell all kinds of idleness. */
+static bool is_confirmed(const struct swi_incident *incident, const struct swi_analysis *analysis)
+{
+    if (incident->kind == SWI_NEWS_DEADLOCK)
+        return analysis->cycle;
+    if (incident->kind != SWI_NEWS_HANG)
+        return true;
+    if (incident->cause_tid)
+        return swi_is_lock_hang(analysis);
+    return !incident->loop.fd || !swi_idles_unseen(analysis);
+}
+
+static void save_or_share(struct open_incident *item, const struct swi_analysis *analysis)
+{
+    const struct swi_stall_log *same =
+        item->incident.kind == SWI_NEWS_HANG && !analysis->record->late_ns
+            ? swi_stall_logs_find_cause(&incidents.logged.stalls, analysis)
+            : NULL;
+    item->is_shared = same != NULL;
+    if (same)
+        item->name = same->name;
+    else
+        save(item, analysis);
+}
+
 /* Returns whether the program is to be told. */
 static bool investigate(struct open_incident *item, bool may_log)
 {
@@ -200,14 +232,14 @@ static bool investigate(struct open_incident *item, bool may_log)
     memcpy(item->verdict, analysis->verdict, sizeof item->verdict);
     bool first_news = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
     bool repeat = first_news && analysis->cycle && cycle_was_logged(analysis);
-    /* The collector's looks may have been stale: only the snapshot confirms a deadlock. */
-    bool real = kind != SWI_NEWS_DEADLOCK || (analysis->cycle && !repeat);
+    bool real = is_confirmed(&item->incident, analysis) &&
+                !(repeat && (kind == SWI_NEWS_DEADLOCK || item->incident.cause_tid));
     if (!gathered)
         item->error = -ENOMEM;
     else if (item->name.text[0])
         follow_up(item, analysis);
     else if (may_log && real && !repeat)
-        save(item, analysis);
+        save_or_share(item, analysis);
     swi_fault_report_deinit(&report);
     return real;
 }
@@ -234,27 +266,71 @@ static void answer(const struct open_incident *item)
     __atomic_store_n(&page->answered, item->incident.ticket, __ATOMIC_RELEASE);
 }
 
-static bool handle_stall(struct open_incident *item)
+/* A stall may end before we get to it, as when a fork holds up all our threads. */
+static void note_lateness(struct swi_incident *incident)
+{
+    struct swi_fault_event *fault = &incident->fault;
+    uint64_t ended_ns =
+        incident->was_missed ? fault->at_ns : swi_overrun_end(incident->stall, incident->work);
+    if (!ended_ns)
+        return;
+    fault->length_ns += swi_sub_saturating(ended_ns, fault->at_ns);
+    fault->at_ns = ended_ns;
+    fault->late_ns = swi_now() - ended_ns;
+}
+
+static bool begin_stall(struct open_incident *item)
 {
     struct swi_incident *incident = &item->incident;
-    struct swi_fault_event *fault = &incident->fault;
-    bool begins = incident->kind == SWI_NEWS_HANG;
-    if (!begins && incidents.logged.stall_began_ns[incident->watch] == fault->since_ns)
-        item->name = incidents.stall_logs[incident->watch];
-    bool may_log = begins && take_turn_to_log(fault);
-    /* A stall that the rate limit holds back must cost little, so its verdict is bare. */
-    if (may_log || item->name.text[0])
-        investigate(item, may_log);
-    struct swi_words length;
-    if (incident->kind == SWI_NEWS_RECOVERED || !item->verdict[0])
-        swi_format(item->verdict, sizeof item->verdict, "%s %s %s", fault->label,
-                   incident->kind == SWI_NEWS_RECOVERED ? "recovered after" : "stalled",
-                   swi_duration_words(&length, (double)fault->length_ns));
-    if (begins) {
-        incidents.logged.stall_began_ns[incident->watch] = fault->since_ns;
-        incidents.stall_logs[incident->watch] = item->name;
+    struct swi_stall_log log = {incident->stall, incident->fault.since_ns,
+                                .is_false_alarm = swi_loop_has_ended(incident->loop)};
+    const struct swi_rate_limit limit = incidents.logged.limit;
+    note_lateness(incident);
+    /* A stall that the rate limit holds back must cost little, so it is not looked into. */
+    if (!log.is_false_alarm && !take_turn_to_log(&incident->fault))
+        return true;
+    log.is_false_alarm = log.is_false_alarm || !investigate(item, true);
+    if ((log.is_false_alarm || item->is_shared) &&
+        swi_rate_limit_take(&incidents.logged.free_looks, swi_now(), FREE_LOOK_INTERVAL)) {
+        incidents.logged.limit = limit;
+        incidents.logged.held_back += incident->fault.logs_held_back;
     }
-    return true;
+    log.name = item->name;
+    log.is_shared = item->is_shared;
+    log.cause_tid = incident->cause_tid;
+    swi_stall_logs_add(&incidents.logged.stalls, &log);
+    return !log.is_false_alarm;
+}
+
+static bool follow_stall(struct open_incident *item)
+{
+    struct swi_incident *incident = &item->incident;
+    struct swi_stall_log *entry =
+        swi_stall_logs_find(&incidents.logged.stalls, incident->stall, incident->fault.since_ns);
+    if (!entry)
+        return true;
+    const struct swi_stall_log log = *entry;
+    if (incident->kind == SWI_NEWS_RECOVERED)
+        *entry = (struct swi_stall_log){0};
+    else
+        note_lateness(incident);
+    item->name = log.name;
+    if (log.name.text[0] && !log.is_shared)
+        investigate(item, false);
+    return !log.is_false_alarm;
+}
+
+static bool handle_stall(struct open_incident *item)
+{
+    const struct swi_fault_event *fault = &item->incident.fault;
+    bool has_ended = item->incident.kind == SWI_NEWS_RECOVERED;
+    bool tell = item->incident.kind == SWI_NEWS_HANG ? begin_stall(item) : follow_stall(item);
+    struct swi_words length;
+    if (has_ended || !item->verdict[0])
+        swi_format(item->verdict, sizeof item->verdict, "%s %s %s", fault->label,
+                   has_ended ? "recovered after" : "stalled",
+                   swi_duration_words(&length, (double)fault->length_ns));
+    return tell;
 }
 
 static void handle(void *argument)
@@ -270,7 +346,8 @@ static void handle(void *argument)
     swi_reserve_close(reserve);
     if (tell && kind == SWI_NEWS_DUMP)
         answer(item);
-    if (tell && settings->abort_on_hang && (kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK)) {
+    if (tell && settings->abort_on_hang && !item->incident.was_missed &&
+        (kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK)) {
         settings->flush_captures(NULL);
         swi_mailbox_call(&settings->threads->courier_box, deliver, item,
                          swi_now() + CALLBACK_PATIENCE);
@@ -297,7 +374,8 @@ bool swi_incident_raise(const struct swi_incident *incident)
     if (!item)
         return false;
     item->incident = *incident;
-    item->incident.fault.at_ns = swi_now();
+    if (!incident->fault.at_ns)
+        item->incident.fault.at_ns = swi_now();
     item->incident.fault.stage = incident->kind == SWI_NEWS_RECOVERED      ? SWI_STAGE_ENDED
                                  : incident->kind == SWI_NEWS_HANG_GOES_ON ? SWI_STAGE_GOES_ON
                                                                            : SWI_STAGE_FIRST;

@@ -4,13 +4,20 @@
 #define SWI_MONITOR_INCIDENT_H
 
 #include "monitor/dump_request.h"
+#include "monitor/marks.h"
 #include "monitor/settings.h"
 
 struct swi_incident {
     enum swi_news_kind kind;
-    struct swi_fault_event fault; /* its time is filled in */
-    unsigned watch;
-    struct swi_dump_request_page *dump_request; /* with the ticket, for a dump */
+    struct swi_fault_event fault; /* without a time, it gets the present one */
+    /* Of a stall: */
+    const struct swi_stall *stall; /* only the collector looks inside */
+    struct swi_work work;
+    struct swi_inferred_loop loop;
+    bool was_missed; /* it had ended before it was noticed */
+    int cause_tid;   /* of a long wait for a lock: the thread at the end of its chain */
+    /* Of a dump: */
+    struct swi_dump_request_page *dump_request;
     uint32_t ticket;
 };
 

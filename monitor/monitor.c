@@ -17,6 +17,7 @@
 
 static struct {
     bool running;
+    uint64_t now_ns; /* of the poll under way */
     struct swi_watchdog watchdog;
     struct swi_deadlock_finder deadlocks;
     struct swi_dump_request dump_request;
@@ -24,21 +25,33 @@ static struct {
     uint64_t next_handler_check_ns;
 } monitor;
 
-static void tell_of_stall(const struct swi_stall_event *event)
+static void raise_stall(struct swi_incident *incident, enum swi_news_kind kind)
 {
-    static const enum swi_news_kind kinds[] = {[SWI_STALL_BEGAN] = SWI_NEWS_HANG,
-                                               [SWI_STALL_GOES_ON] = SWI_NEWS_HANG_GOES_ON,
-                                               [SWI_STALL_ENDED] = SWI_NEWS_RECOVERED};
-    struct swi_incident incident = {.kind = kinds[event->news],
-                                    .watch = event->watch,
-                                    .fault = {.kind = SWI_FAULT_HANG,
-                                              .tid = event->tid,
-                                              .since_ns = event->began_ns,
-                                              .length_ns = event->length_ns,
-                                              .deadline_ns = event->deadline_ns}};
-    memcpy(incident.fault.label, event->name, sizeof event->name);
-    if (!swi_incident_raise(&incident))
+    const struct swi_stall *stall = incident->stall;
+    incident->kind = kind;
+    incident->work = stall->work;
+    incident->fault =
+        (struct swi_fault_event){.kind = SWI_FAULT_HANG,
+                                 .tid = stall->tid,
+                                 .at_ns = stall->reports ? monitor.now_ns : stall->settled_ns,
+                                 .since_ns = stall->since_ns,
+                                 .length_ns = stall->length_ns,
+                                 .deadline_ns = stall->work.deadline_ns};
+    memcpy(incident->fault.label, stall->name, sizeof stall->name);
+    if (!swi_incident_raise(incident))
         swi_count_dropped_news();
+}
+
+static void tell_of_stall(enum swi_stall_news news, const struct swi_marked_work *marked)
+{
+    struct swi_incident incident = {
+        .stall = marked->stall, .loop = marked->loop, .was_missed = news == SWI_STALL_MISSED};
+    if (news == SWI_STALL_BEGAN || news == SWI_STALL_MISSED)
+        raise_stall(&incident, SWI_NEWS_HANG);
+    if (news == SWI_STALL_GOES_ON)
+        raise_stall(&incident, SWI_NEWS_HANG_GOES_ON);
+    if (news == SWI_STALL_ENDED || news == SWI_STALL_MISSED)
+        raise_stall(&incident, SWI_NEWS_RECOVERED);
 }
 
 static bool tell_of_deadlock(int tid, uint64_t since_ns)
@@ -65,6 +78,7 @@ static void answer_dump_request(void)
 static uint64_t watch(uint64_t now_ns)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
+    monitor.now_ns = now_ns;
     uint64_t wake = swi_watchdog_poll(&monitor.watchdog, now_ns);
     if (settings->deadlock_after_ns && settings->sampler) {
         int ticket = swi_reserve_open();
@@ -83,8 +97,9 @@ static uint64_t watch(uint64_t now_ns)
 static void begin_watching(void *argument)
 {
     struct swi_collector *collector = argument;
-    monitor.watchdog = (struct swi_watchdog){.tasks = &collector->tasks, .tell = tell_of_stall};
-    swi_watchdog_begin(&monitor.watchdog, swi_now());
+    monitor.watchdog =
+        (struct swi_watchdog){collector, swi_monitor_settings.sampler, .tell = tell_of_stall};
+    swi_watchdog_begin(&monitor.watchdog);
     monitor.deadlocks = (struct swi_deadlock_finder){
         .after_ns = swi_monitor_settings.deadlock_after_ns, .tell = tell_of_deadlock};
     monitor.dumps_asked = 0;
@@ -97,6 +112,7 @@ static void begin_watching(void *argument)
 static void end_watching(void *collector)
 {
     ((struct swi_collector *)collector)->watcher = NULL;
+    swi_watchdog_end();
     swi_reserve_set_helper(0);
 }
 
@@ -121,6 +137,14 @@ void swi_monitor_stop(void)
     swi_incidents_cancel();
     swi_dump_request_close(&monitor.dump_request);
     monitor.running = false;
+}
+
+void swi_monitor_catch_up(uint64_t deadline_ns)
+{
+    /* A thread that ends work late has woken the collector already. */
+    while (__atomic_load_n(&swi_polled_deadline_ns, __ATOMIC_RELAXED) &&
+           swi_watchdog_is_behind(&monitor.watchdog) && swi_now() < deadline_ns)
+        swi_sleep_until(swi_now() + SWI_MS);
 }
 
 void swi_monitor_reset_after_fork(void)

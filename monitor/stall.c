@@ -1,49 +1,79 @@
-/* Decides when a watched thread has stalled. */
+/* Decides when a thread's work has stalled. */
 #include "monitor/stall.h"
-
-/* Lateness up to this is the scheduler's ordinary doing, and counts. */
-#define USUAL_LATENESS (20 * SWI_MS)
 
 enum { REPORTS_MAX = 5 };
 
-void swi_awake_clock_advance(struct swi_awake_clock *clock, uint64_t now_ns)
+static bool is_reported(const struct swi_stall *stall, struct swi_work work)
 {
-    uint64_t until = SWI_MIN(now_ns, clock->planned_ns + USUAL_LATENESS);
-    clock->awake_ns += swi_sub_saturating(until, clock->seen_ns);
-    clock->seen_ns = now_ns;
+    return stall->reports && stall->work.began_ns == work.began_ns &&
+           stall->work.deadline_ns == work.deadline_ns;
 }
 
-void swi_stall_excuse(struct swi_stall *stall, uint64_t awake_ns, uint64_t deadline_ns)
+static uint64_t start_of(const struct swi_stall *stall, const struct swi_stall_clock *clock,
+                         struct swi_work work)
 {
-    stall->since_ns = awake_ns;
-    stall->due_ns = deadline_ns;
+    uint64_t since = SWI_MAX(work.began_ns + clock->tick_ns, clock->started_ns);
+    return since + work.deadline_ns <= stall->settled_ns ? stall->settled_ns : since;
+}
+
+static uint64_t length_of(const struct swi_stall_clock *clock, uint64_t since_ns, uint64_t until_ns)
+{
+    return swi_sub_saturating(until_ns,
+                              since_ns + swi_stopped_between(clock->stops, since_ns, until_ns));
+}
+
+uint64_t swi_stall_due(const struct swi_stall *stall, const struct swi_stall_clock *clock,
+                       struct swi_work work, uint64_t now_ns)
+{
+    if (!work.began_ns || stall->reports == REPORTS_MAX)
+        return SWI_NEVER;
+    uint64_t since = start_of(stall, clock, work);
+    uint64_t allowed = (work.deadline_ns << 2 * stall->reports) + clock->tick_ns;
+    return since + allowed + swi_stopped_between(clock->stops, since, now_ns);
+}
+
+static enum swi_stall_news end(struct swi_stall *stall, const struct swi_stall_clock *clock,
+                               uint64_t ended_ns)
+{
+    stall->length_ns = SWI_MAX(stall->length_ns, length_of(clock, stall->since_ns, ended_ns));
+    swi_stall_excuse(stall, ended_ns);
+    return SWI_STALL_ENDED;
+}
+
+void swi_stall_excuse(struct swi_stall *stall, uint64_t now_ns)
+{
     stall->reports = 0;
+    stall->settled_ns = now_ns;
 }
 
-enum swi_stall_news swi_stall_judge(struct swi_stall *stall, uint64_t pulse, uint64_t awake_ns,
-                                    uint64_t deadline_ns)
+enum swi_stall_news swi_stall_judge(struct swi_stall *stall, const struct swi_stall_clock *clock,
+                                    struct swi_work work, uint64_t now_ns)
 {
-    stall->length_ns = awake_ns - stall->since_ns;
-    if (pulse != stall->pulse) {
-        bool was_stalled = stall->reports != 0;
-        stall->pulse = pulse;
-        swi_stall_excuse(stall, awake_ns, deadline_ns);
-        return was_stalled ? SWI_STALL_ENDED : SWI_STALL_NONE;
-    }
-    if (!(pulse & 1) || stall->reports == REPORTS_MAX || stall->length_ns < stall->due_ns)
+    if (stall->reports && !is_reported(stall, work))
+        return end(stall, clock, now_ns);
+    if (now_ns < swi_stall_due(stall, clock, work, now_ns))
         return SWI_STALL_NONE;
-    stall->due_ns *= 4;
-    return stall->reports++ ? SWI_STALL_GOES_ON : SWI_STALL_BEGAN;
+    stall->work = work;
+    stall->since_ns = start_of(stall, clock, work);
+    stall->length_ns = length_of(clock, stall->since_ns, now_ns);
+    bool is_first = !stall->reports;
+    /* A watchdog that was held up skips the follow-ups that it has missed. */
+    do
+        stall->reports++;
+    while (swi_stall_due(stall, clock, work, now_ns) <= now_ns);
+    return is_first ? SWI_STALL_BEGAN : SWI_STALL_GOES_ON;
 }
 
-uint64_t swi_stall_patience(const struct swi_stall *stall, uint64_t awake_ns, uint64_t deadline_ns)
+enum swi_stall_news swi_stall_judge_ended(struct swi_stall *stall,
+                                          const struct swi_stall_clock *clock, struct swi_work work,
+                                          uint64_t ended_ns)
 {
-    /* The start of the work is known only to within this. */
-    uint64_t poll = SWI_MIN(SWI_MAX(deadline_ns / 5, 2 * SWI_MS), 50 * SWI_MS);
-    if (!(stall->pulse & 1) || stall->reports)
-        return poll;
-    uint64_t left = swi_sub_saturating(stall->since_ns + stall->due_ns, awake_ns);
-    return SWI_MIN(poll, left);
+    if (stall->reports)
+        return is_reported(stall, work) ? end(stall, clock, ended_ns) : SWI_STALL_NONE;
+    if (swi_stall_judge(stall, clock, work, ended_ns) == SWI_STALL_NONE)
+        return SWI_STALL_NONE;
+    swi_stall_excuse(stall, ended_ns);
+    return SWI_STALL_MISSED;
 }
 
 bool swi_rate_limit_take(struct swi_rate_limit *limit, uint64_t now_ns, uint64_t interval_ns)

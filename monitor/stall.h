@@ -1,37 +1,34 @@
-/* Decides when a watched thread has stalled. Pure: times and counters come in as arguments. */
+/* Decides when a thread's work has stalled. Pure: times come in as arguments. */
 #ifndef SWI_MONITOR_STALL_H
 #define SWI_MONITOR_STALL_H
 
-#include "base/util.h"
+#include "fault/event.h"
+#include "process/stops.h"
 
-/* A clock that stands still while the process does. The watchdog is stopped, frozen or throttled
- * along with its host, so time by which it overslept is time that the host did not have. */
-struct swi_awake_clock {
-    uint64_t awake_ns;
-    uint64_t seen_ns;
-    uint64_t planned_ns; /* when the watchdog meant to run next */
+/* A piece of work with a deadline. Zeroed, it stands for an idle thread. */
+struct swi_work {
+    uint64_t began_ns; /* by the coarse clock */
+    uint64_t deadline_ns;
 };
 
-void swi_awake_clock_advance(struct swi_awake_clock *clock, uint64_t now_ns);
+/* What turns the times of a piece of work into its length. */
+struct swi_stall_clock {
+    const struct swi_stop_log *stops; /* time that the process did not have does not count */
+    uint64_t started_ns;              /* nor does time before the watchdog started */
+    uint64_t tick_ns;                 /* the coarse clock lags by one of these, give or take one */
+};
 
-/* A thread's pulse changes at each mark, and is odd while work is under way. */
-static inline uint64_t swi_pulse_begin(uint64_t pulse)
-{
-    return (pulse | 1) + 2;
-}
-
-static inline uint64_t swi_pulse_end(uint64_t pulse)
-{
-    return (pulse | 1) + 1;
-}
-
-/* Zeroed, it has seen an idle thread. Its times are by the awake clock. */
+/* The stalls of one watch or thread. Zeroed, it has had none. */
 struct swi_stall {
-    uint64_t pulse;
-    uint64_t since_ns; /* when that pulse was first seen; the work began no later */
-    uint64_t due_ns;   /* how long it must last for the next news */
+    struct swi_work work; /* these three describe the latest stall */
+    uint64_t since_ns;
     uint64_t length_ns;
-    unsigned reports;
+    unsigned reports; /* 0 once it has ended */
+    /* Work that was overdue by then counts from then. So one stall gives one log, though the
+     * scopes around the stalled one may have missed their deadlines too. */
+    uint64_t settled_ns;
+    int tid; /* these two are for the caller to fill in when a stall begins */
+    char name[SWI_LABEL_BYTES];
 };
 
 enum swi_stall_news {
@@ -39,17 +36,24 @@ enum swi_stall_news {
     SWI_STALL_BEGAN,
     SWI_STALL_GOES_ON, /* at 4, 16, 64 and 256 times the deadline */
     SWI_STALL_ENDED,
+    SWI_STALL_MISSED, /* it began and ended while the watchdog could not run */
 };
 
-/* With news, length_ns is how long the stall has lasted. */
-enum swi_stall_news swi_stall_judge(struct swi_stall *stall, uint64_t pulse, uint64_t awake_ns,
-                                    uint64_t deadline_ns);
+/* Judges the work that is under way. */
+enum swi_stall_news swi_stall_judge(struct swi_stall *stall, const struct swi_stall_clock *clock,
+                                    struct swi_work work, uint64_t now_ns);
+
+/* Judges work that has ended. */
+enum swi_stall_news swi_stall_judge_ended(struct swi_stall *stall,
+                                          const struct swi_stall_clock *clock, struct swi_work work,
+                                          uint64_t ended_ns);
 
 /* Takes back a stall that has just begun, and counts from now. */
-void swi_stall_excuse(struct swi_stall *stall, uint64_t awake_ns, uint64_t deadline_ns);
+void swi_stall_excuse(struct swi_stall *stall, uint64_t now_ns);
 
-/* How soon to judge again. */
-uint64_t swi_stall_patience(const struct swi_stall *stall, uint64_t awake_ns, uint64_t deadline_ns);
+/* When the work may next give news, or SWI_NEVER. */
+uint64_t swi_stall_due(const struct swi_stall *stall, const struct swi_stall_clock *clock,
+                       struct swi_work work, uint64_t now_ns);
 
 /* A token bucket for logs: a burst, then one each interval. Zeroed, it is full. */
 struct swi_rate_limit {

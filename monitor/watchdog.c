@@ -1,141 +1,135 @@
-/* The threads that have registered a deadline, and the collector's poll of them. */
+/* The collector's poll of the watches and scopes. */
 #include "monitor/watchdog.h"
 
+#include "base/clock.h"
 #include "base/sys.h"
-#include "base/writer.h"
+#include "monitor/scopes.h"
+#include "monitor/watches.h"
 
-#include <pthread.h>
+/* After this long the watchdog stops polling, until a thread that begins work wakes it. */
+#define POLLING_SPAN SWI_SECOND
 
-/* ORPHANED: its thread did not come along into a forked child, but the handle did. */
-enum { FREE, CLAIMED, ACTIVE, ORPHANED, RELEASED };
-
-static struct sw_watch watches[SWI_WATCHES_MAX];
-static unsigned watches_used; /* none from here on has ever been claimed */
-
-/* A poll may be reading a released watch. It frees those itself; without a poller a claim may. */
-static bool polling;
-
-static bool move(struct sw_watch *watch, uint32_t from, uint32_t to)
+/* This also bounds how much of a stop can go unnoticed, inside one sleep. */
+static uint64_t poll_interval(uint64_t deadline_ns)
 {
-    return __atomic_compare_exchange_n(&watch->state, &from, to, false, __ATOMIC_SEQ_CST,
-                                       __ATOMIC_SEQ_CST);
-}
-
-static bool claim(struct sw_watch *watch)
-{
-    if (move(watch, FREE, CLAIMED))
-        return true;
-    if (!move(watch, RELEASED, CLAIMED))
-        return false;
-    /* A poll that starts after this sees CLAIMED and passes it by. */
-    if (!__atomic_load_n(&polling, __ATOMIC_SEQ_CST) && !watch->stall.reports)
-        return true;
-    move(watch, CLAIMED, RELEASED);
-    return false;
-}
-
-struct sw_watch *swi_watch_claim(const char *name, uint64_t deadline_ns)
-{
-    for (unsigned i = 0; i < SWI_WATCHES_MAX; i++) {
-        struct sw_watch *watch = &watches[i];
-        if (!claim(watch))
-            continue;
-        __atomic_store_n(&watch->pulse, 0, __ATOMIC_RELAXED);
-        watch->tid = swi_gettid();
-        watch->self = (uintptr_t)pthread_self();
-        watch->deadline_ns = deadline_ns;
-        watch->stall = (struct swi_stall){0};
-        swi_format(watch->name, sizeof watch->name, "%s", name);
-        for (unsigned used = 0; used <= i;)
-            if (__atomic_compare_exchange_n(&watches_used, &used, i + 1, false, __ATOMIC_SEQ_CST,
-                                            __ATOMIC_SEQ_CST))
-                break;
-        move(watch, CLAIMED, ACTIVE);
-        return watch;
-    }
-    return NULL;
-}
-
-void swi_watch_release(struct sw_watch *watch)
-{
-    __atomic_store_n(&watch->state, RELEASED, __ATOMIC_SEQ_CST);
-}
-
-void swi_watches_reset_after_fork(void)
-{
-    polling = false;
-    for (unsigned i = 0; i < watches_used; i++) {
-        struct sw_watch *watch = &watches[i];
-        /* A child that was forked for a job never comes back to the loop, and that is no hang. */
-        watch->pulse = 0;
-        watch->stall = (struct swi_stall){0};
-        if (watch->self == (uintptr_t)pthread_self())
-            watch->tid = swi_gettid();
-        else
-            move(watch, ACTIVE, ORPHANED);
-    }
+    return SWI_MAX(deadline_ns / 5, 2 * SWI_MS);
 }
 
 /* A thread that has ended, or that a debugger holds, is not hanging. */
-static bool can_run(const struct swi_watchdog *watchdog, int tid)
+static bool can_run(const struct swi_tasks *tasks, int tid)
 {
     struct swi_proc_stat stat;
     if (swi_sys(SYS_tgkill, swi_getpid(), tid, 0) == -ESRCH)
         return false;
-    if (watchdog->tasks->foreign_namespace || swi_task_stat(watchdog->tasks, tid, &stat) < 0)
+    if (tasks->foreign_namespace || swi_task_stat(tasks, tid, &stat) < 0)
         return true;
     return stat.state != 't' && stat.state != 'T' && stat.state != 'Z';
 }
 
-static void judge(struct swi_watchdog *watchdog, struct sw_watch *watch, uint64_t pulse)
+static void tell(struct swi_watchdog *watchdog, enum swi_stall_news news,
+                 const struct swi_marked_work *marked)
 {
-    uint64_t awake = watchdog->clock.awake_ns;
-    struct swi_stall *stall = &watch->stall;
-    enum swi_stall_news news = swi_stall_judge(stall, pulse, awake, watch->deadline_ns);
-    if (news == SWI_STALL_BEGAN && !can_run(watchdog, watch->tid)) {
-        swi_stall_excuse(stall, awake, watch->deadline_ns);
-    } else if (news != SWI_STALL_NONE) {
-        struct swi_stall_event event = {.news = news,
-                                        .watch = (unsigned)(watch - watches),
-                                        .tid = watch->tid,
-                                        .began_ns = watch->began_ns,
-                                        .length_ns = stall->length_ns,
-                                        .deadline_ns = watch->deadline_ns};
-        memcpy(event.name, watch->name, sizeof event.name);
-        watchdog->tell(&event);
+    if (news == SWI_STALL_BEGAN || news == SWI_STALL_MISSED) {
+        marked->stall->tid = marked->tid;
+        memcpy(marked->stall->name, marked->name, sizeof marked->name);
     }
-    if (stall->since_ns == awake)
-        watch->began_ns = watchdog->clock.seen_ns;
+    if (news != SWI_STALL_NONE)
+        watchdog->tell(news, marked);
 }
 
-void swi_watchdog_begin(struct swi_watchdog *watchdog, uint64_t now_ns)
+static void judge(void *context, const struct swi_marked_work *marked)
 {
-    watchdog->clock = (struct swi_awake_clock){.seen_ns = now_ns, .planned_ns = now_ns};
-    __atomic_store_n(&polling, true, __ATOMIC_SEQ_CST);
-    for (unsigned i = 0; i < __atomic_load_n(&watches_used, __ATOMIC_SEQ_CST); i++)
-        if (__atomic_load_n(&watches[i].state, __ATOMIC_SEQ_CST) >= ACTIVE)
-            watches[i].stall = (struct swi_stall){0};
-    __atomic_store_n(&polling, false, __ATOMIC_SEQ_CST);
+    struct swi_watchdog *watchdog = context;
+    uint64_t now = watchdog->now_ns;
+    enum swi_stall_news news = swi_stall_judge(marked->stall, &watchdog->clock, marked->work, now);
+    if (news == SWI_STALL_BEGAN && !can_run(&watchdog->collector->tasks, marked->tid))
+        swi_stall_excuse(marked->stall, now);
+    else
+        tell(watchdog, news, marked);
+    if (!marked->work.began_ns)
+        return;
+    uint64_t due = swi_stall_due(marked->stall, &watchdog->clock, marked->work, now);
+    due = SWI_MIN(due, now + poll_interval(marked->work.deadline_ns));
+    watchdog->next_ns = SWI_MIN(watchdog->next_ns, due);
+}
+
+bool swi_watchdog_is_behind(const struct swi_watchdog *watchdog)
+{
+    return __atomic_load_n(&watchdog->overruns_read, __ATOMIC_RELAXED) !=
+           swi_seqlock_ring_end(&swi_overruns);
+}
+
+static void judge_overruns(struct swi_watchdog *watchdog)
+{
+    uint64_t end = swi_seqlock_ring_end(&swi_overruns);
+    uint64_t start = swi_seqlock_ring_start(&swi_overruns);
+    uint64_t number = SWI_MAX(watchdog->overruns_read, start);
+    for (struct swi_marked_work marked; number < end; number++) {
+        bool whole = swi_seqlock_ring_get(&swi_overruns, number, &marked);
+        /* Its thread has yet to wake us, and the next poll gets all of it and the stops before it.
+         */
+        if (whole ? marked.ended_ns > watchdog->now_ns : number + 1 == end)
+            break;
+        if (whole)
+            tell(
+                watchdog,
+                swi_stall_judge_ended(marked.stall, &watchdog->clock, marked.work, marked.ended_ns),
+                &marked);
+    }
+    __atomic_store_n(&watchdog->overruns_read, number, __ATOMIC_RELAXED);
+}
+
+/* Plans the poll that finds work which has not begun yet. */
+static void plan_next_poll(struct swi_watchdog *watchdog)
+{
+    uint64_t now = watchdog->now_ns;
+    bool ends = watchdog->polled_deadline_ns != SWI_NEVER && now >= watchdog->polling_ends_ns;
+    uint64_t deadline =
+        ends ? __atomic_exchange_n(&swi_polled_deadline_ns, SWI_NEVER, __ATOMIC_SEQ_CST)
+             : __atomic_load_n(&swi_polled_deadline_ns, __ATOMIC_SEQ_CST);
+    if (watchdog->polled_deadline_ns == SWI_NEVER)
+        watchdog->polling_ends_ns = now + POLLING_SPAN;
+    watchdog->polled_deadline_ns = ends ? SWI_NEVER : deadline;
+    watchdog->next_ns = deadline == SWI_NEVER ? SWI_NEVER : now + poll_interval(deadline);
+}
+
+static void visit_all(const struct swi_work_visitor *visitor)
+{
+    swi_watches_visit(visitor);
+    swi_scopes_visit(visitor);
 }
 
 uint64_t swi_watchdog_poll(struct swi_watchdog *watchdog, uint64_t now_ns)
 {
-    uint64_t patience = SWI_SECOND;
-    swi_awake_clock_advance(&watchdog->clock, now_ns);
-    __atomic_store_n(&polling, true, __ATOMIC_SEQ_CST);
-    for (unsigned i = 0; i < __atomic_load_n(&watches_used, __ATOMIC_SEQ_CST); i++) {
-        struct sw_watch *watch = &watches[i];
-        uint32_t state = __atomic_load_n(&watch->state, __ATOMIC_SEQ_CST);
-        if (state == RELEASED) {
-            judge(watchdog, watch, swi_pulse_end(watch->stall.pulse));
-            move(watch, RELEASED, FREE);
-        } else if (state == ACTIVE) {
-            judge(watchdog, watch, __atomic_load_n(&watch->pulse, __ATOMIC_RELAXED));
-            uint64_t own =
-                swi_stall_patience(&watch->stall, watchdog->clock.awake_ns, watch->deadline_ns);
-            patience = SWI_MIN(patience, own);
-        }
-    }
-    __atomic_store_n(&polling, false, __ATOMIC_SEQ_CST);
-    return watchdog->clock.planned_ns = now_ns + patience;
+    if (now_ns < watchdog->next_ns && !swi_watchdog_is_behind(watchdog) &&
+        watchdog->polled_deadline_ns == __atomic_load_n(&swi_polled_deadline_ns, __ATOMIC_RELAXED))
+        return watchdog->next_ns;
+    watchdog->now_ns = now_ns;
+    plan_next_poll(watchdog);
+    judge_overruns(watchdog);
+    visit_all(&(struct swi_work_visitor){judge, watchdog, now_ns});
+    return watchdog->next_ns;
+}
+
+static void clear_stall(void *unused, const struct swi_marked_work *marked)
+{
+    (void)unused;
+    *marked->stall = (struct swi_stall){0};
+}
+
+void swi_watchdog_begin(struct swi_watchdog *watchdog)
+{
+    struct timespec tick = {0};
+    swi_sys(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    watchdog->clock = (struct swi_stall_clock){&watchdog->collector->stops.log, swi_now(),
+                                               (uint64_t)tick.tv_nsec};
+    __atomic_store_n(&watchdog->overruns_read, swi_seqlock_ring_end(&swi_overruns),
+                     __ATOMIC_RELAXED);
+    visit_all(&(struct swi_work_visitor){.visit = clear_stall});
+    swi_marks_set_listener(watchdog->collector->mailbox);
+}
+
+void swi_watchdog_end(void)
+{
+    swi_marks_set_listener(NULL);
 }

@@ -2,7 +2,8 @@
  * their work, so a reset frees nothing of theirs. Their large mappings were not inherited; the
  * small ones stay, shared with the parent. */
 #include "base/reserve.h"
-#include "fault/notes.h"
+#include "fault/breadcrumbs.h"
+#include "fault/thread_notes.h"
 #include "monitor/crash/actions.h"
 #include "monitor/crash/handler.h"
 #include "monitor/crash/pause_threads.h"
@@ -13,7 +14,8 @@
 #include "monitor/emergency_report.h"
 #include "monitor/incident.h"
 #include "monitor/monitor.h"
-#include "monitor/watchdog.h"
+#include "monitor/scopes.h"
+#include "monitor/watches.h"
 #include "process/own_threads.h"
 #include "runtime/lperf_state.h"
 #include "runtime/monitoring.h"
@@ -34,7 +36,9 @@ static void (*const resets[])(void) = {
     swi_actions_reset_after_fork,         swi_redelivery_reset_after_fork,
     swi_pending_fault_reset_after_fork,   swi_stack_room_reset_after_fork,
     swi_standstill_reset_after_fork,      swi_notes_reset_after_fork,
-    swi_recent_reset_after_fork,
+    swi_recent_reset_after_fork,          swi_marks_reset_after_fork,
+    swi_scopes_reset_after_fork,          swi_thread_notes_reset_after_fork,
+    swi_breadcrumbs_reset_after_fork,
 };
 
 void swi_reset_after_fork(void)

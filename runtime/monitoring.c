@@ -70,6 +70,7 @@ void swi_monitoring_reset_after_fork(void)
 
 void swi_monitoring_finish(uint64_t deadline_ns)
 {
+    swi_monitor_catch_up(deadline_ns);
     if (!swi_mailbox_is_mine(&swi_runtime_threads.courier_box))
         swi_incidents_await(deadline_ns);
 }

@@ -214,7 +214,7 @@ int sw_profile_get_frame(const struct sw_profile *profile, uint64_t stack, struc
 /* ---- Hangs, deadlocks and crashes ---- */
 
 enum sw_fault_kind {
-    SW_FAULT_HANG,         /* a watch has passed its deadline */
+    SW_FAULT_HANG,         /* a watch or a scope has passed its deadline */
     SW_FAULT_HANG_GOES_ON, /* at 4, 16, 64 and 256 times the deadline */
     SW_FAULT_RECOVERED,
     SW_FAULT_DEADLOCK,
@@ -227,7 +227,7 @@ struct sw_fault {
     uint32_t kind; /* sw_fault_kind */
     int32_t tid;
     uint64_t duration_ns;
-    const char *name;     /* of the watch, or "" */
+    const char *name;     /* of the watch or scope, or "" */
     const char *verdict;  /* one line */
     const char *log_path; /* "" if there is no file */
     uint64_t dropped;     /* events so far that got no callback, as when 1,024 were waiting */
@@ -295,25 +295,57 @@ struct sigaction;
  * monitor does not handle that signal. Signal-safe. */
 int sw_monitor_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 
-/* A deadline for one thread's work, which the monitor holds it to. */
+/* A deadline for the work of a loop, which the monitor holds it to. For tasks that run side by side
+ * or inside each other, use scopes. */
 struct sw_watch;
 
-/* Watches the calling thread, which starts idle. The name is cut at 63 bytes. The caller releases
- * *out with sw_watch_destroy(), which takes NULL. -ENOSPC past 256 watches. Both are signal-safe.
- */
+/* Makes a watch, which starts idle. The name is cut at 63 bytes. The caller releases *out with
+ * sw_watch_destroy(), which takes NULL. There is room for 256. When that is used up, a watch is
+ * freed if the thread that made it and the one that last began work on it have ended; calls with
+ * its handle then do nothing. -ENOSPC if there is no such watch. Both are signal-safe. */
 int sw_watch_create(const char *name, uint32_t deadline_ms, struct sw_watch **out);
 void sw_watch_destroy(struct sw_watch *watch);
 
-/* For the watched thread: work begins, and must end or beat within the deadline. Between an end
- * and the next begin it is idle, which is never a hang. They do not nest. Each is one load and
- * one store, takes NULL, and is signal-safe. */
+/* The calling thread's work begins, and must end or beat within the deadline. Between an end and
+ * the next begin the watch is idle, which is never a hang. They do not nest: a second begin starts
+ * the deadline afresh. Each makes no system call unless it has to wake the monitor, takes NULL, and
+ * is signal-safe. */
 void sw_watch_begin(struct sw_watch *watch);
 void sw_watch_beat(struct sw_watch *watch);
 void sw_watch_end(struct sw_watch *watch);
 
+/* For a tool that marks the loop of a program which it does not know, as `stackwatch run` does.
+ * `fd` is a descriptor that the loop waits for, or -1. From now on a missed deadline is no hang if
+ * that descriptor has been closed, or if the thread has waited for events unmarked. Signal-safe. */
+void sw_watch_infer(struct sw_watch *watch, int fd);
+
+/* A deadline for a piece of work on the calling thread. Its members are private. */
+struct sw_scope {
+    uint64_t opaque[4];
+};
+
+/* The thread must reach the scope's end within deadline_ms; 0 is no deadline. Scopes nest, and a
+ * stall is logged once, under the name of the scope that is due first. `name` must last until the
+ * end, and is cut at 63 bytes. End a scope on the thread that began it. That also ends the scopes
+ * inside it, and a second end does nothing. Scopes end with their thread, and need no monitor.
+ *
+ * A thread's first scope maps a page, or takes over that of a thread which has ended. From then on
+ * both calls are signal-safe, and make no system call unless they have to wake the monitor. */
+void sw_scope_begin(struct sw_scope *scope, const char *name, uint32_t deadline_ms);
+void sw_scope_end(struct sw_scope *scope);
+
 /* Sets a note that every later log shows; a NULL value removes it. At most 32 notes, with keys of
  * 47 bytes and values of 207. Signal-safe. */
 int sw_note_set(const char *key, const char *value);
+
+/* Sets a note that belongs to the calling thread, and ends with it. In a log about this thread it
+ * takes the place of the process's note with that key. A thread has at most 12, of the same sizes.
+ * Its first maps a page, as a scope does. */
+int sw_thread_note_set(const char *key, const char *value);
+
+/* Records that something has happened, with the time and the calling thread. Every log shows the
+ * latest 64. The text is copied, and cut at 235 bytes. Signal-safe. */
+int sw_breadcrumb(const char *text);
 
 struct sw_report_opts {
     size_t size;

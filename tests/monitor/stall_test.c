@@ -1,45 +1,49 @@
-/* The stall decision, the awake clock and the rate limit. */
+/* The stall decision and the rate limit. */
 #include "monitor/stall.h"
 #include "tests/unit.h"
 
 #define DEADLINE (200 * SWI_MS)
 
+#define TICK (4 * SWI_MS)
+
 /* A watchdog that polls when it means to, with the time in our hands. */
 struct rig {
-    struct swi_awake_clock clock;
+    struct swi_stop_log stops;
     struct swi_stall stall;
+    struct swi_work work;
     uint64_t now;
-    uint64_t pulse;
-    unsigned news[SWI_STALL_ENDED + 1];
+    uint64_t planned;
+    unsigned news[SWI_STALL_MISSED + 1];
     uint64_t news_at;
 };
 
+#define CLOCK(rig) (&(struct swi_stall_clock){&(rig)->stops, 0, TICK})
+
 static void pass(struct rig *rig, uint64_t ns)
 {
-    for (uint64_t end = rig->now + ns; SWI_MAX(rig->now, rig->clock.planned_ns) <= end;) {
-        rig->now = SWI_MAX(rig->now, rig->clock.planned_ns);
-        swi_awake_clock_advance(&rig->clock, rig->now);
-        uint64_t awake = rig->clock.awake_ns;
-        enum swi_stall_news news = swi_stall_judge(&rig->stall, rig->pulse, awake, DEADLINE);
+    uint64_t end = rig->now + ns;
+    while (SWI_MAX(rig->now, rig->planned) <= end) {
+        rig->now = SWI_MAX(rig->now, rig->planned);
+        enum swi_stall_news news = swi_stall_judge(&rig->stall, CLOCK(rig), rig->work, rig->now);
         rig->news[news]++;
         if (news)
             rig->news_at = rig->now;
-        rig->clock.planned_ns = rig->now + swi_stall_patience(&rig->stall, awake, DEADLINE);
-        assert_true(rig->clock.planned_ns > rig->now);
-        ns = end - rig->now;
+        uint64_t due = swi_stall_due(&rig->stall, CLOCK(rig), rig->work, rig->now);
+        rig->planned = SWI_MIN(due, rig->now + DEADLINE / 5);
+        assert_true(rig->planned > rig->now);
     }
-    rig->now += ns;
+    rig->now = end;
 }
 
 static void work(struct rig *rig, uint64_t ns)
 {
-    rig->pulse = swi_pulse_begin(rig->pulse);
+    rig->work = (struct swi_work){SWI_MAX(rig->now - rig->now % TICK, UINT64_C(1)), DEADLINE};
     pass(rig, ns);
 }
 
 static void idle(struct rig *rig, uint64_t ns)
 {
-    rig->pulse = swi_pulse_end(rig->pulse);
+    rig->work = (struct swi_work){0};
     pass(rig, ns);
 }
 
@@ -66,7 +70,7 @@ TEST(a_stall_is_told_once_and_soon_after_its_deadline)
         uint64_t began = rig.now;
         work(&rig, 3 * DEADLINE);
         assert_int_equal(rig.news[SWI_STALL_BEGAN], 1);
-        assert_in_range(rig.news_at - began, DEADLINE, DEADLINE + DEADLINE / 5);
+        assert_in_range(rig.news_at - began, DEADLINE, DEADLINE + 2 * TICK);
         idle(&rig, SWI_SECOND);
         assert_int_equal(rig.news[SWI_STALL_ENDED], 1);
         assert_int_equal(rig.news[SWI_STALL_GOES_ON], 0);
@@ -88,6 +92,7 @@ TEST(time_spent_stopped_does_not_count)
 {
     struct rig rig = {0};
     work(&rig, DEADLINE / 4);
+    swi_stop_log_add(&rig.stops, (struct swi_stop){rig.now, rig.now + 3600 * SWI_SECOND});
     rig.now += 3600 * SWI_SECOND;
     pass(&rig, DEADLINE / 4);
     assert_int_equal(rig.news[SWI_STALL_BEGAN], 0);
@@ -97,19 +102,48 @@ TEST(time_spent_stopped_does_not_count)
 
 TEST(a_late_watchdog_still_counts_the_time)
 {
-    struct swi_awake_clock clock = {.planned_ns = 40 * SWI_MS};
-    swi_awake_clock_advance(&clock, 55 * SWI_MS);
-    assert_int_equal(clock.awake_ns, 55 * SWI_MS);
+    struct rig rig = {0};
+    work(&rig, DEADLINE / 4);
+    rig.now += 20 * DEADLINE;
+    pass(&rig, DEADLINE);
+    assert_int_equal(rig.news[SWI_STALL_BEGAN], 1);
+    assert_int_equal(rig.news[SWI_STALL_GOES_ON], 0);
+    assert_true(rig.stall.length_ns >= 20 * DEADLINE);
+}
+
+TEST(a_stall_that_the_watchdog_slept_through_is_told_unless_the_process_was_stopped)
+{
+    const struct swi_work work = {SWI_SECOND, DEADLINE};
+    const uint64_t end = SWI_SECOND + 2 * DEADLINE;
+    struct rig rig = {0};
+    assert_int_equal(swi_stall_judge_ended(&rig.stall, CLOCK(&rig), work, end), SWI_STALL_MISSED);
+    assert_in_range(rig.stall.length_ns, 2 * DEADLINE - TICK, 2 * DEADLINE);
+    rig = (struct rig){0};
+    swi_stop_log_add(&rig.stops, (struct swi_stop){SWI_SECOND + DEADLINE / 2, end});
+    assert_int_equal(swi_stall_judge_ended(&rig.stall, CLOCK(&rig), work, end), SWI_STALL_NONE);
+}
+
+TEST(the_scope_around_a_stalled_one_counts_afresh)
+{
+    struct rig rig = {0};
+    work(&rig, 3 * DEADLINE);
+    rig.work.deadline_ns = 2 * DEADLINE;
+    pass(&rig, DEADLINE);
+    assert_int_equal(rig.news[SWI_STALL_ENDED], 1);
+    assert_int_equal(rig.news[SWI_STALL_BEGAN], 1);
+    pass(&rig, 2 * DEADLINE);
+    assert_int_equal(rig.news[SWI_STALL_BEGAN], 2);
 }
 
 TEST(an_excused_stall_counts_afresh_and_has_no_end)
 {
-    struct swi_stall stall = {0};
-    assert_int_equal(swi_stall_judge(&stall, 3, 0, DEADLINE), SWI_STALL_NONE);
-    assert_int_equal(swi_stall_judge(&stall, 3, DEADLINE, DEADLINE), SWI_STALL_BEGAN);
-    swi_stall_excuse(&stall, DEADLINE, DEADLINE);
-    assert_int_equal(swi_stall_judge(&stall, 3, 2 * DEADLINE - 1, DEADLINE), SWI_STALL_NONE);
-    assert_int_equal(swi_stall_judge(&stall, 4, 3 * DEADLINE, DEADLINE), SWI_STALL_NONE);
+    struct rig rig = {0};
+    work(&rig, 2 * DEADLINE);
+    swi_stall_excuse(&rig.stall, rig.now);
+    pass(&rig, DEADLINE - 1);
+    idle(&rig, SWI_SECOND);
+    assert_int_equal(rig.news[SWI_STALL_BEGAN], 1);
+    assert_int_equal(rig.news[SWI_STALL_ENDED], 0);
 }
 
 static unsigned take_all(struct swi_rate_limit *limit, uint64_t seconds)
@@ -138,6 +172,9 @@ int main(void)
         cmocka_unit_test(a_long_stall_is_followed_up_four_times),
         cmocka_unit_test(time_spent_stopped_does_not_count),
         cmocka_unit_test(a_late_watchdog_still_counts_the_time),
+        cmocka_unit_test(
+            a_stall_that_the_watchdog_slept_through_is_told_unless_the_process_was_stopped),
+        cmocka_unit_test(the_scope_around_a_stalled_one_counts_afresh),
         cmocka_unit_test(an_excused_stall_counts_afresh_and_has_no_end),
         cmocka_unit_test(the_rate_limit_gives_a_burst_and_then_one_each_interval),
     };

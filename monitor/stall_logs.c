@@ -1,0 +1,32 @@
+/* What the reporter has done about each stall that still lasts. */
+#include "monitor/stall_logs.h"
+
+void swi_stall_logs_add(struct swi_stall_logs *logs, const struct swi_stall_log *log)
+{
+    struct swi_stall_log *entry = swi_stall_logs_find(logs, NULL, 0);
+    *(entry ? entry : &logs->at[logs->next++ % SWI_COUNT_OF(logs->at)]) = *log;
+}
+
+struct swi_stall_log *swi_stall_logs_find(struct swi_stall_logs *logs,
+                                          const struct swi_stall *stall, uint64_t since_ns)
+{
+    for (size_t i = 0; i < SWI_COUNT_OF(logs->at); i++)
+        if (logs->at[i].stall == stall && logs->at[i].since_ns == since_ns)
+            return &logs->at[i];
+    return NULL;
+}
+
+const struct swi_stall_log *swi_stall_logs_find_cause(const struct swi_stall_logs *logs,
+                                                      const struct swi_analysis *analysis)
+{
+    for (const struct swi_stall_log *log = logs->at; log < logs->at + SWI_COUNT_OF(logs->at);
+         log++) {
+        const struct swi_thread_state *cause =
+            log->cause_tid && log->name.text[0]
+                ? swi_wait_graph_find(&analysis->graph, analysis->record->pid, log->cause_tid)
+                : NULL;
+        if (cause && swi_chain_has(&analysis->chain, cause))
+            return log;
+    }
+    return NULL;
+}
