@@ -120,7 +120,7 @@ static void clear_stall(void *unused, const struct swi_marked_work *marked)
 void swi_watchdog_begin(struct swi_watchdog *watchdog)
 {
     struct timespec tick = {0};
-    swi_sys(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     watchdog->clock = (struct swi_stall_clock){&watchdog->collector->stops.log, swi_now(),
                                                (uint64_t)tick.tv_nsec};
     __atomic_store_n(&watchdog->overruns_read, swi_seqlock_ring_end(&swi_overruns),

@@ -70,7 +70,9 @@ void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profil
     *analysis = (struct swi_analysis){.profile = profile, .record = record};
     swi_wait_graph_init(&analysis->graph, &profile->faults, record->threads);
     analysis->subject = swi_wait_graph_find(&analysis->graph, record->pid, record->tid);
-    analysis->cycle = swi_wait_graph_cycle(&analysis->graph, analysis->subject);
+    /* A late record's waits began after its stall. */
+    analysis->cycle =
+        record->late_ns ? NULL : swi_wait_graph_cycle(&analysis->graph, analysis->subject);
     analysis->chain = swi_wait_graph_chain(&analysis->graph, analysis->subject);
     tally_shares(analysis);
     analysis->share = swi_find_main_share(profile, analysis->tallies.at, analysis->tallies.count);
@@ -91,7 +93,7 @@ bool swi_is_still_waiting(const struct swi_analysis *analysis)
 {
     const struct swi_thread_state *subject = analysis->subject;
     const struct swi_main_share *share = &analysis->share;
-    return subject && swi_is_blocked(subject) &&
+    return subject && swi_is_blocked(subject) && !analysis->record->late_ns &&
            (!share->total || analysis->cycle ||
             (share->state == SWI_STATE_BLOCKED && share->syscall == subject->wait.syscall));
 }

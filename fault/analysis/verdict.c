@@ -41,7 +41,9 @@ static void put_stall(struct swi_writer *out, const struct swi_analysis *analysi
         swi_print(out, " in %s()", swi_analysis_string(analysis, share->syscall));
     swi_put_place(out, analysis->profile, share->syscall ? ", called from " : ", in ",
                   share->stack);
-    if (analysis->subject && analysis->subject->wait.kind) {
+    if (analysis->record->late_ns) {
+        swi_put_string(out, "; logged late, after it had ended");
+    } else if (analysis->subject && analysis->subject->wait.kind) {
         swi_put_string(out, "; now ");
         put_chain(out, analysis);
     }

@@ -33,8 +33,8 @@ static bool is_deeper(const struct swi_event_wait *loop, const struct swi_event_
  * of zero is how it asks about a descriptor. */
 static bool looks_like_a_loop(const struct swi_event_wait *wait)
 {
-    return wait->is_epoll || wait->timeout == SWI_TIMEOUT_NONE ||
-           (wait->timeout == SWI_TIMEOUT_FINITE && wait->fd_count != 1);
+    return wait->is_epoll || !wait->fd_count || wait->timeout == SWI_TIMEOUT_NONE ||
+           (wait->timeout == SWI_TIMEOUT_FINITE && wait->fd_count > 1);
 }
 
 static enum swi_wait_role adopt(struct swi_loop_finder *finder, const struct swi_event_wait *wait)
