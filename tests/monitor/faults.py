@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -166,12 +166,12 @@ def with_engines(*rows: Any) -> list[tuple[Any, ...]]:
     return [(e, *(row if isinstance(row, tuple) else (row,))) for row in rows for e in ENGINES]
 
 
-def main(*fixtures: str, at_once: int = 4) -> None:
+def main(*fixtures: str, at_once: int = 4, files: Iterable[Path] = ()) -> None:
     """Runs the cases whose names hold all the words on the command line."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     chosen = [test for test in CASES if all(word in str(test) for word in sys.argv[1:])]
     with harness.Stage(*(f"monitor_{name}" for name in fixtures)) as CaseTest.stage:
-        for example in harness.BINARY_DIR.glob("examples/*"):
-            CaseTest.stage.add(example)
+        for file in [*files, *harness.BINARY_DIR.glob("examples/*")]:
+            CaseTest.stage.add(file)
         result = unittest.TextTestRunner(verbosity=2).run(harness.ParallelSuite(chosen, at_once))
     sys.exit(0 if chosen and result.wasSuccessful() else 1)
