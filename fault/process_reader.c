@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "fault/access.h"
 #include "process/own_threads.h"
+#include "sampler/stack_pages.h"
 #include "table/export.h"
 
 struct swi_process_reader *swi_process_reader_create(struct swi_profile *profile, int pid)
@@ -82,7 +83,11 @@ bool swi_read_perf_stack(struct swi_process_reader *reader, const struct swi_tas
         struct swi_perf_item item = {0};
         if (swi_perf_source_decode(&record, source->shape, task->tid, &item) != SWI_PERF_SAMPLE)
             continue;
-        sample->stack = swi_read_stack(reader, task, &item.snapshot, NULL);
+        enum swi_unwind_stop stop;
+        sample->stack = swi_read_stack(reader, task, &item.snapshot, &stop);
+        if (stop == SWI_UNWIND_COPY_ENDED)
+            swi_fill_absent_pages(&reader->tasks.process.memory, &item.snapshot,
+                                  source->shape.copy_bytes);
         sample->time_ns = item.time_ns;
         if (sample->stack)
             return true;

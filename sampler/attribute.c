@@ -2,6 +2,8 @@
 #include "sampler/attribute.h"
 
 #include "sampler/script_source.h"
+#include "sampler/stack_pages.h"
+#include "table/cut.h"
 
 /* Copied above the outermost frame, whose own slots a search for a lost register may need. */
 enum { ROOT_MARGIN_BYTES = 256 };
@@ -22,6 +24,20 @@ static void learn_extent(struct swi_followed *thread, uint64_t sp, struct swi_un
         swi_timer_set_stack_top(thread->timer, thread->stack_top);
 }
 
+/* A larger copy is no cure for one that the kernel has ended early. */
+static void mend_short_copy(struct swi_collector *collector, const struct swi_followed *thread,
+                            const struct swi_snapshot *snapshot, struct swi_unwind_result *result)
+{
+    struct swi_raw_frame *last = &collector->frames[result->count - 1];
+    if (result->stop != SWI_UNWIND_COPY_ENDED || snapshot->live_stack ||
+        !thread->perf.ring.control ||
+        !swi_fill_absent_pages(&swi_own_memory, snapshot, thread->perf.shape.copy_bytes))
+        return;
+    result->stop = SWI_UNWIND_NO_RULE;
+    if (last->pc == SWI_MARK_TRUNCATED)
+        *last = swi_cut_frame(SWI_CUT_ABSENT_PAGE);
+}
+
 uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thread,
                            const struct swi_snapshot *snapshot)
 {
@@ -33,6 +49,7 @@ uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thr
             "/proc/self/mem is closed; allow one of the two calls";
     if (!result.count)
         return SWI_MARK_LOST;
+    mend_short_copy(collector, thread, snapshot, &result);
     learn_extent(thread, snapshot->regs.value[SWI_REG_SP], result);
     /* Only a look gives the thread a larger copy. */
     if (result.stop == SWI_UNWIND_COPY_ENDED && thread->perf.ring.control &&

@@ -10,6 +10,7 @@
 #include "sampler/drain.h"
 #include "sampler/policy.h"
 #include "sampler/script_source.h"
+#include "sampler/stack_pages.h"
 
 #include <sys/resource.h>
 
@@ -164,6 +165,8 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
                                              "ring (see ulimit -l and -n)");
         return false;
     }
+    if (!(swi_record_of(sampler, thread)->sources & SWI_SOURCE_PERF))
+        swi_fill_stack_top(thread->task.tid);
     swi_sources_end(sampler, thread);
     thread->perf = source;
     thread->ring_samples = 0;

@@ -47,8 +47,10 @@ static uint32_t add_frames(struct swi_profile *profile, struct swi_code_space *s
         if (range != previous)
             module = range ? add_module(profile, space->pid, range) : 0;
         previous = range;
-        const struct swi_frame frame = {
-            .pc = frames[i].pc, .module = module, .flags = follows ? SWI_FRAME_RETURN : 0};
+        const struct swi_frame frame = {.pc = frames[i].pc,
+                                        .module = module,
+                                        .flags =
+                                            follows ? SWI_FRAME_RETURN : (uint16_t)frames[i].flags};
         stack = swi_profile_add_stack(profile, stack, swi_profile_add_frame(profile, &frame));
     }
     return profile->out_of_memory ? 0 : stack;

@@ -29,6 +29,7 @@ struct swi_site {
     uint8_t frame_flags : 2;
     bool tabled : 1; /* an unwind table covers it */
     bool follows_clone : 1;
+    bool delivers_exception : 1;
     bool lasting : 1; /* it may be cached */
 };
 

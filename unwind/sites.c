@@ -75,9 +75,10 @@ static void summarize(const struct swi_rule *rule, struct swi_site *site)
         site->frame_flags = 0; /* the handler returns to the trampoline's first instruction */
         return;
     }
-    if (cfa.kind != SWI_PLACE_VALUE || (cfa.base != SWI_REG_SP && cfa.base != SWI_REG_FP) ||
-        rule->cfa.scale || cfa.vg_factor || !fits_site(pc) ||
-        (fp.kind != SWI_PLACE_SAME && !fits_site(fp)) ||
+    site->delivers_exception = swi_rule_delivers_exception(rule);
+    if (site->delivers_exception || cfa.kind != SWI_PLACE_VALUE ||
+        (cfa.base != SWI_REG_SP && cfa.base != SWI_REG_FP) || rule->cfa.scale || cfa.vg_factor ||
+        !fits_site(pc) || (fp.kind != SWI_PLACE_SAME && !fits_site(fp)) ||
         rule->saved[SWI_REG_SP].kind != SWI_PLACE_SAME)
         return;
     site->kind = cfa.base == SWI_REG_SP ? SWI_SITE_SP : SWI_SITE_FP;
@@ -95,10 +96,12 @@ static bool table_rule(struct swi_unwinder *unwinder, uint64_t pc, struct swi_si
     if (!site->tabled)
         return false;
     bool found = swi_cfi_rule(memory, fde, pc, &lesson->rule);
-    /* libunwind cannot give a rule in terms of VG, and some versions read another register. */
+    /* libunwind cannot give a rule in terms of VG, and some versions read another register. Nor is
+     * it asked about registers that a call may change. */
+    bool is_special =
+        found && (swi_rule_reads_vg(&lesson->rule) || swi_rule_delivers_exception(&lesson->rule));
     struct swi_rule theirs;
-    if (!unwinder->uses_libunwind || (found && swi_rule_reads_vg(&lesson->rule)) ||
-        !swi_libunwind_rule(memory, fde, pc, &theirs))
+    if (!unwinder->uses_libunwind || is_special || !swi_libunwind_rule(memory, fde, pc, &theirs))
         return found;
     lesson->rule = theirs;
     return true;

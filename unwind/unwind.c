@@ -12,6 +12,7 @@ struct output {
     size_t capacity;
     size_t count;
     uint64_t last_sp;
+    enum swi_cut lack; /* what was missing, if the walk stops for want of a rule */
 };
 
 int swi_unwinder_create(enum swi_interpreter_kind kind, struct swi_unwinder **out)
@@ -148,6 +149,8 @@ static enum swi_step take_frame(struct swi_walk *walk, struct output *out)
         return SWI_STEP_STOPPED;
     walk->left_gap = false;
     enum swi_step step = swi_step_or_recover(walk, &site);
+    out->lack =
+        site.kind == SWI_SITE_NO_RULE && !site.tabled ? SWI_CUT_NO_TABLE : SWI_CUT_NO_REGISTER;
     if (walk->left_gap && !emit(walk, out, (struct swi_raw_frame){.pc = SWI_MARK_GAP}))
         return SWI_STEP_STOPPED;
     return step;
@@ -198,6 +201,8 @@ static enum swi_unwind_stop walk_stack(struct swi_unwinder *unwinder,
         walk.all_registers = true;
         step = walk_from_leaf(&walk, out);
     }
+    if (walk.changed_stack && !snapshot->live_stack)
+        out->lack = SWI_CUT_OTHER_STACK;
     enum swi_unwind_stop stop = step == SWI_STEP_STOPPED ? walk.stop : SWI_UNWIND_NO_RULE;
     return stop == SWI_UNWIND_COPY_ENDED ? take_callchain(&walk, out) : stop;
 }
@@ -225,6 +230,22 @@ static enum swi_unwind_stop walk_from_syscall(struct swi_unwinder *unwinder,
     return stop;
 }
 
+static enum swi_cut reason_for(enum swi_unwind_stop stop, const struct output *out)
+{
+    switch (stop) {
+    case SWI_UNWIND_ROOT:
+        return SWI_CUT_UNKNOWN;
+    case SWI_UNWIND_TOO_DEEP:
+        return SWI_CUT_TOO_DEEP;
+    case SWI_UNWIND_COPY_ENDED:
+        return SWI_CUT_COPY_ENDED;
+    case SWI_UNWIND_NO_RULE:
+        return out->lack;
+    default:
+        return SWI_CUT_BAD_FRAME;
+    }
+}
+
 struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
                                     const struct swi_snapshot *snapshot,
                                     struct swi_frame_buffer buffer)
@@ -233,13 +254,15 @@ struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct 
         return (struct swi_unwind_result){.stop = SWI_UNWIND_BAD_FRAME};
     unwinder->view = code;
     swi_blocks_init(&unwinder->code, code->memory);
-    struct output out = {buffer.frames, buffer.sps, buffer.depth, 0,
-                         snapshot->regs.value[SWI_REG_SP]};
+    struct output out = {
+        buffer.frames,   buffer.sps, buffer.depth, 0, snapshot->regs.value[SWI_REG_SP],
+        SWI_CUT_NO_TABLE};
     enum swi_unwind_stop stop = snapshot->stood_still ? walk_copy_first(unwinder, snapshot, &out)
                                                       : walk_stack(unwinder, snapshot, &out);
     if (snapshot->after_syscall && out.count == 1 && stop != SWI_UNWIND_ROOT)
         stop = walk_from_syscall(unwinder, *snapshot, &out);
+    enum swi_cut cut = reason_for(stop, &out);
     if (out.count && stop != SWI_UNWIND_ROOT)
-        append(&out, (struct swi_raw_frame){.pc = SWI_MARK_TRUNCATED}, 0);
-    return (struct swi_unwind_result){out.count, stop, out.last_sp};
+        append(&out, swi_cut_frame(cut), 0);
+    return (struct swi_unwind_result){out.count, stop, out.last_sp, cut};
 }

@@ -6,7 +6,7 @@
 #include "base/arch/arch.h"
 #include "base/error.h"
 #include "symbolize/code.h"
-#include "table/frame.h"
+#include "table/cut.h"
 
 struct swi_snapshot {
     struct swi_regs regs; /* at least sp and pc; a blocked thread gives no more */
@@ -48,6 +48,7 @@ struct swi_unwind_result {
     size_t count; /* frames, marks included; 0 if not even the leaf is valid */
     enum swi_unwind_stop stop;
     uint64_t last_sp; /* of the outermost frame found: tells how large a copy must be */
+    enum swi_cut cut; /* `stop`, as a report tells it */
 };
 
 enum swi_interpreter_kind {
@@ -76,7 +77,7 @@ void swi_unwinder_destroy(struct swi_unwinder *unwinder);
 void swi_unwinder_flush(struct swi_unwinder *unwinder);
 
 /* The one way from a snapshot to a stack. A stack that does not reach its root ends with
- * SWI_MARK_TRUNCATED. */
+ * SWI_MARK_TRUNCATED, which holds the reason. */
 struct swi_unwind_result swi_unwind(struct swi_unwinder *unwinder, const struct swi_code_view *code,
                                     const struct swi_snapshot *snapshot,
                                     struct swi_frame_buffer buffer);

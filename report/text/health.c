@@ -2,6 +2,7 @@
 #include "base/sort.h"
 #include "report/text/frames.h"
 #include "report/text/words.h"
+#include "table/cut.h"
 
 #include <errno.h>
 #include <string.h>
@@ -37,6 +38,20 @@ static const struct {
                                 "Threads that live longer, as in a pool, are followed."},
     [SWI_LOSS_UNKNOWN_ID] = {"perf.data records that belong to no event of the file",
                              "The file may be damaged or spliced; record it again."},
+};
+
+static const char *const cut_words[SWI_CUT_COUNT] = {
+    [SWI_CUT_UNKNOWN] = "the recording does not say why",
+    [SWI_CUT_TOO_DEEP] = "deeper than the limit on frames",
+    [SWI_CUT_COPY_ENDED] = "the callers lay beyond the part of the stack that was copied",
+    [SWI_CUT_ABSENT_PAGE] = "the kernel's copy ended at a stack page that was never written, or "
+                            "was swapped out",
+    [SWI_CUT_NO_TABLE] = "the outermost frame shown is in code whose unwind tables are missing",
+    [SWI_CUT_NO_REGISTER] = "the next caller depends on a value that the sample lacks, such as a "
+                            "blocked thread's frame pointer",
+    [SWI_CUT_OTHER_STACK] = "in a signal handler on an alternate stack, and only that was copied",
+    [SWI_CUT_BAD_FRAME] = "the next return address failed its checks, as on a stack that is "
+                          "overwritten or being switched",
 };
 
 static void put_module(struct swi_writer *out, const struct swi_profile *profile,
@@ -148,20 +163,26 @@ static int put_sources(struct swi_writer *out, const struct swi_profile *profile
     return 0;
 }
 
-enum reach { REACH_ROOT, REACH_CUT, REACH_NO_STACK, REACH_COUNT };
+/* Past the reasons for a cut come the other two things that a stack can be. */
+enum { REACH_ROOT = SWI_CUT_COUNT, REACH_NO_STACK, REACH_COUNT };
+
+static uint8_t reach_of_root(const struct swi_frame *frame)
+{
+    if (!swi_frame_is_mark(frame))
+        return REACH_ROOT;
+    return frame->pc == SWI_MARK_TRUNCATED ? (uint8_t)swi_cut_of(frame->flags) : REACH_NO_STACK;
+}
 
 static int count_reach(const struct swi_profile *profile, uint64_t counts[REACH_COUNT])
 {
     SWI_VEC(uint8_t) reach = {0};
     if (!swi_vec_grow(&reach, profile->stacks.count))
         return -ENOMEM;
+    reach.at[0] = REACH_NO_STACK;
     for (size_t id = 1; id < profile->stacks.count; id++) {
         const struct swi_stack *stack = &profile->stacks.at[id];
-        const struct swi_frame *frame = &profile->frames.at[stack->frame];
-        if (stack->caller)
-            reach.at[id] = reach.at[stack->caller];
-        else if (swi_frame_is_mark(frame))
-            reach.at[id] = frame->pc == SWI_MARK_TRUNCATED ? REACH_CUT : REACH_NO_STACK;
+        reach.at[id] = stack->caller ? reach.at[stack->caller]
+                                     : reach_of_root(&profile->frames.at[stack->frame]);
     }
     for (size_t i = 0; i < profile->samples.count; i++)
         counts[reach.at[profile->samples.at[i].stack]] += profile->samples.at[i].count;
@@ -172,13 +193,16 @@ static int count_reach(const struct swi_profile *profile, uint64_t counts[REACH_
 static void put_reach(struct swi_writer *out, const uint64_t counts[REACH_COUNT])
 {
     struct swi_words share;
-    uint64_t stacks = counts[REACH_ROOT] + counts[REACH_CUT];
+    uint64_t stacks = 0;
+    for (size_t reach = 0; reach <= REACH_ROOT; reach++)
+        stacks += counts[reach];
     if (stacks)
         swi_print(out, "  Stacks:   %s reach their root (%lu of %lu samples with a stack)\n",
                   swi_share_words(&share, counts[REACH_ROOT], stacks), counts[REACH_ROOT], stacks);
-    if (counts[REACH_CUT])
-        swi_put_string(out, "            The rest start with [truncated]: they were too deep, or "
-                            "ran through code without unwind tables.\n");
+    for (size_t cut = 0; cut < SWI_CUT_COUNT; cut++)
+        if (counts[cut])
+            swi_print(out, "            %lu start%s with [truncated]: %s.\n", counts[cut],
+                      counts[cut] == 1 ? "s" : "", cut_words[cut]);
 }
 
 static void put_losses(struct swi_writer *out, const struct swi_profile *profile)

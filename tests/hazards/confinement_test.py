@@ -194,7 +194,7 @@ class Systemd(Case):
         self.need("strace")
         if platform.machine() != "x86_64":
             self.skipTest("the list is that of x86-64")
-        kinds = ("needed", "tried first", "libunwind")
+        kinds = ("needed", "tried first", "never under", "libunwind")
         listed = set().union(*map(self.listed, kinds))
 
         def traced(host: Host, command: list[Any]) -> set[str]:

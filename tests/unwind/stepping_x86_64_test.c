@@ -1,5 +1,6 @@
 /* Unwinds at every instruction of an errand through prologues, epilogues, PLT stubs, lazy binding
- * and the vDSO. The CPU traps after each one, and the truth is kept by watching calls go by. */
+ * and the vDSO, and of one through C++ exceptions. The CPU traps after each one, and the truth is
+ * kept by watching calls go by. */
 #include "tests/unit.h"
 
 #include "symbolize/modules.h"
@@ -20,8 +21,11 @@ static struct {
     uint64_t last_pc;
     uint64_t last_sp;
     size_t depth;
-    uint64_t slots[MAX_FRAMES]; /* where each live call put its return address */
+    uint64_t slots[MAX_FRAMES];   /* where each live call put its return address */
+    uint64_t returns[MAX_FRAMES]; /* what it put there */
     size_t steps;
+    size_t gaps;
+    size_t cuts;
     size_t failures;
     uint64_t first_failure;
     volatile bool stopping;
@@ -32,10 +36,30 @@ static void track_calls(uint64_t pc, uint64_t sp)
     while (trace.depth && trace.slots[trace.depth - 1] < sp)
         trace.depth--;
     uint64_t pushed = *(const uint64_t *)sp;
-    if (sp == trace.last_sp - 8 && pushed - trace.last_pc - 2 < 8 && pc != pushed)
+    if (sp == trace.last_sp - 8 && pushed - trace.last_pc - 2 < 8 && pc != pushed) {
+        trace.returns[trace.depth] = pushed;
         trace.slots[trace.depth++] = sp;
+    }
     trace.last_pc = pc;
     trace.last_sp = sp;
+}
+
+/* `depth` live calls are still to be met. A mark stands for any number of them. */
+static bool fits(const struct swi_raw_frame *frame, const struct swi_raw_frame *end, size_t depth)
+{
+    for (; depth && frame < end; frame++, depth--) {
+        if (frame->pc == SWI_MARK_TRUNCATED)
+            return true;
+        if (frame->pc == SWI_MARK_GAP) {
+            trace.gaps++;
+            while (depth && !fits(frame + 1, end, depth))
+                depth--;
+            return depth > 0;
+        }
+        if (frame->pc != trace.returns[depth - 1] || frame->flags != SWI_FRAME_RETURN)
+            return false;
+    }
+    return !depth;
 }
 
 static bool unwinds_truly(const struct swi_regs *regs)
@@ -48,13 +72,8 @@ static bool unwinds_truly(const struct swi_regs *regs)
     struct swi_unwind_result result =
         swi_unwind(trace.unwinder, trace.view, &snapshot,
                    (struct swi_frame_buffer){frames, MAX_FRAMES - 1, NULL});
-    if (result.stop != SWI_UNWIND_ROOT || result.count <= trace.depth || frames[0].flags)
-        return false;
-    for (size_t i = 1; i <= trace.depth; i++)
-        if (frames[i].pc != *(const uint64_t *)trace.slots[trace.depth - i] ||
-            frames[i].flags != SWI_FRAME_RETURN)
-            return false;
-    return true;
+    trace.cuts += result.stop != SWI_UNWIND_ROOT;
+    return result.count && !frames[0].flags && fits(frames + 1, frames + result.count, trace.depth);
 }
 
 static void on_trap(int number, siginfo_t *info, void *context)
@@ -72,10 +91,10 @@ static void on_trap(int number, siginfo_t *info, void *context)
         trace.first_failure = regs.value[SWI_REG_PC];
 }
 
-static void step_through(const char *variant, enum swi_interpreter_kind kind)
+static void step_through(const char *errands, const char *variant, enum swi_interpreter_kind kind)
 {
     char path[4096];
-    snprintf(path, sizeof path, BINARY_DIR "/fixtures/libscenes_%s.so", variant);
+    snprintf(path, sizeof path, BINARY_DIR "/fixtures/lib%s_%s.so", errands, variant);
     void *library = dlopen(path, RTLD_LAZY);
     if (!library) {
         print_message("%s was not built\n", path);
@@ -110,7 +129,8 @@ static void step_through(const char *variant, enum swi_interpreter_kind kind)
 
 static void by_builtin(void **variant)
 {
-    step_through(*variant, SWI_INTERPRETER_BUILTIN);
+    step_through("scenes", *variant, SWI_INTERPRETER_BUILTIN);
+    assert_int_equal(trace.gaps + trace.cuts, 0);
 }
 
 /* The errand takes none of libunwind's locks, so here it may run in a handler. */
@@ -118,7 +138,17 @@ static void by_libunwind(void **variant)
 {
     if (swi_libunwind_load(NULL) < 0)
         skip();
-    step_through(*variant, SWI_INTERPRETER_LIBUNWIND);
+    step_through("scenes", *variant, SWI_INTERPRETER_LIBUNWIND);
+    assert_int_equal(trace.gaps + trace.cuts, 0);
+}
+
+/* Only the last few instructions before each handler leave no way up. */
+static void through_exceptions(void **variant)
+{
+    step_through("throws", *variant, SWI_INTERPRETER_BUILTIN);
+    print_message("%zu steps, %zu with a gap, %zu cut\n", trace.steps, trace.gaps, trace.cuts);
+    assert_in_range(trace.gaps, 1, trace.steps / 20);
+    assert_in_range(trace.cuts, 0, trace.steps / 500);
 }
 
 int main(void)
@@ -130,6 +160,8 @@ int main(void)
         cmocka_unit_test_prestate(by_builtin, "lld"),
         cmocka_unit_test_prestate(by_libunwind, "gcc_O2"),
         cmocka_unit_test_prestate(by_libunwind, "clang_O0"),
+        cmocka_unit_test_prestate(through_exceptions, "O2"),
+        cmocka_unit_test_prestate(through_exceptions, "O0"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -362,7 +362,7 @@ TEST(damaged_tables_code_and_stacks_give_only_frames_in_code)
         struct swi_unwind_result result = swi_unwind(unwinder, &view, &snapshot, buffer);
         assert_in_range(result.count, 1, 17);
         for (size_t i = 0; i < result.count; i++)
-            if (frames[i].module || frames[i].flags)
+            if (frames[i].module || frames[i].flags & SWI_FRAME_RETURN)
                 assert_in_range(frames[i].pc, CODE, TABLE);
     }
 }

@@ -145,10 +145,12 @@ static uint32_t stack_on(struct swi_sample_maker *maker, uint32_t stack,
     return stack;
 }
 
-static uint32_t root_of(struct swi_sample_maker *maker, bool whole)
+static uint32_t root_of(struct swi_sample_maker *maker, bool whole, enum swi_cut cut)
 {
     struct swi_profile *profile = maker->modules.machine->recording->profile;
-    return whole ? 0 : swi_profile_add_mark(profile, SWI_MARK_TRUNCATED);
+    const struct swi_frame mark = {.pc = SWI_MARK_TRUNCATED,
+                                   .flags = (uint16_t)swi_cut_frame(cut).flags};
+    return whole ? 0 : swi_profile_add_stack(profile, 0, swi_profile_add_frame(profile, &mark));
 }
 
 static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct perf_event_attr *attr,
@@ -159,6 +161,7 @@ static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct per
     if (sample->branch_count && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
         add_open_calls(user, sample);
     bool whole = may_be_whole && looks_whole(user, process);
+    enum swi_cut cut = SWI_CUT_UNKNOWN;
     /* simpleperf and hiperf unwind as they record, and then drop the copy. */
     if (sample->regs && attr->sample_type & PERF_SAMPLE_STACK_USER &&
         (sample->stack_size || user->count <= 1)) {
@@ -167,10 +170,12 @@ static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct per
                              maker->unwound.frames, SWI_COUNT_OF(maker->unwound.frames));
         maker->unwound.count = result.count;
         whole = result.stop == SWI_UNWIND_ROOT;
-        if (whole || result.count >= user->count)
+        if (whole || result.count >= user->count) {
             user = &maker->unwound;
+            cut = result.cut;
+        }
     }
-    return stack_on(maker, root_of(maker, whole), user, process);
+    return stack_on(maker, root_of(maker, whole, cut), user, process);
 }
 
 static void defer(struct swi_sample_maker *maker, uint64_t cookie)
@@ -204,8 +209,9 @@ static uint32_t make_stack(struct swi_sample_maker *maker, const struct swi_time
     if (context == PERF_CONTEXT_USER && process->before_exec.count)
         swi_machine_end_exec(maker->modules.machine, process);
     bool may_be_whole = has_chain && !facts.at_limit && !facts.cookie && !maker->kernel.cut;
-    uint32_t stack = facts.in_guest ? stack_on(maker, root_of(maker, false), &maker->user, NULL)
-                                    : make_user_stack(maker, attr, sample, process, may_be_whole);
+    uint32_t stack =
+        facts.in_guest ? stack_on(maker, root_of(maker, false, SWI_CUT_UNKNOWN), &maker->user, NULL)
+                       : make_user_stack(maker, attr, sample, process, may_be_whole);
     return stack_on(maker, stack, &maker->kernel, process);
 }
 
@@ -265,7 +271,9 @@ void swi_complete_samples(struct swi_sample_maker *maker, const struct swi_timed
     struct chain_facts facts =
         split_chain(maker, words, PERF_CONTEXT_USER, &recording->events.attrs.at[timed->event]);
     bool whole = !facts.at_limit && maker->user.count && looks_whole(&maker->user, process);
-    uint32_t stack = stack_on(maker, root_of(maker, whole), &maker->user, process);
+    uint32_t stack =
+        stack_on(maker, root_of(maker, whole, facts.at_limit ? SWI_CUT_TOO_DEEP : SWI_CUT_UNKNOWN),
+                 &maker->user, process);
     for (; waiting; waiting = maker->deferred.at[waiting - 1].next) {
         struct swi_sample *sample = &profile->samples.at[maker->deferred.at[waiting - 1].sample];
         sample->stack = graft(maker, sample->stack, stack);

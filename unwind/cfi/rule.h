@@ -62,6 +62,14 @@ static inline bool swi_rule_reads_vg(const struct swi_rule *rule)
     return rule->cfa.place.vg_factor;
 }
 
+/* Only a function that ends in __builtin_eh_return() saves registers 0 and 1, in which a handler
+ * gets its exception. */
+static inline bool swi_rule_delivers_exception(const struct swi_rule *rule)
+{
+    return !rule->signal_frame && rule->saved[0].kind == SWI_PLACE_MEMORY &&
+           rule->saved[1].kind == SWI_PLACE_MEMORY;
+}
+
 /* The two interpreters. Each gives the rule in force at pc, which `fde` covers, or false. A return
  * address may carry a signature whatever the table says: the walk strips every one. */
 bool swi_cfi_rule(const struct swi_memory *memory, const struct swi_fde *fde, uint64_t pc,

@@ -146,6 +146,13 @@ static void sweep_part(struct reading *reading, struct swi_span part)
         reading->slack = SWI_SLACK_UNBOUNDED;
 }
 
+static bool delivers_exception(struct swi_unwinder *unwinder, uint64_t instruction)
+{
+    struct swi_site site;
+    return swi_site_find(unwinder, instruction, SWI_ROLE_INSTRUCTION, &site) &&
+           site.delivers_exception;
+}
+
 static struct swi_frame_size read_size(struct swi_unwinder *unwinder, uint64_t instruction)
 {
     struct reading reading = {.unwinder = unwinder, .address = instruction};
@@ -157,6 +164,8 @@ static struct swi_frame_size read_size(struct swi_unwinder *unwinder, uint64_t i
         follow_paths_from_hot_part(&reading);
     sweep_part(&reading, reading.hot);
     sweep_part(&reading, reading.cold);
+    if (delivers_exception(unwinder, instruction))
+        reading.slack = 0; /* it moves sp only to leave for the handler */
     size.entry = reading.hot.start;
     size.least = reading.least < 0 ? 0 : (uint32_t)reading.least & INT32_MAX;
     if (reading.alloca_locals == 1 && reading.alloca_local == (int16_t)reading.alloca_local)

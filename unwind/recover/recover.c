@@ -137,7 +137,8 @@ static enum swi_step recover_vg(struct swi_walk *walk, const struct swi_site *si
 
 enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *site)
 {
-    enum swi_step step = swi_step(walk, site);
+    enum swi_step step =
+        site->delivers_exception ? swi_step_out_of_delivery(walk, site) : swi_step(walk, site);
     if (step == SWI_STEP_NEEDS_RULE)
         return swi_step_without_rule(walk, site);
     if (step == SWI_STEP_NEEDS_FP)

@@ -10,6 +10,9 @@ enum swi_step swi_step_or_recover(struct swi_walk *walk, const struct swi_site *
 /* For a leaf whose return address is in a link register that the snapshot lacks. */
 enum swi_step swi_recover_link(struct swi_walk *walk, const struct swi_site *site);
 
+/* For a site that delivers an exception. */
+enum swi_step swi_step_out_of_delivery(struct swi_walk *walk, const struct swi_site *site);
+
 /* For a site without a rule: follows the frame pointer, or finds the call that led here. */
 enum swi_step swi_step_without_rule(struct swi_walk *walk, const struct swi_site *site);
 

@@ -1,6 +1,8 @@
 /* Merges script frames into a native stack, by address. */
 #include "unwind/vm/splice.h"
 
+#include "table/cut.h"
+
 /* An anchor further than this from the last known sp is not on that stack. */
 #define STACK_BYTES_MAX (UINT64_C(1) << 30)
 
@@ -96,6 +98,8 @@ size_t swi_splice(const struct swi_vm *vm, struct swi_native_stack native,
         return 0;
     names->module = vm->language->module;
     bool is_cut = native.frames[native.count - 1].pc == SWI_MARK_TRUNCATED;
+    const struct swi_raw_frame cut = is_cut && !script->is_cut ? native.frames[native.count - 1]
+                                                               : swi_cut_frame(SWI_CUT_TOO_DEEP);
     native.count -= is_cut;
     /* A recursion in an extension leaves room for the script frames that began it. */
     if (is_cut && script->frames[0].anchor >= last_sp(native))
@@ -111,6 +115,6 @@ size_t swi_splice(const struct swi_vm *vm, struct swi_native_stack native,
     if (!is_cut && !script->is_cut && splicer.count <= out.depth)
         return splicer.count;
     size_t count = SWI_MIN(splicer.count, out.depth);
-    out.frames[count] = (struct swi_raw_frame){.pc = SWI_MARK_TRUNCATED};
+    out.frames[count] = splicer.count > out.depth ? swi_cut_frame(SWI_CUT_TOO_DEEP) : cut;
     return count + 1;
 }
