@@ -19,36 +19,6 @@ int swi_choose_subject(const struct swi_profile *profile, const struct swi_fault
     return chosen ? chosen->tid : 0;
 }
 
-struct swi_filter swi_window_of(const struct swi_profile *profile,
-                                const struct swi_fault_record *record)
-{
-    struct swi_filter window = {.tid = record->tid,
-                                .from_ns = swi_sub_saturating(record->at_ns, record->window_ns),
-                                .to_ns = record->at_ns};
-    for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
-        if (thread->pid == record->pid && thread->tid == record->tid)
-            window.thread = thread->thread;
-    return window;
-}
-
-void swi_add_shares(struct swi_profile *profile, struct swi_fault_record *record)
-{
-    struct swi_tallies tallies;
-    const struct swi_filter window = swi_window_of(profile, record);
-    bool whole = swi_tallies_init(&tallies, profile, &window) == 0;
-    for (size_t i = 0; whole && i < tallies.list.count; i++) {
-        const struct swi_tally *tally = &tallies.list.at[i];
-        struct swi_share *row = swi_rows_push(&profile->faults.shares, &record->shares);
-        if (row)
-            *row = (struct swi_share){tally->stack, tally->syscall, (uint8_t)tally->state,
-                                      tally->count};
-        whole = row != NULL;
-    }
-    if (!whole)
-        record->shares.count = 0; /* percentages of a part would be false */
-    swi_tallies_deinit(&tallies);
-}
-
 static void tally_shares(struct swi_analysis *analysis)
 {
     struct swi_rows shares = analysis->record->shares;
@@ -75,7 +45,7 @@ void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profil
         record->late_ns ? NULL : swi_wait_graph_cycle(&analysis->graph, analysis->subject);
     analysis->chain = swi_wait_graph_chain(&analysis->graph, analysis->subject);
     tally_shares(analysis);
-    analysis->share = swi_find_main_share(profile, analysis->tallies.at, analysis->tallies.count);
+    analysis->share = swi_find_main_share(profile, record);
 
     struct swi_writer out = swi_writer_to_buffer(analysis->verdict, sizeof analysis->verdict);
     swi_put_verdict(&out, analysis);
@@ -95,5 +65,6 @@ bool swi_is_still_waiting(const struct swi_analysis *analysis)
     const struct swi_main_share *share = &analysis->share;
     return subject && swi_is_blocked(subject) && !analysis->record->late_ns &&
            (!share->total || analysis->cycle ||
-            (share->state == SWI_STATE_BLOCKED && share->syscall == subject->wait.syscall));
+            (!share->second.count &&
+             swi_is_in_activity(analysis->profile, subject, &share->first)));
 }

@@ -4,7 +4,9 @@
 #define SWI_FAULT_ANALYSIS_ANALYSIS_H
 
 #include "fault/analysis/main_share.h"
+#include "fault/analysis/shares.h"
 #include "fault/waits/graph.h"
+#include "report/tally.h"
 
 enum { SWI_VERDICT_BYTES = 1536, SWI_SIGNATURE_BYTES = 1024 };
 
@@ -34,13 +36,6 @@ bool swi_is_still_waiting(const struct swi_analysis *analysis);
 
 /* The tid that a record without one is about: the first deadlock's, else the main thread's. */
 int swi_choose_subject(const struct swi_profile *profile, const struct swi_fault_record *record);
-
-/* Chooses the samples of the record's own thread, in its window. */
-struct swi_filter swi_window_of(const struct swi_profile *profile,
-                                const struct swi_fault_record *record);
-
-/* Sums those samples into the record's shares, which last when the history is cut short. */
-void swi_add_shares(struct swi_profile *profile, struct swi_fault_record *record);
 
 static inline const char *swi_analysis_string(const struct swi_analysis *analysis, uint32_t id)
 {

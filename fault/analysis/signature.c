@@ -39,6 +39,25 @@ static void put_cycle(struct swi_writer *out, const struct swi_analysis *analysi
         swi_print(out, "%s%s", i ? "; " : "deadlock: ", parts[i]);
 }
 
+/* Two are sorted, because either may be the larger the next time. */
+static void put_shares(struct swi_writer *out, const struct swi_profile *profile,
+                       const struct swi_main_share *share)
+{
+    const struct swi_activity *activities[] = {&share->first, &share->second};
+    char parts[SWI_COUNT_OF(activities)][SWI_SIGNATURE_BYTES / 2];
+    size_t count = share->second.count ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        struct swi_writer part = swi_writer_to_buffer(parts[i], sizeof parts[i]);
+        const struct swi_wait wait = swi_wait_of_activity(profile, activities[i]);
+        swi_print(&part, "%s", activities[i]->is_wait ? swi_wait_name(profile, &wait) : "cpu");
+        swi_put_signature_frames(&part, profile, activities[i]->stack);
+    }
+    swi_sort(parts, count, sizeof *parts, by_text, NULL);
+    swi_put_string(out, parts[0]);
+    if (count > 1 && strcmp(parts[0], parts[1]) != 0)
+        swi_print(out, "; %s", parts[1]);
+}
+
 /* A message's text is left out, since it holds the values and line numbers of the day. */
 static void put_crash(struct swi_writer *out, const struct swi_analysis *analysis)
 {
@@ -61,7 +80,6 @@ const char *swi_fault_prefix(enum swi_fault_kind kind)
 
 void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analysis)
 {
-    const struct swi_main_share *share = &analysis->share;
     if (analysis->record->kind == SWI_FAULT_CRASH) {
         put_crash(out, analysis);
         return;
@@ -75,9 +93,5 @@ void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analys
         put_wait(out, analysis->profile, analysis->subject);
         return;
     }
-    swi_print(out, "%s",
-              share->syscall                      ? swi_analysis_string(analysis, share->syscall)
-              : share->state == SWI_STATE_BLOCKED ? "blocked"
-                                                  : "cpu");
-    swi_put_signature_frames(out, analysis->profile, share->stack);
+    put_shares(out, analysis->profile, &analysis->share);
 }

@@ -3,6 +3,7 @@
 
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
+#include "fault/analysis/share_words.h"
 #include "report/text/words.h"
 
 /* The activity of the subject, then of each thread that it waits for. */
@@ -22,28 +23,34 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
     }
 }
 
+/* A later wait is left out where another one is to blame, lest it be taken for the cause. */
+static bool is_wait_worth_naming(const struct swi_analysis *analysis)
+{
+    const struct swi_main_share *share = &analysis->share;
+    return analysis->subject && analysis->subject->wait.kind &&
+           (!share->first.is_wait || share->first.many_objects || share->second.count);
+}
+
 static void put_stall(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_main_share *share = &analysis->share;
     struct swi_words words;
     swi_print(out, "%s stalled %s: ", swi_analysis_string(analysis, analysis->record->label),
               swi_duration_words(&words, (double)analysis->record->length_ns));
-    if (analysis->cycle)
-        swi_put_string(out, "deadlock: ");
-    else if (share->total)
-        swi_print(out, "%s ", swi_share_words(&words, share->count, share->total));
+    swi_put_string(out, analysis->cycle ? "deadlock: " : "");
     if (swi_is_still_waiting(analysis)) {
+        if (share->total && !analysis->cycle)
+            swi_print(out, "%s ", swi_share_words(&words, share->first.count, share->total));
         put_chain(out, analysis);
         return;
     }
-    swi_put_string(out, share->total ? swi_state_words(share->state) : "running, with no samples");
-    if (share->syscall)
-        swi_print(out, " in %s()", swi_analysis_string(analysis, share->syscall));
-    swi_put_place(out, analysis->profile, share->syscall ? ", called from " : ", in ",
-                  share->stack);
+    if (share->total)
+        swi_put_main_share(out, analysis->profile, share);
+    else
+        swi_put_string(out, "running, with no samples");
     if (analysis->record->late_ns) {
         swi_put_string(out, "; logged late, after it had ended");
-    } else if (analysis->subject && analysis->subject->wait.kind) {
+    } else if (is_wait_worth_naming(analysis)) {
         swi_put_string(out, "; now ");
         put_chain(out, analysis);
     }

@@ -29,6 +29,8 @@ static const struct waiting_function functions[] = {
     {"pthread_rwlock_", "lock", SWI_WAIT_RWLOCK, ON_ITS_WORD},
     {"pthread_barrier_wait", NULL, SWI_WAIT_BARRIER, ON_OTHER_WORD},
     {"pthread_spin_lock", NULL, SWI_WAIT_SPIN_LOCK, ON_OTHER_WORD},
+    {"pthread_join", NULL, SWI_WAIT_JOIN, ON_OTHER_WORD},
+    {"pthread_", "join_", SWI_WAIT_JOIN, ON_OTHER_WORD},
     {"sem_", "wait", SWI_WAIT_SEMAPHORE, ON_ITS_WORD},
     {"new_sem_wait_slow", NULL, SWI_WAIT_SEMAPHORE, ON_ITS_WORD},
     {"lll_lock_wait_private", NULL, SWI_WAIT_LIBC_LOCK, ON_ITS_WORD},

@@ -1,6 +1,6 @@
 foreach(name graph locks)
   stackwatch_unit_test(fault_${name}_test ${name}_test.c)
 endforeach()
-foreach(name golden log_text signature)
+foreach(name golden log_text shares signature)
   stackwatch_unit_test(fault_${name}_test ${name}_test.c records.c ../report/profiles.c)
 endforeach()

@@ -100,8 +100,8 @@ static void put_course(struct swi_page *page, const struct swi_fault *fault,
     put_time(page, "at", record->at_ns);
     put_time(page, "end", record->stall_id ? start_ns + fault->last->length_ns : record->at_ns);
     swi_json_string(&page->json, "program", swi_profile_string(page->profile, record->program));
-    swi_json_stack(&page->json, "heaviest", page->profile, has_moved_on ? analysis.share.stack : 0,
-                   positions);
+    swi_json_stack(&page->json, "heaviest", page->profile,
+                   has_moved_on ? analysis.share.first.stack : 0, positions);
     put_follow_ups(page, fault);
     put_calls(page, record);
     swi_json_end(&page->json);
