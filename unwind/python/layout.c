@@ -1,7 +1,7 @@
 /* Where each version of CPython keeps the fields that are read. 3.11 and 3.12 have fixed offsets,
  * equal in all their patch releases. From 3.13 on, _PyRuntime begins with _Py_DebugOffsets, a table
- * of offsets whose own layout changes with each minor version. tests/unwind/python/layout_check.c
- * compares all of this with CPython's headers. */
+ * of offsets whose own layout changes with each minor version. `./dev test-pythons` tries
+ * each version. */
 #include "unwind/python/python.h"
 
 #include <errno.h>

@@ -67,8 +67,10 @@ static bool put_native_frame(struct splicer *splicer, const struct swi_vm *vm,
         put_script_frames(splicer, sp, end);
     put(splicer, frame);
     /* The frames that left no trace may be the interpreter's. */
-    if (!is_vm && runs_script)
+    if (!is_vm && runs_script) {
+        put(splicer, (struct swi_raw_frame){.pc = SWI_MARK_GAP});
         put_script_frames(splicer, sp, end);
+    }
     return true;
 }
 

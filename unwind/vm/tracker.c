@@ -98,6 +98,15 @@ static bool has_module(const struct swi_raw_frame *frames, size_t count, uint32_
     return false;
 }
 
+/* A stack with a cut or a gap may go through the interpreter unseen. */
+static bool is_whole(const struct swi_raw_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (swi_pc_is_mark(frames[i].pc))
+            return false;
+    return true;
+}
+
 static const struct swi_script_stack *read_script(struct swi_vm_tracker *tracker,
                                                   const struct swi_mixed_request *request,
                                                   struct swi_mixed_result *result)
@@ -106,7 +115,7 @@ static const struct swi_script_stack *read_script(struct swi_vm_tracker *tracker
     struct swi_script_stack *script = &tracker->buffers->script;
     if (snapshot->script || !snapshot->live_stack)
         return snapshot->script;
-    if (!result->in_vm && result->native.stop == SWI_UNWIND_ROOT)
+    if (!result->in_vm && is_whole(tracker->buffers->frames, result->native.count))
         return NULL;
     const struct swi_vm_thread thread = {snapshot->live_stack, request->tid, snapshot,
                                          request->now_ns};
