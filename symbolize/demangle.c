@@ -14,6 +14,48 @@
 #include <demangle.h>
 #endif
 
+/* The Rust demangler reads this table of ASCII's character classes. libiberty's own is under the
+ * LGPL with no linking exception, and the linker leaves it out once the name is defined. It must be
+ * in this object, which is linked before the demangler. It is weak and has every class, for a
+ * program that links us statically and uses libiberty too. */
+enum {
+    CONTROL = 0x2,
+    PRINTING = 0x10,
+    HEX = 0x100,
+    STARTS_NAME = 0x200,
+    DIGIT = 0x4 | PRINTING | HEX,
+    LOWER = 0x8 | PRINTING | STARTS_NAME,
+    UPPER = 0x80 | PRINTING | STARTS_NAME,
+    PUNCTUATION = 0x20 | PRINTING,
+    BLANK = 0x1,
+    SPACE = 0x40,
+    ENDS_LINE = 0x400,
+    WITHIN_LINE = 0x800,
+};
+
+__attribute__((weak, used)) const unsigned short _sch_istable[256] = {
+    [0] = CONTROL | WITHIN_LINE,
+    [1 ... '\b'] = CONTROL,
+    ['\t'] = CONTROL | SPACE | WITHIN_LINE | BLANK,
+    ['\n'] = CONTROL | SPACE | ENDS_LINE,
+    ['\v' ... '\f'] = CONTROL | SPACE | WITHIN_LINE,
+    ['\r'] = CONTROL | SPACE | ENDS_LINE,
+    ['\r' + 1 ... ' ' - 1] = CONTROL,
+    [' '] = PRINTING | SPACE | WITHIN_LINE | BLANK,
+    ['!' ... '/'] = PUNCTUATION,
+    ['0' ... '9'] = DIGIT,
+    [':' ... '@'] = PUNCTUATION,
+    ['A' ... 'F'] = UPPER | HEX,
+    ['G' ... 'Z'] = UPPER,
+    ['[' ... '^'] = PUNCTUATION,
+    ['_'] = PUNCTUATION | STARTS_NAME,
+    ['`'] = PUNCTUATION,
+    ['a' ... 'f'] = LOWER | HEX,
+    ['g' ... 'z'] = LOWER,
+    ['{' ... '~'] = PUNCTUATION,
+    [0x7f] = CONTROL,
+};
+
 /* The compiler's own jump cannot be interposed or fortified. */
 #ifdef SWI_LACKS_BUILTIN_JUMP
 #include <setjmp.h>

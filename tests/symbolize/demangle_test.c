@@ -3,6 +3,7 @@
 #include "symbolize/symbols.h"
 #include "tests/unit.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -47,6 +48,17 @@ TEST(names)
     };
     for (size_t i = 0; i < SWI_COUNT_OF(pairs); i++)
         assert_string_equal(demangled(pairs[i][0]), pairs[i][1]);
+}
+
+/* The bits are those of libiberty's safe-ctype.h. */
+TEST(character_classes_are_those_of_the_c_locale)
+{
+    extern const unsigned short _sch_istable[256] __attribute__((weak));
+    int (*const classes[])(int) = {isblank, iscntrl, isdigit, islower, isprint,
+                                   ispunct, isspace, isupper, isxdigit};
+    for (int character = 0; character < 256; character++)
+        for (size_t bit = 0; bit < SWI_COUNT_OF(classes); bit++)
+            assert_int_equal(_sch_istable[character] >> bit & 1, classes[bit](character) != 0);
 }
 
 TEST(other_names_come_back_as_they_are)
@@ -147,6 +159,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names),
+        cmocka_unit_test(character_classes_are_those_of_the_c_locale),
         cmocka_unit_test(other_names_come_back_as_they_are),
         cmocka_unit_test(a_name_with_templates_times_references_past_the_limit_is_left),
         cmocka_unit_test(a_result_that_does_not_fit_is_cut),
