@@ -4,7 +4,7 @@
 #include "api/public.h"
 #include "monitor/crash/actions.h"
 
-enum { LOG_BYTES_MIN = 64 << 10, FLAGS_KNOWN = 2 * SW_MONITOR_LOG_BEFORE_CHAINING - 1 };
+enum { LOG_BYTES_MIN = 64 << 10, FLAGS_KNOWN = 2 * SW_MONITOR_NO_CRASH_MESSAGES - 1 };
 
 static int check_opts(const struct sw_monitor_opts *opts, struct swi_log_dir *dir)
 {

@@ -119,6 +119,7 @@ static void describe_fault(struct swi_fault_event *fault, const struct sw_report
         swi_format(fault->label, sizeof fault->label, "thread %d", fault->tid);
     else
         swi_format(fault->label, sizeof fault->label, "report on request");
+    fault->omits_messages = opts->flags & SW_REPORT_NO_CRASH_MESSAGES;
     swi_fault_set_context(fault, opts->siginfo, opts->ucontext);
     swi_fault_add_calls(fault);
 }
@@ -137,6 +138,8 @@ SWI_EXPORT int sw_report_write(int fd, const struct sw_report_opts *opts)
     struct sw_report_opts ours;
     if (swi_read_sized(&ours, sizeof ours, opts, "sw_report_opts") < 0)
         return -EINVAL;
+    if (ours.flags & ~(uint64_t)SW_REPORT_NO_CRASH_MESSAGES)
+        return swi_refuse(-EINVAL, "flags has unknown bits: 0x%lx", (unsigned long)ours.flags);
     if (ours.tid < 0 || (ours.stalled_ms && !ours.tid))
         return swi_refuse(-EINVAL, "tid is %d; a stall needs the tid of its thread", ours.tid);
     struct writing writing = {.opts = &ours, .result = -ENOMEM};

@@ -6,6 +6,7 @@
 #include "fault/analysis/analysis.h"
 #include "fault/analysis/wait_kinds.h"
 #include "fault/breadcrumbs.h"
+#include "fault/crash/collect_reason.h"
 #include "fault/process_snapshot.h"
 #include "fault/thread_notes.h"
 #include "fault/waits/spin_loops.h"
@@ -118,6 +119,9 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
     struct swi_fault_record *record = swi_vec_push(&profile->faults.records);
     if (!record)
         return NULL;
+    bool has_site = fault->kind == SWI_FAULT_CRASH && fault->regs.known;
+    struct swi_crash_site *site = has_site ? swi_crash_site_create(fault) : NULL;
+    fault = site ? &site->fault : fault;
     profile->realtime_offset_ns = swi_realtime_offset();
     add_event(profile, record, fault);
     swi_notes_export(profile, record);
@@ -127,5 +131,8 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
         drop_aftermath(profile, fault);
     swi_complete_record(profile, record, &fault->regs, symbolizer);
     swi_notes_complete(profile, record);
+    if (site)
+        swi_collect_reason(profile, record, site);
+    swi_crash_site_destroy(site);
     return record;
 }

@@ -2,10 +2,12 @@
 #include "fault/event.h"
 
 #include "base/arch/syscalls.h"
+#include "base/arch/thread_layout.h"
 #include "base/clock.h"
 #include "base/sys.h"
 #include "fault/text/log_text.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 /* How far back a log looks where no stall sets the window. */
@@ -28,6 +30,9 @@ void swi_fault_set_context(struct swi_fault_event *fault, const void *siginfo, c
     }
     if (ucontext)
         swi_regs_from_ucontext(&fault->regs, ucontext);
+    if (!fault->storage.descriptor)
+        fault->storage =
+            (struct swi_thread_storage){swi_thread_pointer(), (uintptr_t)pthread_self()};
 }
 
 void swi_fault_add_calls(struct swi_fault_event *fault)

@@ -3,6 +3,7 @@
 #define SWI_FAULT_EVENT_H
 
 #include "base/arch/arch.h"
+#include "fault/crash/exception.h"
 #include "table/fault_record.h"
 #include "trace/recent.h"
 
@@ -23,6 +24,9 @@ struct swi_fault_event {
     struct swi_signal signal;
     const char *refused_call; /* the system call that a seccomp filter has refused, or NULL */
     struct swi_regs regs;     /* none known without a context */
+    int handler_signal;       /* of a further fault, inside the program's handler for `signal` */
+    struct swi_thread_storage storage; /* of the thread that has given the context */
+    bool omits_messages;               /* the record is to hold no text from the program's memory */
 
     bool has_calls;
     struct swi_recent_calls calls;

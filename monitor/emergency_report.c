@@ -140,6 +140,7 @@ static bool ask_reporter(struct swi_emergency_report *log)
 
 void swi_make_emergency_report(struct swi_emergency_report *log)
 {
+    log->fault.omits_messages |= swi_monitor_settings.omits_messages;
     if (ask_reporter(log))
         return;
     struct swi_symbolizer *symbolizer = NULL;

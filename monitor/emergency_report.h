@@ -4,6 +4,7 @@
 #ifndef SWI_MONITOR_EMERGENCY_REPORT_H
 #define SWI_MONITOR_EMERGENCY_REPORT_H
 
+#include "fault/analysis/analysis.h"
 #include "monitor/settings.h"
 
 struct swi_emergency_report {
@@ -12,7 +13,7 @@ struct swi_emergency_report {
     struct swi_log_name name;
     /* Results: */
     struct swi_bytes text; /* the caller releases it */
-    char verdict[512];
+    char verdict[SWI_VERDICT_BYTES];
     int error; /* of making the log, or else of saving it */
 };
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "base/sys.h"
+#include "fault/crash/library_history.h"
 #include "monitor/crash/actions.h"
 #include "monitor/crash/handler.h"
 #include "monitor/deadlock_poll.h"
@@ -87,6 +88,8 @@ static uint64_t watch(uint64_t now_ns)
         wake = SWI_MIN(wake, due);
     }
     answer_dump_request();
+    if (settings->crashes)
+        swi_library_history_poll(now_ns);
     if (settings->crashes && now_ns >= monitor.next_handler_check_ns) {
         monitor.next_handler_check_ns = now_ns + HANDLER_CHECK_INTERVAL;
         swi_crash_cover_reporters();

@@ -38,6 +38,7 @@ struct swi_monitor_settings {
     bool abort_on_hang;
     bool announce;
     bool log_before_chaining;
+    bool omits_messages;
     void (*tell)(const struct swi_news *news); /* on the courier; may be NULL */
     swi_job *flush_captures;                   /* on the reporter, before the process dies */
 };

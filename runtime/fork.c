@@ -3,6 +3,8 @@
  * small ones stay, shared with the parent. */
 #include "base/reserve.h"
 #include "fault/breadcrumbs.h"
+#include "fault/crash/library_history.h"
+#include "fault/crash/own_reason.h"
 #include "fault/thread_notes.h"
 #include "monitor/crash/actions.h"
 #include "monitor/crash/handler.h"
@@ -36,6 +38,7 @@ static void (*const resets[])(void) = {
     swi_actions_reset_after_fork,         swi_redelivery_reset_after_fork,
     swi_pending_fault_reset_after_fork,   swi_stack_room_reset_after_fork,
     swi_standstill_reset_after_fork,      swi_notes_reset_after_fork,
+    swi_own_reasons_reset_after_fork,     swi_library_history_reset_after_fork,
     swi_recent_reset_after_fork,          swi_marks_reset_after_fork,
     swi_scopes_reset_after_fork,          swi_thread_notes_reset_after_fork,
     swi_breadcrumbs_reset_after_fork,

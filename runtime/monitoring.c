@@ -102,6 +102,7 @@ static void start(void *argument)
     settings->abort_on_hang = opts->flags & SW_MONITOR_ABORT_ON_HANG;
     settings->announce = opts->flags & SW_MONITOR_ANNOUNCE;
     settings->log_before_chaining = opts->flags & SW_MONITOR_LOG_BEFORE_CHAINING;
+    settings->omits_messages = opts->flags & SW_MONITOR_NO_CRASH_MESSAGES;
     settings->tell = opts->callback ? tell_program : NULL;
     monitoring.callback = opts->callback;
     monitoring.context = opts->context;

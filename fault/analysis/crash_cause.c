@@ -48,6 +48,11 @@ const char *swi_signal_name(int number)
     return words_for(number)->name;
 }
 
+bool swi_signal_is_fatal(int number)
+{
+    return words_for(number)->number != 0;
+}
+
 const char *swi_signal_code_name(const struct swi_signal *signal)
 {
     int code = signal->code;

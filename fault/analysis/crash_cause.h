@@ -6,6 +6,9 @@
 
 const char *swi_signal_name(int number);
 
+/* Whether it is one of those that are logged as crashes. */
+bool swi_signal_is_fatal(int number);
+
 /* "SEGV_MAPERR", or NULL. */
 const char *swi_signal_code_name(const struct swi_signal *signal);
 

@@ -63,16 +63,22 @@ static enum swi_reason_kind kind_of_frame(const struct swi_profile *profile, uin
     return SWI_REASON_NONE;
 }
 
+uint32_t swi_crashed_stack(const struct swi_profile *profile, const struct swi_fault_record *record)
+{
+    for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
+        if (thread->pid == record->pid && thread->tid == record->tid)
+            return thread->stack;
+    return 0;
+}
+
 struct swi_reason swi_reason_of(const struct swi_profile *profile,
                                 const struct swi_fault_record *record)
 {
     struct swi_reason reason = record->reason;
-    if (reason.kind || record->signal.number != SIGABRT || record->signal.sender != record->pid)
+    if (record->signal.number != SIGABRT || record->signal.sender != record->pid)
         return reason;
-    for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
-        if (thread->pid == record->pid && thread->tid == record->tid)
-            for (uint32_t stack = thread->stack; stack && !reason.kind;
-                 stack = profile->stacks.at[stack].caller)
-                reason.kind = (uint8_t)kind_of_frame(profile, profile->stacks.at[stack].frame);
+    for (uint32_t stack = swi_crashed_stack(profile, record); stack && !reason.kind;
+         stack = profile->stacks.at[stack].caller)
+        reason.kind = (uint8_t)kind_of_frame(profile, profile->stacks.at[stack].frame);
     return reason;
 }

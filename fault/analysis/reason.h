@@ -4,6 +4,10 @@
 
 #include "table/profile.h"
 
+/* The stack of the record's own thread, or 0. */
+uint32_t swi_crashed_stack(const struct swi_profile *profile,
+                           const struct swi_fault_record *record);
+
 /* The record's reason. Where it has none, the names on the crashed thread's stack may still tell
  * the kind, so writers call this and do not read record->reason. */
 struct swi_reason swi_reason_of(const struct swi_profile *profile,

@@ -247,6 +247,9 @@ enum sw_monitor_flag {
      * For a handler that ends the process by _exit() or kill(); not for a runtime that recovers
      * from faults. */
     SW_MONITOR_LOG_BEFORE_CHAINING = 64,
+    /* Leave out the text of assertions, exceptions, panics and sw_crash_reason_set(), which may
+     * hold the program's data. The kind of reason and an exception's type stay. */
+    SW_MONITOR_NO_CRASH_MESSAGES = 128,
 };
 
 struct sw_monitor_opts {
@@ -347,6 +350,20 @@ int sw_thread_note_set(const char *key, const char *value);
  * latest 64. The text is copied, and cut at 235 bytes. Signal-safe. */
 int sw_breadcrumb(const char *text);
 
+/* Says why the calling thread is about to crash, for an assert macro or a logger's fatal level.
+ * The log of a crash of this thread in the next 10 seconds quotes it. A message of more than 511
+ * bytes loses its middle. NULL takes it back. Signal-safe. */
+void sw_crash_reason_set(const char *message);
+
+/* Takes note of the libraries that are loaded now, so that a crash in one that has been closed
+ * since can name it. The monitor does this by itself from time to time; call it before dlclose() to
+ * be sure. Signal-safe. */
+void sw_libraries_remember(void);
+
+enum sw_report_flag {
+    SW_REPORT_NO_CRASH_MESSAGES = 1, /* as SW_MONITOR_NO_CRASH_MESSAGES, which applies here too */
+};
+
 struct sw_report_opts {
     size_t size;
     /* From a crash handler: its second and third arguments. */
@@ -356,6 +373,7 @@ struct sw_report_opts {
     const char *name;
     int32_t tid;
     uint32_t stalled_ms;
+    uint64_t flags; /* sw_report_flag */
 };
 
 /* Writes a whole fault log to fd, for a program with a crash handler or watchdog of its own. opts

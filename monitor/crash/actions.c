@@ -13,7 +13,8 @@ static struct fatal_signal {
         bool installed; /* released after `program` is set */
         struct swi_shared_action program;
     } layers[SWI_LAYER_COUNT];
-    int uncovered_in; /* the last child that put an action of its own in the kernel */
+    bool replaced_another; /* it orders no other memory */
+    int uncovered_in;      /* the last child that put an action of its own in the kernel */
 } signals[SWI_COUNT_OF(numbers)];
 
 static swi_signal_handler *handlers[SWI_LAYER_COUNT];
@@ -57,6 +58,11 @@ uint64_t swi_fatal_signals(void)
     for (size_t i = 0; i < SWI_COUNT_OF(numbers); i++)
         mask |= swi_signal_bit(numbers[i]);
     return mask;
+}
+
+bool swi_handler_replaced_another(int number)
+{
+    return __atomic_load_n(&entry_for(number)->replaced_another, __ATOMIC_RELAXED);
 }
 
 static bool is_installed(const struct layer *layer)
@@ -258,6 +264,8 @@ bool swi_crash_chain(int number, const struct sigaction *action, struct sigactio
     if (action) {
         swapped = *action;
         swi_shared_action_swap(program, &swapped);
+        if (swapped.sa_handler != action->sa_handler)
+            __atomic_store_n(&entry->replaced_another, swi_is_handler(&swapped), __ATOMIC_RELAXED);
         choose_stack(number);
         swi_crash_check_signal_stack();
     } else if (old) {

@@ -46,6 +46,9 @@ struct swi_action swi_program_action(enum swi_layer layer, int number);
 /* What SA_RESETHAND asks for. */
 void swi_program_action_reset(enum swi_layer layer, int number);
 
+/* Whether the program has set its handler over another of its own, as far as we have seen. */
+bool swi_handler_replaced_another(int number);
+
 bool swi_layer_is_in_front(enum swi_layer layer, int number);
 
 /* Whether the program's sigaction() comes to swi_crash_chain(), as under `stackwatch run`. */

@@ -4,9 +4,11 @@
 #include "base/clock.h"
 #include "monitor/crash/actions.h"
 #include "monitor/crash/crash_log.h"
+#include "monitor/crash/go_runtime.h"
 #include "monitor/crash/pause_threads.h"
 #include "monitor/crash/pending_fault.h"
 #include "monitor/crash/pid_one.h"
+#include "monitor/crash/running_handlers.h"
 #include "monitor/crash/signal_redelivery.h"
 #include "monitor/crash/stack_room.h"
 #include "monitor/settings.h"
@@ -105,16 +107,19 @@ static void log_crash(const siginfo_t *info, const void *context, enum swi_crash
 static bool is_deadly(const siginfo_t *info, const ucontext_t *context)
 {
     return !swi_is_pid_one() || info->si_code > 0 ||
-           (info->si_pid == swi_getpid() && swi_pending_fault_thread(info->si_signo)) ||
+           (info->si_pid == swi_getpid() && swi_pending_fault_thread(info->si_signo, true)) ||
            (swi_is_own_sigabrt(info) && swi_is_inside_abort(context));
 }
 
-/* Such a handler puts the default action back and raises the signal, which ends the process inside
- * the handler. Only the preload library sees that coming. */
+/* A failure handler puts the default action back and raises the signal, which ends the process
+ * inside the handler. Only the preload library sees that coming, and nothing sees Go's exit. */
 static bool will_die_unseen(const struct delivery *delivery)
 {
-    return !swi_sigaction_is_interposed() && !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED) &&
-           swi_is_failure_handler(delivery->layer, &delivery->program);
+    return !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED) &&
+           ((!swi_sigaction_is_interposed() &&
+             swi_is_failure_handler(delivery->layer, &delivery->program)) ||
+            swi_is_fatal_to_go(delivery->layer, &delivery->program, delivery->info,
+                               delivery->context));
 }
 
 /* Returns the signals that the kernel would have blocked for the program's handler. */
@@ -137,6 +142,7 @@ static uint64_t prepare_for_program(struct delivery *delivery)
         mask |= swi_signal_bit(SWI_TIMER_SIGNAL);
         swi_pause_threads();
     }
+    swi_count_running_handler(swi_gettid(), 1);
     return mask;
 }
 
@@ -147,6 +153,7 @@ static void after_program(void *argument)
     const struct delivery *delivery = argument;
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     const siginfo_t *info = delivery->info;
+    swi_count_running_handler(swi_gettid(), -1);
     if (swi_is_one_shot_reporter(&delivery->program))
         swi_unpause_threads();
     bool gave_up = swi_is_own_sigabrt(info) || !swi_handler_of(info->si_signo);
@@ -169,7 +176,7 @@ static bool hand_back(const siginfo_t *info)
 {
     bool strayed = info->si_code == SI_USER && info->si_pid == swi_getpid() &&
                    swi_thread_is_ours(swi_gettid());
-    int tid = strayed ? swi_pending_fault_thread(info->si_signo) : 0;
+    int tid = strayed ? swi_pending_fault_thread(info->si_signo, false) : 0;
     return tid && swi_signal_after(info->si_signo, 2 * SWI_SECOND) >= 0 &&
            swi_sys(SYS_tgkill, swi_getpid(), tid, info->si_signo) == 0;
 }
@@ -244,8 +251,12 @@ static void handle_in_later_layer(int number, siginfo_t *info, void *context)
     handle(SWI_LAYER_LATER, number, info, context);
 }
 
+/* An exit comes here more than once, with the signal's frame still on the stack. */
+static int exit_logged_by;
+
 static void log_handled_fault(void *info)
 {
+    __atomic_store_n(&exit_logged_by, swi_gettid(), __ATOMIC_RELAXED);
     log_crash(info, NULL, SWI_CRASH_CODE_FOLLOWS);
     swi_pending_fault_clear();
 }
@@ -254,7 +265,9 @@ void swi_crash_before_exit(void)
 {
     siginfo_t info;
     swi_unpause_threads();
-    if (!swi_monitor_settings.crashes || !swi_handled_fault(&info))
+    bool is_new = __atomic_load_n(&exit_logged_by, __ATOMIC_RELAXED) != swi_gettid();
+    if (!swi_monitor_settings.crashes ||
+        !(swi_handled_fault(&info) || (is_new && swi_resume_handled_fault(&info))))
         return;
     stack_t stack = {0};
     uint64_t mask = swi_mask_signals(SIG_BLOCK, 0);

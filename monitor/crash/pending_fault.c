@@ -58,21 +58,42 @@ bool swi_is_own_sigabrt(const siginfo_t *info)
     return info->si_signo == SIGABRT && info->si_code == SI_TKILL && info->si_pid == swi_getpid();
 }
 
+static void keep(const siginfo_t *info, uintptr_t frame, const struct swi_regs *regs)
+{
+    pending.tid = swi_gettid();
+    pending.at_ns = swi_now();
+    pending.info = *info;
+    pending.frame = frame;
+    pending.regs = *regs;
+}
+
+/* By the kernel, for a fault, or by abort(). */
+static bool is_own_crash(const siginfo_t *info)
+{
+    return info->si_code > 0 || swi_is_own_sigabrt(info);
+}
+
 void swi_pending_fault_set(const siginfo_t *info, const void *context)
 {
-    if ((info->si_code <= 0 && !swi_is_own_sigabrt(info)) || !swi_lock_until(&pending.lock, 0))
+    bool is_from_outside =
+        info->si_code <= 0 && info->si_code != SI_TIMER && info->si_pid != swi_getpid();
+    if ((!is_own_crash(info) && !is_from_outside) || !swi_lock_until(&pending.lock, 0))
         return;
     struct swi_regs regs;
     swi_regs_from_ucontext(&regs, context);
     /* An abort() in the handler for an earlier fault is only that handler's way to give up. */
-    if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context))) {
-        pending.tid = swi_gettid();
-        pending.at_ns = swi_now();
-        pending.info = *info;
-        pending.frame = (uintptr_t)info;
-        pending.regs = regs;
-    }
+    if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context)))
+        keep(info, (uintptr_t)info, &regs);
     swi_unlock(&pending.lock);
+}
+
+bool swi_pending_fault_replace(const siginfo_t *info, const struct swi_regs *regs)
+{
+    if (!is_own_crash(info) || !swi_lock_until(&pending.lock, swi_now() + 10 * SWI_MS))
+        return false;
+    keep(info, 0, regs);
+    swi_unlock(&pending.lock);
+    return true;
 }
 
 void swi_pending_fault_reset_after_fork(void)
@@ -84,16 +105,17 @@ void swi_pending_fault_reset_after_fork(void)
 /* Never for a pending abort(): a second one soon after is a crash of its own. */
 static bool was_just_raised(int number)
 {
-    return pending.tid && pending.info.si_code > 0 && pending.info.si_signo == number &&
+    return pending.tid && !swi_is_own_sigabrt(&pending.info) && pending.info.si_signo == number &&
            (swi_now() - pending.at_ns < SWI_SAME_CRASH || frame_is_whole()) &&
            swi_sys(SYS_tgkill, swi_getpid(), pending.tid, 0) == 0;
 }
 
-int swi_pending_fault_thread(int number)
+int swi_pending_fault_thread(int number, bool only_faults)
 {
     if (!swi_lock_until(&pending.lock, 0))
         return 0;
-    int tid = was_just_raised(number) ? pending.tid : 0;
+    int tid =
+        was_just_raised(number) && (!only_faults || pending.info.si_code > 0) ? pending.tid : 0;
     swi_unlock(&pending.lock);
     return tid;
 }
@@ -103,6 +125,7 @@ bool swi_handled_fault(siginfo_t *info)
     if (!swi_lock_until(&pending.lock, 0))
         return false;
     bool handling =
+        is_own_crash(&pending.info) &&
         is_in_handler((uintptr_t)__builtin_frame_address(0), swi_mask_signals(SIG_BLOCK, 0));
     *info = pending.info;
     swi_unlock(&pending.lock);

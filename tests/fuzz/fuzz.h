@@ -13,8 +13,8 @@ _Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 /* Returns whether the input was accepted, so that a seed which has gone stale is noticed. */
 typedef bool fuzz_target(struct swi_cursor input);
 
-fuzz_target fuzz_capture, fuzz_elf, fuzz_faultlog, fuzz_framemap, fuzz_perfdata, fuzz_records,
-    fuzz_text, fuzz_unwind;
+fuzz_target fuzz_capture, fuzz_elf, fuzz_faultlog, fuzz_framemap, fuzz_perfdata, fuzz_reasons,
+    fuzz_records, fuzz_text, fuzz_unwind;
 
 /* Exits if there is none. */
 fuzz_target *fuzz_target_named(const char *name);

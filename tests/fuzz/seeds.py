@@ -10,6 +10,7 @@ TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS / "tools" / "perfdata"))
 
 import making as m  # noqa: E402
+from reason_seeds import reasons  # noqa: E402
 
 Seeds = Iterator[bytes]
 
@@ -179,7 +180,7 @@ def written_scenes() -> Seeds:
 
 
 TARGETS: list[Callable[[Path], Seeds]] = [
-    capture, elf, faultlog, framemap, perfdata, records, text, unwind,
+    capture, elf, faultlog, framemap, perfdata, reasons, records, text, unwind,
 ]  # fmt: skip
 
 

@@ -27,13 +27,14 @@ static const char help[] =
     "      --hang-after MS       log a hang when a thread is stuck for this long\n"
     "      --hang-threads NAMES  the threads to watch for that: name patterns, comma-separated\n"
     "      --fault-syscalls      add the latest system calls to fault logs\n"
+    "      --no-crash-messages   leave the text of assertions and exceptions out of crash logs\n"
     "  -h, --help                show this help\n\n"
     "Examples:\n"
     "  stackwatch run -- xz -T2 -k big.tar\n"
     "  stackwatch run -o build.capture --freq 1000 -- python3 build.py\n"
     "  stackwatch run --hang-after 2000 --fault-dir /var/log/app -- ./server\n";
 
-enum { FREQ = 256, ENGINE, FAULT_DIR, HANG_AFTER, HANG_THREADS, FAULT_SYSCALLS };
+enum { FREQ = 256, ENGINE, FAULT_DIR, HANG_AFTER, HANG_THREADS, FAULT_SYSCALLS, NO_CRASH_MESSAGES };
 enum { FREQ_MAX_HZ = 10000 };
 
 static const struct option options[] = {
@@ -44,6 +45,7 @@ static const struct option options[] = {
     {"hang-after", required_argument, NULL, HANG_AFTER},
     {"hang-threads", required_argument, NULL, HANG_THREADS},
     {"fault-syscalls", no_argument, NULL, FAULT_SYSCALLS},
+    {"no-crash-messages", no_argument, NULL, NO_CRASH_MESSAGES},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -97,6 +99,8 @@ static int pass_option(int option, char **argv)
         return set_variable("STACKWATCH_FAULT_DIR", optarg);
     case HANG_THREADS:
         return set_variable("STACKWATCH_HANG_THREADS", optarg);
+    case NO_CRASH_MESSAGES:
+        return set_variable("STACKWATCH_NO_CRASH_MESSAGES", "1");
     case FAULT_SYSCALLS:
         return set_variable("STACKWATCH_FAULT_SYSCALLS", "1");
     default:

@@ -112,10 +112,13 @@ static void start_monitor(struct sw_sampler *sampler)
         .deadlock_after_ms = SWI_MIN(hang_after_ms, 1000),
         .flags = SW_MONITOR_ANNOUNCE | (syscalls ? SW_MONITOR_SYSCALLS : 0),
     };
+    /* Any value counts, so that a misspelt one cannot let the messages through. */
+    if (setting("STACKWATCH_NO_CRASH_MESSAGES"))
+        opts.flags |= SW_MONITOR_NO_CRASH_MESSAGES;
     int result = sw_monitor_start(&opts);
     if (result < 0 && syscalls) {
         swi_preload_warn("fault logs will list no system calls", sw_last_error());
-        opts.flags = SW_MONITOR_ANNOUNCE;
+        opts.flags &= ~(uint64_t)SW_MONITOR_SYSCALLS;
         result = sw_monitor_start(&opts);
     }
     if (result < 0) {
