@@ -1,6 +1,8 @@
 /* Searches and changes a sorted array of address ranges. */
 #include "base/ranges.h"
 
+#include "base/search.h"
+
 #include <string.h>
 
 enum { START, END, OFFSET };
@@ -10,17 +12,14 @@ static uint64_t *item_at(const void *items, size_t item_size, size_t index)
     return (uint64_t *)((const char *)items + index * item_size);
 }
 
+static bool ends_by(const void *item, const void *key)
+{
+    return ((const uint64_t *)item)[END] <= *(const uint64_t *)key;
+}
+
 size_t swi_range_after(const void *items, size_t count, size_t item_size, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (item_at(items, item_size, middle)[END] <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return swi_partition_point(items, count, item_size, ends_by, &address);
 }
 
 bool swi_range_map(void *items, size_t *count, size_t item_size, const void *item, bool is_hole)

@@ -2,6 +2,7 @@
 #include "sampler/thread_list.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "base/sort.h"
 #include "process/own_threads.h"
 #include "sampler/attribute.h"
@@ -15,17 +16,16 @@ struct listing {
     bool out_of_memory;
 };
 
+static bool has_lower_tid(const void *item, const void *key)
+{
+    return ((const struct swi_followed *)item)->task.proc_tid < *(const int *)key;
+}
+
 static bool is_followed(const struct listing *listing, int proc_tid)
 {
     const struct swi_followed *threads = listing->sampler->threads.at;
-    size_t low = 0;
-    for (size_t high = listing->known; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (threads[middle].task.proc_tid < proc_tid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        swi_partition_point(threads, listing->known, sizeof *threads, has_lower_tid, &proc_tid);
     return low < listing->known && threads[low].task.proc_tid == proc_tid;
 }
 

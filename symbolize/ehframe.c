@@ -1,6 +1,7 @@
 /* Parses the entries of .eh_frame and searches them, through a view of memory. */
 #include "symbolize/ehframe.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 
 enum {
@@ -211,18 +212,17 @@ static void fill_index(struct swi_ehframe_window *window, struct swi_span rest,
     swi_sort(index->rows.at, index->rows.count, sizeof *index->rows.at, compare_rows, NULL);
 }
 
+static bool starts_by(const void *item, const void *key)
+{
+    return ((const struct swi_ehframe_row *)item)->start <= *(const int64_t *)key;
+}
+
 /* The address of the last FDE that starts at or before pc, or 0. */
 static uint64_t search_rows(const struct swi_ehframe_row *rows, size_t count, uint64_t base,
                             uint64_t pc)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (rows[middle].start <= (int64_t)(pc - base))
-            low = middle + 1;
-        else
-            count = middle;
-    }
+    size_t low =
+        swi_partition_point(rows, count, sizeof *rows, starts_by, &(int64_t){(int64_t)(pc - base)});
     return low ? base + (uint64_t)rows[low - 1].fde : 0;
 }
 

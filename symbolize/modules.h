@@ -10,8 +10,6 @@
 #include "symbolize/elf.h"
 #include "symbolize/script_names.h"
 
-enum { SWI_MAX_MODULES = 4096 };
-
 struct swi_loaded_module {
     /* From its first executable byte to its last; find() gives the piece that holds the pc.
      * All anonymous code is one module, whose span grows and may enclose others. */

@@ -2,7 +2,7 @@
 #include "symbolize/records.h"
 
 /* An id is 1 + slot + SWI_MAX_MODULES * the times that the slot has been reused. */
-enum { ID_LIMIT = 1 << 24 };
+enum { ID_LIMIT = 1 << 28 };
 
 void swi_records_deinit(struct swi_module_records *records)
 {
@@ -40,23 +40,31 @@ static void remove_path(struct swi_module_records *records, size_t at)
             records->all.at[i].path_at -= size;
 }
 
-/* Returns a record with only its id set. */
-static struct swi_module_record *take_slot(struct swi_module_records *records, uint64_t scan)
+static struct swi_module_record *oldest_unloaded(struct swi_module_records *records, uint64_t scan)
 {
     struct swi_module_record *record = NULL;
-    if (records->all.count < SWI_MAX_MODULES) {
-        record = swi_vec_push(&records->all);
-        if (record)
-            record->image.module.code.module = (uint32_t)records->all.count;
-        return record;
-    }
+    if (records->all.count < SWI_MODULES_REMEMBERED || records->full_in_scan == scan)
+        return NULL;
     for (size_t i = 0; i < records->all.count; i++) {
         struct swi_module_record *other = &records->all.at[i];
         if (!other->image.module.loaded && other->seen < (record ? record->seen : scan))
             record = other;
     }
     if (!record)
-        return NULL;
+        records->full_in_scan = scan;
+    return record;
+}
+
+/* Returns a record with only its id set. */
+static struct swi_module_record *take_slot(struct swi_module_records *records, uint64_t scan)
+{
+    struct swi_module_record *record = oldest_unloaded(records, scan);
+    if (!record) {
+        record = records->all.count < SWI_MAX_MODULES ? swi_vec_push(&records->all) : NULL;
+        if (record)
+            record->image.module.code.module = (uint32_t)records->all.count;
+        return record;
+    }
     remove_path(records, record->path_at);
     uint32_t id = record->image.module.code.module + SWI_MAX_MODULES;
     *record = (struct swi_module_record){0};
@@ -68,6 +76,7 @@ static struct swi_module_record *add(struct swi_module_records *records, const c
                                      uint64_t scan)
 {
     size_t size = strlen(path) + 1;
+    const struct swi_bytes before = records->paths;
     char *copy = swi_vec_grow(&records->paths, size);
     if (!copy)
         return NULL;
@@ -77,7 +86,8 @@ static struct swi_module_record *add(struct swi_module_records *records, const c
         record->path_at = records->paths.count - size;
     else
         records->paths.count -= size;
-    for (size_t i = 0; i < records->all.count; i++)
+    bool have_moved = records->paths.at != before.at || records->paths.count != before.count + size;
+    for (size_t i = have_moved ? 0 : records->all.count - 1; i < records->all.count; i++)
         records->all.at[i].image.module.path = records->paths.at + records->all.at[i].path_at;
     return record;
 }
@@ -87,7 +97,9 @@ struct swi_module_record *swi_records_intern(struct swi_module_records *records,
                                              uint64_t scan)
 {
     struct swi_module_record *record = NULL;
-    for (size_t i = 0; i < records->all.count && !record; i++)
+    bool may_be_known = image->module.code.start <= records->highest_start;
+    records->highest_start = SWI_MAX(records->highest_start, image->module.code.start);
+    for (size_t i = 0; may_be_known && i < records->all.count && !record; i++)
         if (is_same(&records->all.at[i].image, image, path))
             record = &records->all.at[i];
     if (!record)

@@ -3,6 +3,7 @@
  * debuginfod servers for missing files. */
 #include "tools/lines.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 #include "report/libdw.h"
 #include "table/fault_schema.h"
@@ -40,17 +41,15 @@ static int compare_sites(const void *left, const void *right, void *context)
                                   : SWI_ORDER(a->address, b->address);
 }
 
+static bool lies_below(const void *item, const void *key)
+{
+    return ((const struct site *)item)->address < *(const uint64_t *)key;
+}
+
 static size_t sites_below(const struct lookup *lookup, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = (size_t)(lookup->end - lookup->sites); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (lookup->sites[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return swi_partition_point(lookup->sites, (size_t)(lookup->end - lookup->sites),
+                               sizeof *lookup->sites, lies_below, &address);
 }
 
 struct site_cursor {

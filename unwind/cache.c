@@ -1,6 +1,8 @@
 /* Growth and replacement in the cache of code addresses. */
 #include "unwind/cache.h"
 
+#include "base/search.h"
+
 void swi_cache_clear(struct swi_cache *cache)
 {
     memset(cache->sets, 0, (cache->set_mask + 1) * sizeof cache->sets[0]);
@@ -76,18 +78,16 @@ void swi_cache_insert(struct swi_cache *cache, const struct swi_site *site)
     *choose_way(cache, site) = *site;
 }
 
+static bool ends_by(const void *item, const void *key)
+{
+    return ((const struct swi_site_range *)item)->end <= *(const uint64_t *)key;
+}
+
 /* The first range that ends after pc, or the count. */
 static size_t search_ranges(const struct swi_cache *cache, uint64_t pc)
 {
-    size_t low = 0;
-    for (size_t high = cache->range_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (cache->ranges[middle].end <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return swi_partition_point(cache->ranges, cache->range_count, sizeof *cache->ranges, ends_by,
+                               &pc);
 }
 
 const struct swi_site *swi_cache_find_range(const struct swi_cache *cache, uint64_t pc)

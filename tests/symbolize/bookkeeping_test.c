@@ -93,7 +93,7 @@ TEST(the_oldest_unloaded_record_gives_way)
     uint32_t oldest = intern(&records, 2, false);
     uint32_t next = intern(&records, 3, false);
     assert_int_equal(intern(&records, 2, false), oldest);
-    for (uint64_t i = 4; i <= SWI_MAX_MODULES; i++)
+    for (uint64_t i = 4; i <= SWI_MODULES_REMEMBERED; i++)
         intern(&records, i, true);
     uint32_t newest = intern(&records, 5000, true);
     assert_null(swi_records_get(&records, oldest));
@@ -102,8 +102,9 @@ TEST(the_oldest_unloaded_record_gives_way)
     assert_string_equal(swi_records_get(&records, next)->image.module.path, "/lib/3");
     assert_string_equal(swi_records_get(&records, newest)->image.module.path, "/lib/5000");
     assert_int_not_equal(intern(&records, 5001, true), 0);
-    assert_int_equal(intern(&records, 5002, true), 0);
-    assert_int_equal(records.all.count, SWI_MAX_MODULES);
+    assert_int_equal(records.all.count, SWI_MODULES_REMEMBERED);
+    assert_int_not_equal(intern(&records, 5002, true), 0);
+    assert_int_equal(records.all.count, SWI_MODULES_REMEMBERED + 1);
     swi_records_deinit(&records);
 }
 

@@ -56,6 +56,30 @@ TEST(every_linker_gives_the_loaders_bias)
     }
 }
 
+TEST(every_loaded_module_is_known_however_many_there_are)
+{
+    static void *copies[5000];
+    int fd = open(FIXTURE("one.so"), O_RDONLY);
+    for (size_t i = 0; i < SWI_COUNT_OF(copies); i++) {
+        copies[i] = mmap(NULL, page(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+        assert_ptr_not_equal(copies[i], MAP_FAILED);
+    }
+    close(fd);
+    struct swi_modules *list;
+    assert_int_equal(swi_modules_create(0, &list, NULL), 0);
+    assert_int_equal(swi_modules_scan(list), 0);
+    assert_non_null(strstr(module_at(list, (uintptr_t)dlsym(RTLD_NEXT, "getppid"))->path, "libc"));
+    for (size_t i = 0; i < SWI_COUNT_OF(copies); i++) {
+        struct swi_code_region region;
+        assert_true(find_region(list, (uintptr_t)copies[i], &region));
+        assert_int_not_equal(region.module, 0);
+        assert_non_null(strstr(swi_modules_get(list, region.module)->path, "one.so"));
+    }
+    for (size_t i = 0; i < SWI_COUNT_OF(copies); i++)
+        munmap(copies[i], page());
+    swi_modules_destroy(list);
+}
+
 TEST(programs_are_read_from_outside)
 {
     const char *paths[] = {FIXTURE("pie"), FIXTURE("non-pie"), FIXTURE("non-pie-lld"),
@@ -302,6 +326,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_linker_gives_the_loaders_bias),
+        SCRATCH_TEST(every_loaded_module_is_known_however_many_there_are),
         SCRATCH_TEST(programs_are_read_from_outside),
         SCRATCH_TEST(a_new_library_is_found_without_a_call_to_scan),
         SCRATCH_TEST(odd_paths_and_deleted_files_keep_their_names),

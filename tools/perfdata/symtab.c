@@ -1,6 +1,7 @@
 /* Symbols that come from no binary, in one list that is sorted by table and address. */
 #include "tools/perfdata/symtab.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 #include "symbolize/symbols.h"
 
@@ -155,18 +156,17 @@ void swi_sort_symbols(struct swi_recording *recording)
              compare_symbols, NULL);
 }
 
+static bool sorts_up_to(const void *item, const void *key)
+{
+    return compare_symbols(item, key, NULL) <= 0;
+}
+
 bool swi_name_from_table(struct swi_recording *recording, uint32_t path, uint64_t address,
                          struct swi_frame *frame)
 {
     const struct swi_table_symbol key = {.table = path, .start = address, .name = UINT32_MAX};
-    size_t low = 0;
-    for (size_t high = recording->symbols.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_symbols(&recording->symbols.at[middle], &key, NULL) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = swi_partition_point(recording->symbols.at, recording->symbols.count, sizeof key,
+                                     sorts_up_to, &key);
     const struct swi_table_symbol *symbol = low ? &recording->symbols.at[low - 1] : NULL;
     uint64_t reach = frame->flags & SWI_FRAME_KERNEL ? KERNEL_REACH : USER_REACH;
     if (!symbol || symbol->table != path ||
