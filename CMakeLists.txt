@@ -21,6 +21,10 @@ if(top_level)
   endif()
 endif()
 
+if(top_level AND BUILD_TESTING)
+  enable_language(CXX)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/sources.cmake)
 include(cmake/flags.cmake)
@@ -35,7 +39,6 @@ if(STACKWATCH_INSTALL)
 endif()
 
 if(top_level AND BUILD_TESTING)
-  enable_language(CXX)
   enable_testing()
   add_subdirectory(tests)
   include(bench/bench.cmake)

@@ -8,6 +8,7 @@ install(TARGETS stackwatch_shared stackwatch_static EXPORT stackwatch
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/stackwatch TYPE INCLUDE)
 install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN *.sh EXCLUDE)
 if(TARGET stackwatch_preload)
   install(TARGETS stackwatch_preload DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -33,6 +33,10 @@ endif()
 
 if(STACKWATCH_EXAMPLES)
   file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+  # Only the tests ask for a C++ compiler.
+  if(CMAKE_CXX_COMPILER_LOADED)
+    list(APPEND example_sources ${PROJECT_SOURCE_DIR}/examples/thread_pool.cc)
+  endif()
   foreach(source ${example_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(example_${name} ${source})
