@@ -4,9 +4,11 @@
 #include "base/arch/stack.h"
 #include "base/clock.h"
 #include "fault/analysis/analysis.h"
+#include "fault/analysis/subject.h"
 #include "fault/analysis/wait_kinds.h"
 #include "fault/breadcrumbs.h"
 #include "fault/crash/collect_reason.h"
+#include "fault/interrupted.h"
 #include "fault/process_snapshot.h"
 #include "fault/thread_notes.h"
 #include "fault/waits/spin_loops.h"
@@ -27,13 +29,13 @@ static bool is_aftermath(const struct swi_profile *profile, uint32_t stack, uint
 }
 
 /* The sampler goes on after a crash, and dates a wait back to before it was seen. */
-static void drop_aftermath(struct swi_profile *profile, const struct swi_fault_event *fault)
+static void drop_aftermath(struct swi_profile *profile, int tid, const struct swi_regs *regs)
 {
     size_t kept = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct swi_sample *sample = &profile->samples.at[i];
-        if (profile->threads.at[sample->thread].tid != fault->tid ||
-            !is_aftermath(profile, sample->stack, fault->regs.value[SWI_REG_PC]))
+        if (profile->threads.at[sample->thread].tid != tid ||
+            !is_aftermath(profile, sample->stack, regs->value[SWI_REG_PC]))
             profile->samples.at[kept++] = *sample;
     }
     profile->samples.count = kept;
@@ -102,14 +104,14 @@ void swi_complete_record(struct swi_profile *profile, struct swi_fault_record *r
 {
     const struct swi_process process = swi_process_of(record->pid);
     swi_snapshot_process(profile, record, regs, symbolizer);
-    if (!record->tid)
-        record->tid = swi_choose_subject(profile, record);
     swi_find_spin_loops(profile, record, &process.memory);
-    swi_add_shares(profile, record);
-    add_snapshot_samples(profile, record);
     if (symbolizer)
         swi_name_frames(profile, symbolizer, &swi_own_memory);
     swi_classify_waits(profile);
+    if (!record->tid)
+        record->tid = swi_choose_subject(profile, record);
+    swi_add_shares(profile, record);
+    add_snapshot_samples(profile, record);
 }
 
 const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
@@ -128,7 +130,10 @@ const struct swi_fault_record *swi_collect_fault(struct swi_profile *profile,
     swi_thread_notes_export(profile, record);
     swi_breadcrumbs_export(profile, record);
     if (fault->regs.known)
-        drop_aftermath(profile, fault);
+        drop_aftermath(profile, fault->tid, &fault->regs);
+    struct swi_interrupted interrupted;
+    if (swi_interrupted_get(record->pid, &interrupted))
+        drop_aftermath(profile, interrupted.tid, &interrupted.regs);
     swi_complete_record(profile, record, &fault->regs, symbolizer);
     swi_notes_complete(profile, record);
     if (site)

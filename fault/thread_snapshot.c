@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "fault/interrupted.h"
 #include "table/export.h"
 
 /* After an overflow, the innermost frames do not tell who began the recursion. */
@@ -103,6 +104,26 @@ static void take_blocked(struct swi_thread_look *look, struct swi_waits_cache *c
     }
 }
 
+/* False for any thread but the one that waits in the handler of a dump's signal. */
+static bool take_interrupted(struct swi_thread_look *look, struct swi_waits_cache *cache,
+                             struct swi_thread_state *thread)
+{
+    struct swi_interrupted before;
+    if (!swi_interrupted_get(thread->pid, &before) || before.tid != thread->tid)
+        return false;
+    take_context(look, &before.regs, thread);
+    if (before.call.running)
+        return true;
+    thread->state = SWI_STATE_BLOCKED;
+    look->call = before.call;
+    look->stack = thread->stack;
+    swi_task_progress(&look->reader->tasks, &look->task, &look->progress);
+    const struct swi_wait_query query = swi_query_of(look, cache);
+    if (before.call.number >= 0)
+        swi_probe_wait(&query, &thread->wait);
+    return true;
+}
+
 void swi_snapshot_thread(struct swi_thread_look *look, const struct swi_regs *regs,
                          struct swi_waits_cache *cache, struct swi_thread_state *thread)
 {
@@ -119,7 +140,7 @@ void swi_snapshot_thread(struct swi_thread_look *look, const struct swi_regs *re
     look->call = (struct swi_proc_syscall){.number = -1};
     if (regs)
         take_context(look, regs, thread);
-    else
+    else if (!take_interrupted(look, cache, thread))
         take_blocked(look, cache, thread);
 }
 

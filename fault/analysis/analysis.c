@@ -4,21 +4,6 @@
 #include "fault/analysis/signature.h"
 #include "fault/analysis/verdict.h"
 
-int swi_choose_subject(const struct swi_profile *profile, const struct swi_fault_record *record)
-{
-    struct swi_wait_graph graph;
-    const struct swi_thread_state *chosen = NULL;
-    swi_wait_graph_init(&graph, &profile->faults, record->threads);
-    for (size_t i = 0; !chosen && i < graph.count; i++)
-        chosen = swi_wait_graph_cycle(&graph, &graph.threads[i]);
-    if (!chosen)
-        chosen = swi_wait_graph_find(&graph, record->pid, record->pid);
-    if (!chosen)
-        chosen = graph.threads;
-    swi_wait_graph_deinit(&graph);
-    return chosen ? chosen->tid : 0;
-}
-
 static void tally_shares(struct swi_analysis *analysis)
 {
     struct swi_rows shares = analysis->record->shares;

@@ -34,9 +34,6 @@ void swi_analysis_deinit(struct swi_analysis *analysis);
 /* Whether the subject is still in the wait that took most of the window. */
 bool swi_is_still_waiting(const struct swi_analysis *analysis);
 
-/* The tid that a record without one is about: the first deadlock's, else the main thread's. */
-int swi_choose_subject(const struct swi_profile *profile, const struct swi_fault_record *record);
-
 static inline const char *swi_analysis_string(const struct swi_analysis *analysis, uint32_t id)
 {
     return swi_profile_string(analysis->profile, id);

@@ -48,13 +48,33 @@ bool swi_idles_unseen(const struct swi_analysis *analysis)
     return false;
 }
 
+/* A listener, or a datagram socket that takes all comers. A Unix socket shows no peer either way.
+ */
+static bool has_no_peer(const struct swi_profile *profile, const struct swi_descriptor *descriptor)
+{
+    return descriptor->protocol && !descriptor->remote &&
+           strcmp(swi_profile_string(profile, descriptor->protocol), "unix") != 0;
+}
+
+bool swi_waits_for_clients(const struct swi_profile *profile, const struct swi_wait *wait)
+{
+    const char *call = swi_profile_string(profile, wait->syscall);
+    bool receives = waits_for_events(call) || strstr(call, "recv");
+    for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors))
+        if (receives && has_no_peer(profile, descriptor))
+            return true;
+    return strstr(call, "accept") || strstr(call, "epoll");
+}
+
 bool swi_is_lock_hang(const struct swi_analysis *analysis)
 {
     const struct swi_thread_state *subject = analysis->subject;
     if (!subject || (!subject->wait.holders.count && !subject->wait.readers))
         return false;
-    /* The threads of some servers take turns to accept, and the idle ones queue for a lock. */
+    /* The threads or processes of some servers take turns to accept, and the idle ones queue for a
+     * lock. That cannot be ruled out for a holder in a process that we cannot look at. */
     const struct swi_thread_state *holder = swi_wait_graph_next(&analysis->graph, subject);
-    const char *call = holder ? swi_analysis_string(analysis, holder->wait.syscall) : "";
-    return !strstr(call, "accept") && !strstr(call, "epoll");
+    if (!holder || holder->denial)
+        return !subject->wait.shared || !subject->wait.holders.count;
+    return !swi_waits_for_clients(analysis->profile, &holder->wait);
 }

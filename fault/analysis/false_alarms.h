@@ -9,6 +9,9 @@
  * library did not see. */
 bool swi_idles_unseen(const struct swi_analysis *analysis);
 
+/* Whether it is how an idle server waits. */
+bool swi_waits_for_clients(const struct swi_profile *profile, const struct swi_wait *wait);
+
 /* For a long wait for a lock: whether the thread still waits, and not merely for its turn to wait
  * for the next client. */
 bool swi_is_lock_hang(const struct swi_analysis *analysis);

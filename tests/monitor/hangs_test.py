@@ -148,7 +148,7 @@ def every_kind_of_wait(c: Case) -> None:
                               .partition("Other threads")[2])):
             break
     for name, words in waits.items():
-        expect(f"^{name} {TID}, {words}:$", text)
+        expect(f"^(Thread )?{name} {TID}(,| is) {words}:$", text)
     assert not list(c.dir.glob("hang-*")), "none of this is a deadlock"
 
 
