@@ -149,3 +149,11 @@ void swi_make_emergency_report(struct swi_emergency_report *log)
     if (symbolizer)
         swi_symbolizer_destroy(symbolizer);
 }
+
+void swi_flush_before_death(void)
+{
+    struct swi_runtime_threads *threads = swi_runtime_threads_to_ask();
+    if (threads)
+        swi_mailbox_call(&threads->reporter_box, swi_monitor_settings.flush_captures, NULL,
+                         swi_now() + SWI_SECOND);
+}

@@ -30,4 +30,7 @@ bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, vo
 /* Only from such a `work`. */
 void swi_make_emergency_report(struct swi_emergency_report *log);
 
+/* Has the reporter write out the captures, and waits a second at most. */
+void swi_flush_before_death(void);
+
 #endif

@@ -30,6 +30,7 @@ struct open_incident {
     unsigned generation;
     struct swi_log_name name;
     bool is_shared; /* that log is of another stall with the same cause */
+    struct swi_holder cause;
     int error;
     struct swi_bytes text; /* kept only for stderr */
     char verdict[SWI_VERDICT_BYTES];
@@ -113,11 +114,12 @@ static void deliver(void *argument)
     struct open_incident *item = argument;
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
-    bool is_new_fault = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
+    bool is_of_signal = kind == SWI_NEWS_DUMP && !item->incident.dump_request;
+    bool is_new_fault = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK || is_of_signal;
     if (is_current(item) && (item->error || (settings->announce && is_new_fault &&
                                              item->name.text[0] && !item->is_shared)))
         swi_log_to_stderr(&settings->dir, &item->name, item->error, item->verdict, &item->text);
-    if (is_current(item) && settings->tell) {
+    if (is_current(item) && settings->tell && !is_of_signal) {
         char path[SWI_LOG_DIR_BYTES + SWI_LOG_NAME_BYTES];
         swi_log_path(path, sizeof path, &settings->dir, &item->name);
         if (settings->crashes)
@@ -202,17 +204,21 @@ static bool is_confirmed(const struct swi_incident *incident, const struct swi_a
         return analysis->cycle;
     if (incident->kind != SWI_NEWS_HANG)
         return true;
-    if (incident->cause_tid)
+    if (incident->is_lock_wait)
         return swi_is_lock_hang(analysis);
     return !incident->loop.fd || !swi_idles_unseen(analysis);
 }
 
 static void save_or_share(struct open_incident *item, const struct swi_analysis *analysis)
 {
-    const struct swi_stall_log *same =
-        item->incident.kind == SWI_NEWS_HANG && !analysis->record->late_ns
-            ? swi_stall_logs_find_cause(&incidents.logged.stalls, analysis)
-            : NULL;
+    const struct swi_chain *chain = &analysis->chain;
+    const struct swi_stall_log *same = NULL;
+    if (item->incident.kind == SWI_NEWS_HANG && !analysis->record->late_ns && chain->count) {
+        item->cause = (struct swi_holder){.pid = chain->at[chain->count - 1]->pid,
+                                          .tid = chain->at[chain->count - 1]->tid};
+        same = swi_stall_logs_find_cause(&incidents.logged.stalls, analysis,
+                                         item->incident.is_lock_wait);
+    }
     item->is_shared = same != NULL;
     if (same)
         item->name = same->name;
@@ -233,7 +239,7 @@ static bool investigate(struct open_incident *item, bool may_log)
     bool first_news = kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK;
     bool repeat = first_news && analysis->cycle && cycle_was_logged(analysis);
     bool real = is_confirmed(&item->incident, analysis) &&
-                !(repeat && (kind == SWI_NEWS_DEADLOCK || item->incident.cause_tid));
+                !(repeat && (kind == SWI_NEWS_DEADLOCK || item->incident.is_lock_wait));
     if (!gathered)
         item->error = -ENOMEM;
     else if (item->name.text[0])
@@ -288,7 +294,7 @@ static bool begin_stall(struct open_incident *item)
     note_lateness(incident);
     /* A stall that the rate limit holds back must cost little, so it is not looked into. */
     if (!log.is_false_alarm && !take_turn_to_log(&incident->fault))
-        return true;
+        return !incident->is_lock_wait;
     log.is_false_alarm = log.is_false_alarm || !investigate(item, true);
     if ((log.is_false_alarm || item->is_shared) &&
         swi_rate_limit_take(&incidents.logged.free_looks, swi_now(), FREE_LOOK_INTERVAL)) {
@@ -297,7 +303,10 @@ static bool begin_stall(struct open_incident *item)
     }
     log.name = item->name;
     log.is_shared = item->is_shared;
-    log.cause_tid = incident->cause_tid;
+    log.is_lock_wait = incident->is_lock_wait;
+    log.cause = item->cause;
+    /* The program has heard of that cause, and has not asked about this thread. */
+    log.is_false_alarm |= log.is_shared && log.is_lock_wait;
     swi_stall_logs_add(&incidents.logged.stalls, &log);
     return !log.is_false_alarm;
 }
@@ -308,7 +317,7 @@ static bool follow_stall(struct open_incident *item)
     struct swi_stall_log *entry =
         swi_stall_logs_find(&incidents.logged.stalls, incident->stall, incident->fault.since_ns);
     if (!entry)
-        return true;
+        return !incident->is_lock_wait;
     const struct swi_stall_log log = *entry;
     if (incident->kind == SWI_NEWS_RECOVERED)
         *entry = (struct swi_stall_log){0};
@@ -344,7 +353,7 @@ static void handle(void *argument)
         is_current(item) && (item->incident.fault.kind == SWI_FAULT_HANG ? handle_stall(item)
                                                                          : investigate(item, true));
     swi_reserve_close(reserve);
-    if (tell && kind == SWI_NEWS_DUMP)
+    if (tell && item->incident.dump_request)
         answer(item);
     if (tell && settings->abort_on_hang && !item->incident.was_missed &&
         (kind == SWI_NEWS_HANG || kind == SWI_NEWS_DEADLOCK)) {
@@ -390,8 +399,18 @@ bool swi_incident_raise(const struct swi_incident *incident)
     return false;
 }
 
+/* A program may stop the monitor right after a stall, whose log must still be complete. */
+static void log_untold(void *argument)
+{
+    struct open_incident *item = argument;
+    if (is_current(item) && item->incident.fault.kind == SWI_FAULT_HANG)
+        handle_stall(item);
+    close_incident(item);
+}
+
 void swi_incidents_cancel(void)
 {
+    drain(&incidents.to_reporter, log_untold);
     __atomic_fetch_add(&incidents.generation, 1, __ATOMIC_RELAXED);
     memset(&incidents.logged, 0, sizeof incidents.logged);
 }

@@ -15,16 +15,16 @@ struct swi_incident {
     struct swi_work work;
     struct swi_inferred_loop loop;
     bool was_missed; /* it had ended before it was noticed */
-    int cause_tid;   /* of a long wait for a lock: the thread at the end of its chain */
+    bool is_lock_wait;
     /* Of a dump: */
-    struct swi_dump_request_page *dump_request;
+    struct swi_dump_request_page *dump_request; /* NULL for that of a pending signal */
     uint32_t ticket;
 };
 
 /* On the collector. False if there is no room for it now. */
 bool swi_incident_raise(const struct swi_incident *incident);
 
-/* On the reporter: those under way come to nothing. */
+/* On the reporter: those under way get their logs, but the program is not told of them. */
 void swi_incidents_cancel(void);
 
 /* Waits until those under way have been logged and told. Signal-safe. */

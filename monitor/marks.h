@@ -22,6 +22,7 @@ struct swi_marked_work {
     uint64_t ended_ns; /* 0 while it is under way */
     int tid;
     struct swi_inferred_loop loop;
+    bool is_lock_wait; /* no mark, but a thread's wait for a lock */
     char name[SWI_LABEL_BYTES];
 };
 

@@ -9,9 +9,11 @@
 #include "monitor/crash/handler.h"
 #include "monitor/deadlock_poll.h"
 #include "monitor/dump_request.h"
+#include "monitor/dump_signals.h"
 #include "monitor/emergency_report.h"
 #include "monitor/incident.h"
-#include "monitor/watchdog.h"
+#include "monitor/lock_waits.h"
+#include "process/dump_signal_names.h"
 
 /* The check wakes nobody: it waits for the collector's next turn. */
 #define HANDLER_CHECK_INTERVAL (250 * SWI_MS)
@@ -21,6 +23,8 @@ static struct {
     uint64_t now_ns; /* of the poll under way */
     struct swi_watchdog watchdog;
     struct swi_deadlock_finder deadlocks;
+    struct swi_lock_waits lock_waits;
+    struct swi_pending_check pending_signals;
     struct swi_dump_request dump_request;
     uint32_t dumps_asked;
     uint64_t next_handler_check_ns;
@@ -45,8 +49,10 @@ static void raise_stall(struct swi_incident *incident, enum swi_news_kind kind)
 
 static void tell_of_stall(enum swi_stall_news news, const struct swi_marked_work *marked)
 {
-    struct swi_incident incident = {
-        .stall = marked->stall, .loop = marked->loop, .was_missed = news == SWI_STALL_MISSED};
+    struct swi_incident incident = {.stall = marked->stall,
+                                    .loop = marked->loop,
+                                    .is_lock_wait = marked->is_lock_wait,
+                                    .was_missed = news == SWI_STALL_MISSED};
     if (news == SWI_STALL_BEGAN || news == SWI_STALL_MISSED)
         raise_stall(&incident, SWI_NEWS_HANG);
     if (news == SWI_STALL_GOES_ON)
@@ -76,6 +82,16 @@ static void answer_dump_request(void)
         monitor.dumps_asked = asked;
 }
 
+static void dump_on_pending_signal(void)
+{
+    int number = swi_find_pending_signal(&monitor.pending_signals, monitor.now_ns);
+    if (!number)
+        return;
+    struct swi_incident incident = {.kind = SWI_NEWS_DUMP, .fault.kind = SWI_FAULT_DUMP};
+    swi_dump_signal_label(incident.fault.label, number);
+    swi_incident_raise(&incident);
+}
+
 static uint64_t watch(uint64_t now_ns)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
@@ -87,7 +103,12 @@ static uint64_t watch(uint64_t now_ns)
         swi_reserve_close(ticket);
         wake = SWI_MIN(wake, due);
     }
+    if (settings->lock_hang_after_ns && settings->sampler) {
+        uint64_t due = swi_lock_waits_poll(&monitor.lock_waits, now_ns);
+        wake = SWI_MIN(wake, due);
+    }
     answer_dump_request();
+    dump_on_pending_signal();
     if (settings->crashes)
         swi_library_history_poll(now_ns);
     if (settings->crashes && now_ns >= monitor.next_handler_check_ns) {
@@ -105,6 +126,8 @@ static void begin_watching(void *argument)
     swi_watchdog_begin(&monitor.watchdog);
     monitor.deadlocks = (struct swi_deadlock_finder){
         .after_ns = swi_monitor_settings.deadlock_after_ns, .tell = tell_of_deadlock};
+    monitor.lock_waits = (struct swi_lock_waits){swi_monitor_settings.lock_hang_after_ns,
+                                                 .watchdog = &monitor.watchdog};
     monitor.dumps_asked = 0;
     collector->watcher = watch;
     swi_reserve_set_helper(swi_gettid());
@@ -112,9 +135,13 @@ static void begin_watching(void *argument)
         swi_crash_catch_own_faults(NULL);
 }
 
-static void end_watching(void *collector)
+static void end_watching(void *argument)
 {
-    ((struct swi_collector *)collector)->watcher = NULL;
+    struct swi_collector *collector = argument;
+    monitor.now_ns = collector->stops.checked_ns;
+    if (swi_watchdog_is_behind(&monitor.watchdog))
+        swi_watchdog_poll(&monitor.watchdog, monitor.now_ns);
+    collector->watcher = NULL;
     swi_watchdog_end();
     swi_reserve_set_helper(0);
 }

@@ -32,7 +32,8 @@ struct swi_monitor_settings {
     struct swi_log_dir dir;
     size_t max_log_bytes;
     uint64_t log_interval_ns;
-    uint64_t deadlock_after_ns; /* 0: do not look for deadlocks */
+    uint64_t deadlock_after_ns;  /* 0: do not look for deadlocks */
+    uint64_t lock_hang_after_ns; /* 0: a long wait for a lock is no hang */
     bool crashes;
     bool dumps;
     bool abort_on_hang;

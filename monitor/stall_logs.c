@@ -17,14 +17,15 @@ struct swi_stall_log *swi_stall_logs_find(struct swi_stall_logs *logs,
 }
 
 const struct swi_stall_log *swi_stall_logs_find_cause(const struct swi_stall_logs *logs,
-                                                      const struct swi_analysis *analysis)
+                                                      const struct swi_analysis *analysis,
+                                                      bool is_lock_wait)
 {
     for (const struct swi_stall_log *log = logs->at; log < logs->at + SWI_COUNT_OF(logs->at);
          log++) {
+        if (!log->name.text[0] || !(is_lock_wait || log->is_lock_wait))
+            continue;
         const struct swi_thread_state *cause =
-            log->cause_tid && log->name.text[0]
-                ? swi_wait_graph_find(&analysis->graph, analysis->record->pid, log->cause_tid)
-                : NULL;
+            swi_wait_graph_find(&analysis->graph, log->cause.pid, log->cause.tid);
         if (cause && swi_chain_has(&analysis->chain, cause))
             return log;
     }

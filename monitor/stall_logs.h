@@ -12,7 +12,8 @@ struct swi_stall_log {
     struct swi_log_name name;
     bool is_false_alarm;
     bool is_shared; /* the log is that of another stall with the same cause */
-    int cause_tid;  /* of a long wait for a lock: the thread at the end of its chain */
+    bool is_lock_wait;
+    struct swi_holder cause; /* the thread at the end of its chain */
 };
 
 /* Zeroed, it is empty. When it is full, older stalls lose their follow-ups. */
@@ -27,8 +28,10 @@ void swi_stall_logs_add(struct swi_stall_logs *logs, const struct swi_stall_log 
 struct swi_stall_log *swi_stall_logs_find(struct swi_stall_logs *logs,
                                           const struct swi_stall *stall, uint64_t since_ns);
 
-/* The log of a long wait for a lock whose cause also holds up the analysed thread, or NULL. */
+/* The log of another stall whose cause also holds up the analysed thread, or NULL. Two watches or
+ * scopes never share a log, so one of the two stalls must be a wait for a lock. */
 const struct swi_stall_log *swi_stall_logs_find_cause(const struct swi_stall_logs *logs,
-                                                      const struct swi_analysis *analysis);
+                                                      const struct swi_analysis *analysis,
+                                                      bool is_lock_wait);
 
 #endif

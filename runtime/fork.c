@@ -13,6 +13,8 @@
 #include "monitor/crash/shared_action.h"
 #include "monitor/crash/signal_redelivery.h"
 #include "monitor/crash/stack_room.h"
+#include "monitor/direct_dump.h"
+#include "monitor/dump_signals.h"
 #include "monitor/emergency_report.h"
 #include "monitor/incident.h"
 #include "monitor/monitor.h"
@@ -39,7 +41,8 @@ static void (*const resets[])(void) = {
     swi_pending_fault_reset_after_fork,   swi_stack_room_reset_after_fork,
     swi_standstill_reset_after_fork,      swi_notes_reset_after_fork,
     swi_own_reasons_reset_after_fork,     swi_library_history_reset_after_fork,
-    swi_recent_reset_after_fork,          swi_marks_reset_after_fork,
+    swi_recent_reset_after_fork,          swi_direct_dump_reset_after_fork,
+    swi_dump_signals_reset_after_fork,    swi_marks_reset_after_fork,
     swi_scopes_reset_after_fork,          swi_thread_notes_reset_after_fork,
     swi_breadcrumbs_reset_after_fork,
 };

@@ -26,14 +26,6 @@ int swi_signal_after(int number, uint64_t ns)
     return timer;
 }
 
-static void flush_captures(void)
-{
-    struct swi_runtime_threads *threads = swi_runtime_threads_to_ask();
-    if (threads)
-        swi_mailbox_call(&threads->reporter_box, swi_monitor_settings.flush_captures, NULL,
-                         swi_now() + SWI_SECOND);
-}
-
 struct crash {
     const siginfo_t *info;
     const void *context;
@@ -85,7 +77,7 @@ static void write_log(struct swi_emergency_report *log, void *argument)
                           log->text.count ? &log->text : &only_facts);
     swi_vec_deinit(&log->text);
     last_logged.name = log->name;
-    flush_captures();
+    swi_flush_before_death();
 }
 
 void swi_log_crash(const siginfo_t *info, const void *context, enum swi_crash_outlook outlook)
