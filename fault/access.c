@@ -54,6 +54,15 @@ static bool is_memory_map_locked(const struct swi_tasks *tasks)
     return search.found;
 }
 
+/* Its system calls have other numbers. Each entry of the auxiliary vector begins with a small type,
+ * which has a value above it when two 32-bit words are read as one. */
+static bool is_32_bit(const struct swi_tasks *tasks)
+{
+    uint64_t words[2] = {0};
+    swi_task_read(tasks, tasks->process.tid, "auxv", (char *)words, sizeof words);
+    return words[0] > UINT32_MAX;
+}
+
 enum swi_denial swi_check_access(const struct swi_tasks *tasks)
 {
     enum { TRIES = 3 };
@@ -61,6 +70,8 @@ enum swi_denial swi_check_access(const struct swi_tasks *tasks)
     long result = swi_task_read(tasks, tasks->process.tid, "syscall", text, sizeof text);
     if (result == -EPERM || result == -EACCES)
         return explain_refusal(tasks);
+    if (is_32_bit(tasks))
+        return SWI_DENIAL_32_BIT;
     for (int attempt = 0; attempt < TRIES; attempt++) {
         if (!is_memory_map_locked(tasks))
             return SWI_DENIAL_NONE;

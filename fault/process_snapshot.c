@@ -1,12 +1,17 @@
 /* Looks at every thread of a process once. */
 #include "fault/process_snapshot.h"
 
+#include "base/clock.h"
 #include "base/sort.h"
 #include "base/sys.h"
-#include "fault/waits/descriptors.h"
+#include "fault/follow.h"
 #include "fault/waits/graph.h"
+#include "fault/waits/holders.h"
 #include "fault/waits/lock_names.h"
 #include "process/own_threads.h"
+
+/* How long the kernel's tables and other processes may hold up a log. */
+#define SEARCH_PATIENCE (150 * SWI_MS)
 
 struct listing {
     struct swi_process_set *set;
@@ -125,13 +130,15 @@ static void complete(struct swi_profile *profile, const struct swi_fault_record 
 void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *record,
                           const struct swi_regs *regs, struct swi_symbolizer *symbolizer)
 {
-    struct swi_process_set set = {.profile = profile, .record = record};
+    struct swi_waits_cache cache = {.sockets.deadline_ns = swi_now() + SEARCH_PATIENCE};
+    struct swi_process_set set = {.profile = profile, .record = record, .cache = &cache};
     if (swi_process_set_add(&set, record->pid, regs, SIZE_MAX) && record->threads.count) {
-        for (size_t i = 0; i < set.looks.count; i++)
-            swi_add_socket_addresses(profile, set.looks.at[i].task.proc_tid,
-                                     &swi_set_thread(&set, i)->wait);
+        cache.deadline_ns = cache.sockets.deadline_ns = swi_now() + SEARCH_PATIENCE;
+        cache.own_tid = record->pid == swi_getpid() ? set.looks.at[0].task.proc_tid : 0;
+        swi_follow_waits(&set);
         complete(profile, record);
     }
+    swi_waits_cache_deinit(&cache);
     if (symbolizer)
         swi_name_locks(profile, record->threads, symbolizer);
     for (size_t i = 0; i < set.count; i++)

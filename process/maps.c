@@ -31,6 +31,7 @@ bool swi_maps_parse_line(struct swi_cursor line, struct swi_mapping *mapping)
         return false;
     mapping->readable = access[0] == 'r';
     mapping->executable = access[2] == 'x';
+    mapping->shared = access[3] == 's';
     swi_take_blanks(&line);
     mapping->name = swi_take_cursor(&line, swi_cursor_left(&line));
     mapping->deleted = drop_suffix(&mapping->name, " (deleted)");

@@ -14,6 +14,7 @@ struct swi_mapping {
     uint64_t inode; /* 0 for anonymous memory */
     bool readable;
     bool executable;
+    bool shared;
     bool deleted;
     struct swi_cursor name; /* inside the line, still escaped, without " (deleted)" */
 };

@@ -130,7 +130,7 @@ bool swi_is_gvisor(void)
 
 bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
 {
-    enum { FIELDS_BEFORE_START_TIME = 16 };
+    enum { FIELDS_BEFORE_CPU_TIMES = 8, FIELDS_BEFORE_START_TIME = 7 };
     *stat = (struct swi_proc_stat){0};
     swi_take_until(&text, '(');
     /* The name may hold anything, parentheses too: it ends at the last one. */
@@ -146,6 +146,10 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
     swi_take_blanks(&text);
     struct swi_cursor group = swi_take_until(&text, ' '); /* -1 for a thread that is exiting */
     stat->group = (int)swi_take_number(&group, 10);
+    for (int field = 0; field < FIELDS_BEFORE_CPU_TIMES; field++)
+        swi_take_until(&text, ' ');
+    stat->user_ticks = swi_take_number(&text, 10);
+    stat->system_ticks = swi_take_number(&text, 10);
     for (int field = 0; field < FIELDS_BEFORE_START_TIME; field++)
         swi_take_until(&text, ' ');
     stat->start_ticks = swi_take_number(&text, 10);
@@ -164,10 +168,12 @@ void swi_proc_parse_status_line(struct swi_cursor line, struct swi_proc_status *
     /* Few of the sixty lines matter, and the collector reads them often. */
     struct swi_cursor ahead = line;
     uint8_t first = swi_take_u8(&ahead);
-    if (first != 'S' && first != 'N' && first != 'U' && first != 'v')
+    if (first != 'S' && first != 'N' && first != 'U' && first != 'T' && first != 'v')
         return;
     if (swi_take_literal(&line, "State:\t"))
         status->state = (char)swi_take_u8(&line);
+    else if (swi_take_literal(&line, "Tgid:"))
+        status->pid = (int)swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "Uid:\t") && swi_take_until(&line, '\t').size)
         status->uid = (uint32_t)swi_take_number(&line, 10);
     else if (swi_take_literal(&line, "SigQ:"))

@@ -36,8 +36,9 @@ bool swi_is_gvisor(void);
 
 struct swi_proc_stat {
     char name[SWI_THREAD_NAME_BYTES];
-    char state;           /* R, S, D, T, t, Z ... */
-    int group;            /* the process group */
+    char state; /* R, S, D, T, t, Z ... */
+    int group;  /* the process group */
+    uint64_t user_ticks, system_ticks;
     uint64_t start_ticks; /* since boot; with the tid, this identifies a thread */
 };
 
@@ -45,6 +46,7 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat);
 
 struct swi_proc_status {
     char state;
+    int pid;                  /* of the thread's process */
     uint32_t uid;             /* the effective one */
     int inner_tid;            /* the tid in the thread's own pid namespace; 0 if not given */
     uint64_t blocked_signals; /* bit n-1 for signal n */

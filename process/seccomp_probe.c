@@ -6,6 +6,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 enum { PRCTL_SET_DUMPABLE = 4 };
@@ -30,6 +31,8 @@ static void make_call(enum swi_call call)
         [SWI_CALL_FSOPEN] = {SWI_SYS_FSOPEN, 0},
         [SWI_CALL_PIPE2] = {SYS_pipe2, 0},
         [SWI_CALL_SETPRIORITY] = {SYS_setpriority, 1000},
+        [SWI_CALL_STATX] = {SYS_statx, 0},
+        [SWI_CALL_NETLINK_SOCKET] = {SYS_socket, AF_NETLINK},
     };
     swi_sys(calls[call][0], calls[call][1]);
 }

@@ -57,6 +57,7 @@ enum swi_denial {
     SWI_DENIAL_YAMA,
     SWI_DENIAL_POLICY,     /* of a security module or a container */
     SWI_DENIAL_MAP_LOCKED, /* a read of its memory would block */
+    SWI_DENIAL_32_BIT,
     SWI_DENIALS,
 };
 
@@ -126,6 +127,7 @@ struct swi_thread_state {
     uint32_t depth;
     uint8_t denial;       /* swi_denial */
     bool moved;           /* it was woken while the other processes were being looked at */
+    uint32_t wakeups;     /* while `inspect` was watching it */
     struct swi_wait wait; /* zeroed unless it is blocked or spins */
 };
 
@@ -226,7 +228,7 @@ struct swi_fault_record {
     uint64_t stall_id;  /* with the pid and tid, equal for a stall and its follow-ups; else 0 */
     uint64_t at_ns;     /* by the clock of the profile's samples */
     uint64_t window_ns; /* the shares are of this long before at_ns */
-    uint64_t length_ns; /* of a stall */
+    uint64_t length_ns; /* of a stall; of a dump, how long `inspect` has watched */
     uint64_t deadline_ns;
     /* Of a stall that had ended, at at_ns, before it could be looked at: how much later that was.
      * The threads' states are of that later time. */

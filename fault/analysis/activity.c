@@ -1,6 +1,7 @@
 /* Words for each kind of wait. */
 #include "fault/analysis/activity.h"
 
+#include "fault/analysis/process_waits.h"
 #include "fault/analysis/program_frames.h"
 #include "fault/analysis/wait_kinds.h"
 #include "report/text/text.h"
@@ -26,6 +27,11 @@ static const struct {
     [SWI_WAIT_LIBC_LOCK] = {"libc lock", "libc's internal lock", "", "a lock inside libc"},
     [SWI_WAIT_SPIN_LOCK] = {"spin lock", "spin lock", "", "a spin lock"},
     [SWI_WAIT_SPIN_LOOP] = {"spin loop", "spin loop", "", "a spin lock or a flag"},
+    [SWI_WAIT_PIPE] = {"pipe"},
+    [SWI_WAIT_SOCKET] = {"socket"},
+    [SWI_WAIT_FILE_LOCK] = {"file lock"},
+    [SWI_WAIT_CHILD] = {"child"},
+    [SWI_WAIT_FIFO_OPEN] = {"FIFO"},
 };
 
 const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait)
@@ -35,10 +41,30 @@ const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wa
                            : "blocked";
 }
 
+const char *swi_absence_words(enum swi_absence absence)
+{
+    static const char *const absences[SWI_ABSENCES] = {
+        [SWI_ABSENCE_UNKNOWN] = "could not be looked at",
+        [SWI_ABSENCE_EXITED] = "has exited",
+        [SWI_ABSENCE_ELSEWHERE] = "is in another process or has exited",
+        [SWI_ABSENCE_FORKED] = "is in another process: the lock was held at a fork",
+        [SWI_ABSENCE_CALLBACK] = "runs the program's stackwatch callback",
+        [SWI_ABSENCE_NAMESPACE] = "may be in another pid namespace",
+        [SWI_ABSENCE_LIMIT] = "was not looked at, for lack of time or room",
+    };
+    return absences[absence];
+}
+
 void swi_put_thread(struct swi_writer *out, const struct swi_analysis *analysis,
                     const struct swi_thread_state *thread)
 {
-    swi_print(out, "%s (tid %d)", swi_analysis_string(analysis, thread->name), thread->tid);
+    const char *name = swi_analysis_string(analysis, thread->name);
+    if (thread->pid == analysis->record->pid)
+        swi_print(out, "%s (tid %d)", name, thread->tid);
+    else if (thread->tid == thread->pid)
+        swi_print(out, "%s (pid %d)", name, thread->pid);
+    else
+        swi_print(out, "%s (tid %d of pid %d)", name, thread->tid, thread->pid);
 }
 
 void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, const char *lead,
@@ -83,13 +109,6 @@ void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profi
 static void put_holder(struct swi_writer *out, const struct swi_analysis *analysis,
                        const struct swi_thread_state *waiter, const struct swi_holder *holder)
 {
-    static const char *const absences[SWI_ABSENCES] = {
-        [SWI_ABSENCE_UNKNOWN] = "could not be looked at",
-        [SWI_ABSENCE_EXITED] = "has exited",
-        [SWI_ABSENCE_ELSEWHERE] = "is in another process or has exited",
-        [SWI_ABSENCE_FORKED] = "is in another process: the lock was held at a fork",
-        [SWI_ABSENCE_CALLBACK] = "runs the program's stackwatch callback",
-    };
     const struct swi_thread_state *thread =
         swi_wait_graph_find(&analysis->graph, holder->pid, holder->tid);
     if (!holder->certain)
@@ -99,13 +118,36 @@ static void put_holder(struct swi_writer *out, const struct swi_analysis *analys
     else if (thread)
         swi_put_thread(out, analysis, thread);
     else
-        swi_print(out, "thread %d, which %s", holder->tid, absences[holder->absence]);
+        swi_print(out, "thread %d, which %s", holder->tid, swi_absence_words(holder->absence));
+}
+
+/* "in read() on /mnt/a (fd 3), in disk sleep in the kernel's folio_wait_bit" */
+static void put_call(struct swi_writer *out, const struct swi_profile *profile,
+                     const struct swi_wait *wait)
+{
+    if (wait->syscall)
+        swi_print(out, "in %s()", swi_profile_string(profile, wait->syscall));
+    if (wait->name || wait->descriptors.count)
+        swi_print(out, " on %s", swi_profile_string(profile, wait->name));
+    swi_put_descriptors(out, profile, wait);
+    if (wait->disk_sleep)
+        swi_put_string(out, wait->syscall ? ", in disk sleep" : "in disk sleep");
+    if (wait->channel || !wait->syscall)
+        swi_print(out, "%sin the kernel%s%s",
+                  wait->disk_sleep ? " "
+                  : wait->syscall  ? ", "
+                                   : "",
+                  wait->channel ? "'s " : "", swi_profile_string(profile, wait->channel));
 }
 
 void swi_put_resource(struct swi_writer *out, const struct swi_profile *profile,
                       const struct swi_wait *wait)
 {
     const char *resource = wait->kind ? kinds[wait->kind].resource : NULL;
+    if (swi_wait_is_on_process(wait) || (!wait->kind && !wait->address)) {
+        put_call(out, profile, wait);
+        return;
+    }
     if (!wait->kind)
         swi_print(out, "in %s()", swi_profile_string(profile, wait->syscall));
     else if (!wait->address || !resource)
@@ -156,16 +198,15 @@ void swi_put_activity(struct swi_writer *out, const struct swi_analysis *analysi
 {
     const struct swi_wait *wait = &thread->wait;
     if (!swi_is_blocked(thread) && !wait->kind) {
-        swi_put_string(out, "running");
+        swi_put_string(out, thread->state == SWI_STATE_STOPPED ? "stopped by a signal or a debugger"
+                                                               : "running");
         swi_put_place(out, analysis->profile, " in ", thread->stack);
+    } else if (swi_wait_is_on_process(wait)) {
+        put_call(out, analysis->profile, wait);
+        swi_put_process_wait(out, analysis, thread);
     } else if (wait->kind) {
         put_known_wait(out, analysis, thread);
-    } else if (wait->syscall) {
-        swi_put_resource(out, analysis->profile, wait);
-        swi_put_string(out, wait->descriptors.count ? " on " : "");
-        swi_put_descriptors(out, analysis->profile, wait);
     } else {
-        swi_print(out, "in the kernel%s%s", wait->channel ? "'s " : "",
-                  swi_analysis_string(analysis, wait->channel));
+        swi_put_resource(out, analysis->profile, wait);
     }
 }

@@ -8,7 +8,10 @@
 /* As signatures and exports spell it: "mutex"; for SWI_WAIT_OTHER the system call, or "blocked". */
 const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait);
 
-/* "worker-2 (tid 4711)" */
+/* "has exited", to follow "which". */
+const char *swi_absence_words(enum swi_absence absence);
+
+/* "worker-2 (tid 4711)"; in another process "sort (pid 4712)" or "io (tid 4713 of pid 4712)". */
 void swi_put_thread(struct swi_writer *out, const struct swi_analysis *analysis,
                     const struct swi_thread_state *thread);
 

@@ -18,10 +18,15 @@ static int by_text(const void *a, const void *b, void *context)
     return strcmp(a, b);
 }
 
+/* A wait for another process goes by its call, whether or not that process was found. */
 static void put_wait(struct swi_writer *out, const struct swi_profile *profile,
                      const struct swi_thread_state *thread)
 {
-    swi_print(out, "%s", swi_wait_name(profile, &thread->wait));
+    const struct swi_wait *wait = &thread->wait;
+    swi_print(out, "%s",
+              swi_wait_is_on_process(wait) && wait->syscall
+                  ? swi_profile_string(profile, wait->syscall)
+                  : swi_wait_name(profile, wait));
     swi_put_signature_frames(out, profile, thread->stack);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "fault/analysis/activity.h"
+#include "fault/analysis/process_waits.h"
 #include "report/text/text.h"
 #include "report/tree.h"
 
@@ -54,6 +55,7 @@ void swi_write_involved(struct swi_writer *out, const struct swi_analysis *analy
         } else {
             swi_put_string(out, " is ");
             swi_put_activity(out, analysis, thread);
+            swi_put_search(out, analysis, thread);
         }
         if (i == 0 && is_shown(analysis->profile, thread, shown))
             swi_put_string(out, ", with the stack above.\n");
@@ -62,10 +64,12 @@ void swi_write_involved(struct swi_writer *out, const struct swi_analysis *analy
     }
 }
 
-/* Threads that wait for locks come first, then those that run. */
+/* Within a process, threads that wait for locks come first, then those that run. */
 static int by_likeness(const struct swi_thread_state *a, const struct swi_thread_state *b)
 {
-    int order = SWI_ORDER(b->wait.address, a->wait.address);
+    int order = SWI_ORDER(a->pid, b->pid);
+    if (!order)
+        order = SWI_ORDER(b->wait.address, a->wait.address);
     if (!order)
         order = SWI_ORDER(swi_is_blocked(a), swi_is_blocked(b));
     return order ? order : SWI_ORDER(a->stack, b->stack);
@@ -75,8 +79,10 @@ static int by_likeness_then_tid(const void *left, const void *right, void *conte
 {
     const struct swi_thread_state *a = *(const struct swi_thread_state *const *)left;
     const struct swi_thread_state *b = *(const struct swi_thread_state *const *)right;
-    int order = by_likeness(a, b);
-    (void)context;
+    int pid = ((const struct swi_analysis *)context)->record->pid;
+    int order = SWI_ORDER(a->pid != pid, b->pid != pid);
+    if (!order)
+        order = by_likeness(a, b);
     return order ? order : SWI_ORDER(a->tid, b->tid);
 }
 
@@ -84,7 +90,7 @@ static bool same_call(const struct swi_faults *faults, const struct swi_wait *a,
                       const struct swi_wait *b)
 {
     const struct swi_descriptor *rows = faults->descriptors.at;
-    return a->syscall == b->syscall && a->channel == b->channel &&
+    return a->syscall == b->syscall && a->channel == b->channel && a->name == b->name &&
            a->descriptors_left_out == b->descriptors_left_out &&
            a->descriptors.count == b->descriptors.count &&
            (!a->descriptors.count ||
@@ -122,7 +128,7 @@ void swi_write_other_threads(struct swi_writer *out, const struct swi_analysis *
     for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads))
         if (!swi_chain_has(&analysis->chain, thread) && swi_vec_push(&others))
             others.at[others.count - 1] = thread;
-    swi_sort(others.at, others.count, sizeof *others.at, by_likeness_then_tid, NULL);
+    swi_sort(others.at, others.count, sizeof *others.at, by_likeness_then_tid, (void *)analysis);
     if (others.count)
         swi_print(out, "\nOther threads (%zu):\n", others.count);
     size_t at = 0;

@@ -1,141 +1,169 @@
 /* The probe for system calls that wait on descriptors. */
 #include "fault/waits/descriptors.h"
 
-#include "base/arch/syscalls.h"
-#include "base/sys.h"
-#include "base/writer.h"
-#include "fault/waits/probes.h"
-#include "process/memory.h"
-
 #include <poll.h>
 
-enum { POLLED_KEPT = 3 };
+/* A thread that waits on more is an event loop, and waits for nobody in particular. */
+enum { SHOWN_MAX = 3, FOLLOWED_MAX = 12 };
 
-struct socket_search {
-    struct swi_profile *profile;
-    struct swi_descriptor *descriptor;
-    const char *protocol;
-    uint64_t inode;
+struct awaited_set {
+    const struct swi_wait_query *query;
+    struct swi_awaited at[FOLLOWED_MAX];
+    uint32_t count; /* of them all, so it may exceed the array */
 };
 
-/* /proc/net has addresses as hex words in the machine's byte order. */
-static uint32_t add_endpoint(struct swi_profile *profile, struct swi_cursor field)
+void swi_add_descriptor(const struct swi_wait_query *query, struct swi_wait *wait, int fd)
 {
-    char text[64];
-    struct swi_writer out = swi_writer_to_buffer(text, sizeof text);
-    struct swi_cursor hex = swi_take_until(&field, ':');
-    bool six = hex.size > 8;
-    swi_put_string(&out, six ? "[" : "");
-    for (bool first = true; swi_cursor_left(&hex); first = false) {
-        struct swi_cursor digits = swi_take_cursor(&hex, 8);
-        uint32_t word = __builtin_bswap32((uint32_t)swi_take_number(&digits, 16));
-        if (six)
-            swi_print(&out, "%s%x:%x", first ? "" : ":", word >> 16, word & 0xffff);
-        else
-            swi_print(&out, "%u.%u.%u.%u", word >> 24, word >> 16 & 255, word >> 8 & 255,
-                      word & 255);
-    }
-    swi_print(&out, "%s:%u", six ? "]" : "", (unsigned)swi_take_number(&field, 16));
-    return swi_profile_add_string(profile, text);
+    char target[SWI_FD_TARGET_BYTES];
+    struct swi_file_key file = swi_file_key_of(swi_fd_target(swi_query_fd(query, fd), target));
+    struct swi_descriptor *row =
+        swi_rows_push(&query->profile->faults.descriptors, &wait->descriptors);
+    if (!row)
+        return;
+    *row = (struct swi_descriptor){fd, .target = swi_profile_add_string(query->profile, target)};
+    if (file.type == SWI_FILE_SOCKET && query->cache)
+        swi_describe_socket(query, file.key, row);
 }
 
-static bool visit_socket(void *context, struct swi_cursor line)
+static void add_awaited(struct awaited_set *set, int fd, bool writes)
 {
-    enum { UNIX_INODE = 6, UNIX_PATH = 7, LOCAL = 1, REMOTE = 2, INODE = 9 };
-    const struct socket_search *search = context;
-    bool is_unix = strcmp(search->protocol, "unix") == 0;
-    struct swi_cursor fields[INODE + 1];
-    for (size_t i = 0; i < SWI_COUNT_OF(fields); i++) {
-        swi_take_blanks(&line);
-        fields[i] = swi_take_until(&line, is_unix && i == UNIX_PATH ? '\n' : ' ');
-    }
-    if (swi_take_number(&fields[is_unix ? UNIX_INODE : INODE], 10) != search->inode)
+    if (fd >= 0 && set->count++ < FOLLOWED_MAX)
+        set->at[set->count - 1] =
+            (struct swi_awaited){.fd = swi_query_fd(set->query, fd), .writes = writes};
+}
+
+static void list_polled(struct awaited_set *set)
+{
+    const uint64_t *args = set->query->call->args;
+    struct pollfd polled[FOLLOWED_MAX];
+    uint32_t read = SWI_MIN((uint32_t)args[1], (uint32_t)FOLLOWED_MAX);
+    if (!swi_memory_read(swi_query_memory(set->query), args[0], polled, read * sizeof *polled))
+        return;
+    for (size_t i = 0; i < read; i++)
+        add_awaited(set, polled[i].fd, polled[i].events & POLLOUT);
+    if ((uint32_t)args[1] > read && set->count == read)
+        set->count = (uint32_t)args[1];
+    else if ((uint32_t)args[1] > read)
+        set->count = 0; /* unused entries hide how many there are */
+}
+
+static void list_selected(struct awaited_set *set)
+{
+    enum { WORD_BITS = 64, FDS_MAX = 1024 };
+    const uint64_t *args = set->query->call->args;
+    uint64_t sets[2][FDS_MAX / WORD_BITS] = {0}; /* to read, and to write */
+    uint32_t limit = (uint32_t)args[0];
+    for (size_t i = 0; i < 2 && limit <= FDS_MAX; i++)
+        if (args[1 + i])
+            swi_memory_read(swi_query_memory(set->query), args[1 + i], sets[i],
+                            (limit + WORD_BITS - 1) / WORD_BITS * sizeof **sets);
+    for (uint32_t fd = 0; fd < limit && limit <= FDS_MAX; fd++)
+        if ((sets[0][fd / WORD_BITS] | sets[1][fd / WORD_BITS]) >> fd % WORD_BITS & 1)
+            add_awaited(set, (int)fd, sets[1][fd / WORD_BITS] >> fd % WORD_BITS & 1);
+}
+
+static bool add_epoll_member(void *context, struct swi_cursor line)
+{
+    struct awaited_set *set = context;
+    if (!swi_take_literal(&line, "tfd:"))
         return true;
-    struct swi_descriptor *found = search->descriptor;
-    found->protocol = swi_profile_add_string(search->profile, search->protocol);
-    if (is_unix) {
-        found->local = swi_profile_add_text(search->profile, (const char *)fields[UNIX_PATH].start,
-                                            fields[UNIX_PATH].size);
-    } else {
-        found->local = add_endpoint(search->profile, fields[LOCAL]);
-        found->remote = add_endpoint(search->profile, fields[REMOTE]);
+    int fd = (int)swi_take_number(&line, 10);
+    swi_take_until(&line, ':');
+    add_awaited(set, fd, swi_take_number(&line, 16) & POLLOUT);
+    return set->count <= FOLLOWED_MAX;
+}
+
+static bool has_timeout(const struct swi_wait_query *query)
+{
+    const uint64_t *args = query->call->args;
+    return swi_call_is_among(query, " poll ")                     ? (int)args[2] >= 0
+           : swi_call_is_among(query, " epoll_wait epoll_pwait ") ? (int)args[3] >= 0
+           : swi_call_is_among(query, " ppoll ")                  ? args[2] != 0
+           : swi_call_is_among(query, " epoll_pwait2 ")
+               ? args[3] != 0
+               : swi_call_is_among(query, " select pselect6 ") && args[4];
+}
+
+static bool probe_awaited(const struct swi_wait_query *query, const struct swi_awaited *awaited,
+                          struct swi_wait *wait)
+{
+    return swi_probe_pipe(query, awaited, wait) || swi_probe_socket(query, awaited, wait) ||
+           swi_probe_pidfd(query, awaited, wait);
+}
+
+/* Reads what each descriptor is. False if the set is a server's. */
+static bool identify(struct awaited_set *set)
+{
+    bool listens = false;
+    for (size_t i = 0; i < set->count; i++) {
+        char target[SWI_FD_TARGET_BYTES];
+        set->at[i].file = swi_file_key_of(swi_fd_target(set->at[i].fd, target));
+        listens |= swi_is_listening(set->query, set->at[i].file);
+    }
+    return !listens;
+}
+
+/* Of several descriptors, the wait is described by the first that leads to another process. One
+ * that cannot be written says more than one with nothing to read. */
+static bool follow_one_of(const struct awaited_set *set, struct swi_wait *wait)
+{
+    for (int writes = 1; writes >= 0; writes--) {
+        for (size_t i = 0; i < set->count; i++) {
+            struct swi_wait trial = *wait;
+            if (set->at[i].writes != writes || !probe_awaited(set->query, &set->at[i], &trial) ||
+                !trial.holders.count)
+                continue;
+            *wait = trial;
+            swi_add_descriptor(set->query, wait, set->at[i].fd.number);
+            wait->descriptors_left_out = set->count - 1;
+            return true;
+        }
     }
     return false;
 }
 
-static void find_socket(struct socket_search *search, int proc_tid)
+static void probe_set(struct awaited_set *set, bool is_epoll, struct swi_wait *wait)
 {
-    static const char *const protocols[] = {"unix", "tcp", "tcp6", "udp", "udp6"};
-    for (size_t i = 0; i < SWI_COUNT_OF(protocols) && !search->descriptor->protocol; i++) {
-        char buffer[4096];
-        search->protocol = protocols[i];
-        char file[16];
-        swi_thread_path(&swi_own_process, proc_tid,
-                        swi_format(file, sizeof file, "net/%s", protocols[i]), buffer);
-        int fd = swi_open(AT_FDCWD, buffer, O_RDONLY);
-        if (fd >= 0)
-            swi_each_line(fd, buffer, sizeof buffer, visit_socket, search);
-        swi_close(&fd);
+    const struct swi_wait_query *query = set->query;
+    bool is_single = set->count == 1 && !is_epoll;
+    if (query->cache && set->count <= FOLLOWED_MAX && (is_single || query->following) &&
+        identify(set)) {
+        if (is_single)
+            probe_awaited(query, set->at, wait);
+        else if (follow_one_of(set, wait))
+            return;
     }
-}
-
-void swi_add_socket_addresses(struct swi_profile *profile, int proc_tid,
-                              const struct swi_wait *wait)
-{
-    for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors)) {
-        const char *target = swi_profile_string(profile, descriptor->target);
-        struct swi_cursor text = swi_cursor(target, strlen(target));
-        if (swi_take_literal(&text, "socket:["))
-            find_socket(
-                &(struct socket_search){profile, descriptor, .inode = swi_take_number(&text, 10)},
-                proc_tid);
+    if (is_epoll) {
+        swi_add_descriptor(query, wait, (int)query->call->args[0]);
+        return;
     }
-}
-
-static void add_descriptor(const struct swi_wait_query *query, struct swi_wait *wait, int fd)
-{
-    char file[24];
-    char path[SWI_PROC_PATH_BYTES];
-    char target[256];
-    swi_format(file, sizeof file, "fd/%d", fd);
-    swi_read_link(AT_FDCWD, swi_thread_path(&query->tasks->process, query->proc_tid, file, path),
-                  target, sizeof target);
-    struct swi_descriptor *row =
-        swi_rows_push(&query->profile->faults.descriptors, &wait->descriptors);
-    if (row)
-        *row =
-            (struct swi_descriptor){fd, .target = swi_profile_add_string(query->profile, target)};
-}
-
-static void add_polled(const struct swi_wait_query *query, struct swi_wait *wait)
-{
-    struct pollfd polled[POLLED_KEPT];
-    uint32_t count = (uint32_t)query->call->args[1];
-    size_t wanted = SWI_MIN(count, (uint32_t)POLLED_KEPT) * sizeof *polled;
-    const struct swi_memory *memory = swi_query_memory(query);
-    size_t kept =
-        memory->read(memory->context, query->call->args[0], polled, wanted) / sizeof *polled;
-    for (size_t i = 0; i < kept; i++)
-        add_descriptor(query, wait, polled[i].fd);
-    wait->descriptors_left_out = count - wait->descriptors.count;
-}
-
-static bool is_among(const char *name, const char *list)
-{
-    char word[40];
-    return name && strstr(list, swi_format(word, sizeof word, " %s ", name));
+    for (size_t i = 0; i < SWI_MIN(set->count, (uint32_t)SHOWN_MAX); i++)
+        swi_add_descriptor(query, wait, set->at[i].fd.number);
+    wait->descriptors_left_out = set->count - wait->descriptors.count;
 }
 
 bool swi_probe_descriptors(const struct swi_wait_query *query, struct swi_wait *wait)
 {
-    const char *name = swi_syscall_name(query->call->number);
-    if (is_among(name, " read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 "
-                       "recvfrom sendto recvmsg sendmsg recvmmsg sendmmsg accept accept4 connect "
-                       "fsync fdatasync syncfs sync_file_range flock fcntl ioctl ftruncate "
-                       "fallocate getdents64 sendfile splice copy_file_range epoll_wait "
-                       "epoll_pwait epoll_pwait2 io_uring_enter "))
-        add_descriptor(query, wait, (int)query->call->args[0]);
-    else if (is_among(name, " poll ppoll "))
-        add_polled(query, wait);
+    struct awaited_set set = {.query = query};
+    int first = (int)query->call->args[0];
+    bool is_epoll = swi_call_is_among(query, " epoll_wait epoll_pwait epoll_pwait2 ");
+    if (swi_call_is_among(query, " read readv preadv2 recvfrom recvmsg recvmmsg "))
+        add_awaited(&set, first, false);
+    else if (swi_call_is_among(query, " write writev pwritev2 sendto sendmsg sendmmsg connect "))
+        add_awaited(&set, first, true);
+    else if (swi_call_is_among(query, " poll ppoll "))
+        list_polled(&set);
+    else if (swi_call_is_among(query, " select pselect6 "))
+        list_selected(&set);
+    else if (is_epoll && query->following)
+        swi_fd_each_info(swi_query_fd(query, first), add_epoll_member, &set);
+    else if (swi_call_is_among(query, " pread64 pwrite64 preadv pwritev accept accept4 fsync "
+                                      "fdatasync syncfs sync_file_range fcntl ioctl ftruncate "
+                                      "fallocate getdents64 sendfile splice copy_file_range "
+                                      "io_uring_enter "))
+        swi_add_descriptor(query, wait, first);
+    wait->timed = has_timeout(query);
+    if (set.count || is_epoll)
+        probe_set(&set, is_epoll, wait);
     return wait->descriptors.count != 0;
 }

@@ -2,9 +2,11 @@
  * that wait for it. Each thread that is left leads to a cycle, which the second pass finds. */
 #include "fault/waits/graph.h"
 
-/* Threads go by number here: their index plus one, with 0 for none. */
+/* Threads go by number here: their index plus one, with 0 for none. After them comes a node for
+ * each process, which waits for any one of its threads. */
 struct swi_graph_node {
     bool can_go_on;
+    uint32_t process;
     uint32_t next;         /* its first holder */
     uint32_t first_waiter; /* an edge */
     uint32_t pending;      /* the next on the list of threads whose waiters are still to clear */
@@ -50,22 +52,48 @@ static void clear(struct search *search, uint32_t number)
     search->pending = number;
 }
 
+static void add_edge(struct search *search, uint32_t waiter, uint32_t holder)
+{
+    struct edge *edge = swi_vec_push(&search->edges);
+    if (!edge) {
+        clear(search, waiter);
+        return;
+    }
+    *edge = (struct edge){waiter, search->nodes[holder].first_waiter};
+    search->nodes[holder].first_waiter = (uint32_t)search->edges.count;
+}
+
+/* The threads of one process follow each other. */
+static void add_processes(const struct swi_wait_graph *graph, struct search *search)
+{
+    uint32_t process = (uint32_t)graph->count;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        process += !i || graph->threads[i].pid != graph->threads[i - 1].pid;
+        search->nodes[i + 1].process = process;
+        add_edge(search, process, i + 1);
+    }
+}
+
+static bool may_end_otherwise(const struct swi_thread_state *thread)
+{
+    const struct swi_wait *wait = &thread->wait;
+    return wait->timed || !wait->holders.count || wait->search || wait->descriptors_left_out ||
+           thread->moved;
+}
+
 static void add_edges(const struct swi_wait_graph *graph, struct search *search, uint32_t waiter)
 {
     const struct swi_wait *wait = &thread_of(graph, waiter)->wait;
-    if (wait->timed || !wait->holders.count)
+    if (may_end_otherwise(thread_of(graph, waiter)))
         clear(search, waiter);
     for (SWI_EACH_ROW(holder, &graph->faults->holders, wait->holders)) {
         uint32_t number = number_of(graph, holder->pid, holder->tid);
-        struct edge *edge = number && holder->certain ? swi_vec_push(&search->edges) : NULL;
         if (!search->nodes[waiter].next)
             search->nodes[waiter].next = number;
-        if (!edge) {
+        if (number && holder->certain)
+            add_edge(search, waiter, holder->any_thread ? search->nodes[number].process : number);
+        else
             clear(search, waiter);
-            continue;
-        }
-        *edge = (struct edge){waiter, search->nodes[number].first_waiter};
-        search->nodes[number].first_waiter = (uint32_t)search->edges.count;
     }
 }
 
@@ -109,9 +137,10 @@ bool swi_wait_graph_init(struct swi_wait_graph *graph, const struct swi_faults *
         whole &= swi_idmap_set(&graph->numbers,
                                swi_idmap_pair((uint32_t)thread->pid, (uint32_t)thread->tid), i + 1);
     }
-    struct search search = {.nodes = swi_vec_grow(&graph->nodes, graph->count + 1)};
+    struct search search = {.nodes = swi_vec_grow(&graph->nodes, 2 * graph->count + 1)};
     if (!search.nodes)
         return false;
+    add_processes(graph, &search);
     for (uint32_t number = 1; number <= threads.count; number++)
         add_edges(graph, &search, number);
     clear_waiters(&search);

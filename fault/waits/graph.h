@@ -30,15 +30,21 @@ const struct swi_thread_state *swi_wait_graph_find(const struct swi_wait_graph *
 const struct swi_thread_state *swi_wait_graph_next(const struct swi_wait_graph *graph,
                                                    const struct swi_thread_state *thread);
 
-/* A thread is deadlocked if its wait has no timeout, and all its holders are certain and deadlocked
- * too. Returns the first thread of the cycle that it is in or waits for; NULL for any other thread,
- * and for NULL. */
+/* A thread is deadlocked if its wait has no timeout, and all its holders are known, certain and
+ * deadlocked too. A holder that is a whole process is so if all its threads are. Returns the first
+ * thread of the cycle that it is in or waits for; NULL for any other thread, and for NULL. */
 const struct swi_thread_state *swi_wait_graph_cycle(const struct swi_wait_graph *graph,
                                                     const struct swi_thread_state *thread);
 
 /* A number that is equal for one cycle, from whichever of its threads it is taken. */
 uint64_t swi_wait_graph_cycle_id(const struct swi_wait_graph *graph,
                                  const struct swi_thread_state *cycle);
+
+/* Whether it is a wait in a system call that another process can end. */
+static inline bool swi_wait_is_on_process(const struct swi_wait *wait)
+{
+    return wait->kind >= SWI_WAIT_PIPE && wait->kind <= SWI_WAIT_FIFO_OPEN;
+}
 
 enum { SWI_CHAIN_MAX = 16 };
 

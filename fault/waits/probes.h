@@ -35,6 +35,9 @@ swi_wait_probe swi_probe_lock;
 swi_wait_probe swi_probe_musl_mutex;
 swi_wait_probe swi_probe_ownerless;
 swi_wait_probe swi_probe_futex;
+swi_wait_probe swi_probe_file_lock;
+swi_wait_probe swi_probe_child;
+swi_wait_probe swi_probe_open;
 swi_wait_probe swi_probe_descriptors;
 
 /* *wait starts zeroed. */
