@@ -8,6 +8,7 @@
 #include "runtime/lperf_state.h"
 #include "runtime/recorders.h"
 #include "runtime/runtime.h"
+#include "sampler/cpu_budget.h"
 
 #include <stackwatch/lperf.h>
 #include <stackwatch/stackwatch.h>
@@ -83,8 +84,11 @@ static int sample(const int *tids, size_t tid_count, int freq_hz, int duration_m
 {
     if (check_room() < 0)
         return -ENOSPC;
-    const struct sw_sampler_opts opts = {
-        .size = sizeof opts, .tids = tids, .tid_count = tid_count, .freq_hz = (uint32_t)freq_hz};
+    const struct sw_sampler_opts opts = {.size = sizeof opts,
+                                         .tids = tids,
+                                         .tid_count = tid_count,
+                                         .freq_hz = (uint32_t)freq_hz,
+                                         .cpu_budget_ms = SWI_BUDGET_FULL_RATE / 1000};
     struct sw_sampler *sampler;
     int result = sw_sampler_create(&opts, &sampler);
     if (result < 0)

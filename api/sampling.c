@@ -31,6 +31,8 @@ static int check_opts(const struct sw_sampler_opts *opts)
         return swi_refuse(-EINVAL, "freq_hz is %u; give 1 to %d", opts->freq_hz, FREQ_MAX);
     if (opts->max_depth > SWI_DEPTH_MAX)
         return swi_refuse(-EINVAL, "max_depth is %u; give 1 to %d", opts->max_depth, SWI_DEPTH_MAX);
+    if (opts->cpu_budget_ms > 1000)
+        return swi_refuse(-EINVAL, "cpu_budget_ms is %lu; give 1 to 1000", opts->cpu_budget_ms);
     if (opts->engine > SW_ENGINE_TIMER)
         return swi_refuse(-EINVAL, "engine is %u; give an sw_engine", opts->engine);
     if (opts->flags & ~known)

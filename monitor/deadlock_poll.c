@@ -6,6 +6,7 @@
 #include "fault/waits/graph.h"
 #include "fault/waits/locks.h"
 #include "fault/waits/probes.h"
+#include "monitor/focus.h"
 
 /* The threads that may wait for ever, and their waits. */
 struct waiters {
@@ -51,7 +52,7 @@ static void probe_waiters(struct waiters *waiters, struct swi_sampler *sampler)
             since ? swi_rows_push(&waiters->profile.faults.threads, &waiters->threads) : NULL;
         if (!row)
             return;
-        *since = thread->moved_ns;
+        *since = thread->wait_began_ns;
         *row = (struct swi_thread_state){query.pid, thread->task.tid, .wait = wait};
     }
 }
@@ -82,6 +83,11 @@ static bool is_known(const struct swi_deadlock_finder *finder, uint64_t hash)
     return false;
 }
 
+static void set_due(struct swi_deadlock_finder *finder, uint64_t due_ns)
+{
+    finder->due_ns = finder->due_ns ? SWI_MIN(finder->due_ns, due_ns) : due_ns;
+}
+
 static void search(struct swi_deadlock_finder *finder, const struct waiters *waiters,
                    const struct swi_wait_graph *graph, uint64_t now)
 {
@@ -98,27 +104,74 @@ static void search(struct swi_deadlock_finder *finder, const struct waiters *wai
             SWI_MIN(cycle.newest_ns + finder->after_ns, cycle.oldest_ns + 5 * finder->after_ns);
         if (is_known(finder, id) || (now >= due && finder->tell(thread->tid, cycle.newest_ns)))
             found[count++] = id;
-        else if (due > now)
-            finder->next_ns = SWI_MIN(finder->next_ns, due);
+        else
+            set_due(finder, due > now ? due : now + finder->after_ns / 2);
     }
     memcpy(finder->known, found, count * sizeof *found);
     finder->known_count = count;
 }
 
-uint64_t swi_find_deadlocks(struct swi_deadlock_finder *finder, struct swi_sampler *sampler,
-                            uint64_t now_ns)
+static void note_holders(struct swi_deadlock_finder *finder, const struct swi_wait_graph *graph)
 {
-    if (now_ns < finder->next_ns)
-        return finder->next_ns;
-    /* Often enough to see a cycle before it is due, and then to wake for just that moment. */
-    finder->next_ns = now_ns + SWI_MAX(finder->after_ns * 3 / 4, 10 * SWI_MS);
+    for (size_t i = 0; i < graph->count && finder->holder_count < SWI_COUNT_OF(finder->holders);
+         i++) {
+        int tid = graph->faults->holders.at[graph->threads[i].wait.holders.first].tid;
+        bool repeats = finder->holder_count && finder->holders[finder->holder_count - 1] == tid;
+        if (!repeats && !swi_wait_graph_next(graph, &graph->threads[i]))
+            finder->holders[finder->holder_count++] = tid;
+    }
+}
+
+/* A cycle can close only by a new wait, so equal hashes need no new search. 0 if all the waits are
+ * too young to matter, as those for a lock that is merely busy are. */
+static uint64_t hash_waits(const struct swi_sampler *sampler, uint64_t old_before_ns)
+{
+    uint64_t hash = 0;
+    bool any_old = false;
+    for (size_t i = 0; i < sampler->threads.count; i++) {
+        const struct swi_followed *thread = &sampler->threads.at[i];
+        if (!may_wait_for_ever(thread))
+            continue;
+        hash += swi_hash_mix(thread->moved_ns, thread->call.args[0]);
+        any_old |= thread->wait_began_ns < old_before_ns;
+    }
+    return any_old ? hash : 0;
+}
+
+static void probe_and_search(struct swi_deadlock_finder *finder, struct swi_sampler *sampler,
+                             uint64_t now)
+{
     struct waiters waiters = {0};
     struct swi_wait_graph graph;
+    finder->due_ns = 0;
+    finder->holder_count = 0;
     probe_waiters(&waiters, sampler);
     swi_wait_graph_init(&graph, &waiters.profile.faults, waiters.threads);
-    search(finder, &waiters, &graph, now_ns);
+    search(finder, &waiters, &graph, now);
+    note_holders(finder, &graph);
     swi_wait_graph_deinit(&graph);
     swi_vec_deinit(&waiters.since_ns);
     swi_profile_deinit(&waiters.profile);
-    return finder->next_ns;
+}
+
+/* Waits change only in the sampler's rounds, so it needs no wake-up but for a cycle that is due. */
+uint64_t swi_find_deadlocks(struct swi_deadlock_finder *finder, struct swi_sampler *sampler,
+                            uint64_t now_ns)
+{
+    for (size_t i = 0; i < finder->holder_count; i++)
+        swi_focus_on_holder(sampler, finder->holders[i], now_ns);
+    bool is_due = finder->due_ns && now_ns >= finder->due_ns;
+    if (is_due || now_ns >= finder->next_ns) {
+        swi_collector_take_cpu(sampler->collector);
+        uint64_t hash = hash_waits(sampler, swi_sub_saturating(now_ns, finder->after_ns / 4));
+        if (is_due || hash != finder->waits_hash)
+            probe_and_search(finder, sampler, now_ns);
+        finder->waits_hash = hash;
+        uint64_t cost = swi_collector_take_cpu(sampler->collector);
+        swi_budget_spend(&sampler->budget, SWI_FOR_FOCUS, cost);
+        /* It takes a quarter of the budget at most. */
+        finder->next_ns = now_ns + SWI_MAX(finder->after_ns / 8,
+                                           4 * swi_budget_time_to_earn(&sampler->budget, cost));
+    }
+    return finder->due_ns ? finder->due_ns : SWI_NEVER;
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/sys.h"
+#include "monitor/focus.h"
 #include "monitor/scopes.h"
 #include "monitor/watches.h"
 
@@ -50,7 +51,9 @@ static void judge(void *context, const struct swi_marked_work *marked)
         return;
     uint64_t due = swi_stall_due(marked->stall, &watchdog->clock, marked->work, now);
     due = SWI_MIN(due, now + poll_interval(marked->work.deadline_ns));
-    watchdog->next_ns = SWI_MIN(watchdog->next_ns, due);
+    uint64_t focus = swi_focus_on(watchdog->sampler, marked->tid, marked->work.began_ns,
+                                  marked->work.deadline_ns, now);
+    watchdog->next_ns = SWI_MIN(watchdog->next_ns, SWI_MIN(due, focus));
 }
 
 bool swi_watchdog_is_behind(const struct swi_watchdog *watchdog)

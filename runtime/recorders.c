@@ -16,6 +16,7 @@ static struct {
     struct sw_sampler *first;
     unsigned captures;
     uint64_t next_chunk_ns;
+    bool wrote_quiet; /* the latest chunks were written while no thread ran */
 } recorders;
 
 struct request {
@@ -109,7 +110,11 @@ static struct swi_sampler_config config_from(const struct sw_sampler_opts *opts)
         .depth = opts->max_depth ? opts->max_depth : SWI_DEPTH_DEFAULT,
         .table_bytes = opts->table_bytes ? opts->table_bytes : SWI_TABLE_BYTES_DEFAULT,
         .log_bytes = opts->log_bytes ? opts->log_bytes : default_log_bytes(freq_hz, history_ms),
+        .cpu_budget_us = opts->cpu_budget_ms ? opts->cpu_budget_ms * 1000
+                         : opts->tid_count   ? SWI_BUDGET_FULL_RATE
+                                             : SWI_BUDGET_DEFAULT,
         .streamed = opts->capture_path != NULL,
+        .writer = &swi_runtime_threads.reporter_box,
     };
 }
 
@@ -195,13 +200,25 @@ int swi_recorder_export(struct sw_sampler *recorder, struct swi_profile *profile
     return 0;
 }
 
+/* A sampler rings the reporter when it stops being quiet. */
+static bool captures_are_quiet(void)
+{
+    for (const struct sw_sampler *recorder = recorders.first; recorder; recorder = recorder->next)
+        if (recorder->live && recorder->stream.path[0] && !swi_sampler_is_quiet(recorder->live))
+            return false;
+    return true;
+}
+
 uint64_t swi_recorders_stream(void)
 {
-    if (!swi_recorders_have_captures())
+    bool quiet = captures_are_quiet();
+    recorders.wrote_quiet &= quiet;
+    if (!swi_recorders_have_captures() || recorders.wrote_quiet)
         return SWI_NEVER;
     if (swi_now() < recorders.next_chunk_ns)
         return recorders.next_chunk_ns;
     recorders.next_chunk_ns = swi_now() + CHUNK_INTERVAL;
+    recorders.wrote_quiet = quiet;
     for (struct sw_sampler *recorder = recorders.first; recorder; recorder = recorder->next)
         if (recorder->live)
             swi_stream_write(&recorder->stream, recorder->live, false);

@@ -108,6 +108,19 @@ void swi_collector_begin_round(struct swi_collector *collector)
     collector->timer_sample_count = swi_timer_gather(collector->timer_samples);
 }
 
+uint64_t swi_collector_take_cpu(struct swi_collector *collector)
+{
+    uint64_t before = collector->cpu_taken_ns;
+    swi_clock_read(CLOCK_THREAD_CPUTIME_ID, &collector->cpu_taken_ns);
+    return swi_sub_saturating(collector->cpu_taken_ns, before);
+}
+
+/* By the wall clock, which costs no system call. */
+void swi_collector_exempt(struct swi_collector *collector, uint64_t since_ns)
+{
+    collector->cpu_taken_ns += swi_now() - since_ns;
+}
+
 static void end_round(struct swi_collector *collector)
 {
     for (size_t i = 0; i < collector->timer_sample_count; i++)
@@ -136,19 +149,32 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
     collector->memory_hidden = memory_is_hidden();
 }
 
+/* What the chores look for cannot change while no thread of the host runs. */
+static bool host_is_quiet(const struct swi_collector *collector)
+{
+    const struct swi_sampler *sampler = collector->samplers;
+    return sampler && sampler->quiet && !sampler->stopped_ns && !sampler->config.tid_count &&
+           sampler->threads.count && sampler->idle.count <= SWI_FEW_IDLE_THREADS;
+}
+
 void swi_collector_step(struct swi_collector *collector)
 {
     check_for_stop(collector, 0);
+    swi_collector_take_cpu(collector);
     swi_stop_before_sleep(&collector->stops);
     swi_mailbox_wait(collector->mailbox, collector->heard, collector->wake_ns);
     check_for_stop(collector, collector->wake_ns);
+    uint32_t heard = collector->heard;
     swi_mailbox_run(collector->mailbox, &collector->heard);
+    if (collector->heard != heard)
+        swi_collector_take_cpu(collector);
     swi_collector_begin_round(collector);
     uint64_t now = collector->wake_ns;
     /* Chores ride on a wake-up that is due anyway, where there is one. */
-    if (now + CHORES_INTERVAL / 4 >= collector->next_chores_ns)
+    bool quiet = host_is_quiet(collector);
+    if (now + CHORES_INTERVAL / 4 >= collector->next_chores_ns && !quiet)
         do_chores(collector, now);
-    uint64_t wake = collector->next_chores_ns;
+    uint64_t wake = quiet ? SWI_NEVER : collector->next_chores_ns + CHORES_INTERVAL / 4;
     for (struct swi_sampler *sampler = collector->samplers; sampler; sampler = sampler->next) {
         uint64_t due = swi_sampler_round(sampler, now);
         wake = SWI_MIN(wake, due);

@@ -29,6 +29,7 @@ struct swi_collector {
     char perf_denied[192]; /* why they do not work at all, or "" */
 
     /* Of the round under way: */
+    uint64_t cpu_taken_ns; /* this thread's CPU clock, up to which its time is spoken for */
     bool modules_checked;
     struct swi_timer_sample *timer_samples[SWI_TIMER_SLOTS_MAX];
     size_t timer_sample_count;
@@ -59,6 +60,13 @@ void swi_collector_step(struct swi_collector *collector);
 
 /* For a job that looks at threads between two rounds. */
 void swi_collector_begin_round(struct swi_collector *collector);
+
+/* The CPU time that this thread has used since the last call, or else since it went to sleep: what
+ * a budget is charged with. Jobs are left out. */
+uint64_t swi_collector_take_cpu(struct swi_collector *collector);
+
+/* Leaves out of that the work since this time by swi_now(), which was for running threads. */
+void swi_collector_exempt(struct swi_collector *collector, uint64_t since_ns);
 
 /* The view to unwind with, checked against unloads once a round. */
 const struct swi_code_view *swi_collector_code(struct swi_collector *collector);

@@ -24,10 +24,12 @@ enum { SWI_NOTE_PERF, SWI_NOTE_TIMER, SWI_NOTE_BLOCKED, SWI_NOTE_SCRIPT };
 
 struct swi_followed {
     /* What every round reads comes first. */
-    uint64_t next_look_ns;
     struct swi_perf_source perf;
     struct swi_timer *timer;
     bool ended;
+    bool idle;    /* it has been in one wait for long; see sampler/idle_threads.h */
+    bool listed;  /* among the sampler's active threads */
+    bool unknown; /* it has been off the CPU since the last look, and the budget allowed no other */
 
     struct swi_task task;
     uint32_t record; /* its index in the history */
@@ -40,9 +42,16 @@ struct swi_followed {
     uint64_t times_blocked;
     uint64_t waits_seen_ns; /* the last look that left no blocked time unexplained */
     bool flickers;          /* see swi_is_flickering() */
+    uint64_t unsplit_ns;    /* time off the CPU since `schedstat` was read */
+    uint64_t looked_ns;     /* the last poll that left its state known */
+    uint64_t focused_ns;    /* the last that a fault which may be forming asked for */
+    uint64_t work_began_ns; /* of the watched work that was last in focus */
 
     struct swi_seen_wait wait;
-    struct swi_proc_syscall call; /* while wait.stack is set; number -1 if unknown */
+    struct swi_proc_syscall call;  /* while wait.stack is set; number -1 if unknown */
+    uint64_t wait_began_ns;        /* see swi_wait_start() */
+    struct swi_seen_wait stand_in; /* gets the blocked time that passes between sparse looks */
+    uint32_t misses;               /* looks since then that found the thread running */
 
     uint32_t latest_stack; /* held; of its last sample or wait, 0 if it has run unseen since */
     uint64_t stack_top;
@@ -64,5 +73,16 @@ struct swi_followed {
     uint64_t window_cpu_ns; /* its clocks when the kernel's share was last judged */
     uint64_t window_kernel_ns;
 };
+
+static inline bool swi_has_source(const struct swi_followed *thread)
+{
+    return thread->perf.ring.control || thread->timer;
+}
+
+/* Whether the last poll found it on a CPU or waiting for one. */
+static inline bool swi_was_running(const struct swi_followed *thread)
+{
+    return !thread->wait.stack && !thread->unknown;
+}
 
 #endif

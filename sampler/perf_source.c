@@ -43,6 +43,18 @@ struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns)
                                    (uint32_t)SWI_MIN(ring, (size_t)RING_BYTES_MAX), callchain};
 }
 
+struct swi_perf_shape swi_perf_shape_lasting(struct swi_perf_shape shape, size_t deepest,
+                                             uint64_t period_ns, uint64_t time_ns)
+{
+    const uint32_t half = SWI_PERF_COPY_MAX - (32 << 10);
+    if (shape.copy_bytes == SWI_PERF_COPY_MAX && deepest && deepest < half / 4 &&
+        swi_perf_fill_time(shape, period_ns) <= time_ns)
+        shape.copy_bytes = half;
+    while (swi_perf_fill_time(shape, period_ns) <= time_ns && shape.ring_bytes < RING_BYTES_MAX)
+        shape.ring_bytes *= 2;
+    return shape;
+}
+
 size_t swi_perf_least_ring(struct swi_perf_shape shape)
 {
     size_t record = (size_t)shape.copy_bytes + SWI_PERF_RECORD_OVERHEAD + 8;

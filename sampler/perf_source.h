@@ -23,6 +23,12 @@ struct swi_perf_shape {
 /* The shape for a thread whose deepest stack so far took `deepest` bytes (0: not known). Pure. */
 struct swi_perf_shape swi_perf_shape_for(size_t deepest, uint64_t period_ns);
 
+/* The shape nearest to `shape` whose ring a busy thread takes more than `time_ns` to fill. It gives
+ * up half of a copy that the deepest stack is far from needing, before it takes more memory. Pure.
+ */
+struct swi_perf_shape swi_perf_shape_lasting(struct swi_perf_shape shape, size_t deepest,
+                                             uint64_t period_ns, uint64_t time_ns);
+
 /* The fewest bytes that the ring of this shape may be shortened to. Pure. */
 size_t swi_perf_least_ring(struct swi_perf_shape shape);
 

@@ -65,29 +65,34 @@ bool swi_waits_are_elusive(uint64_t blocked_ns, uint64_t elapsed_ns)
     return blocked_ns >= 20 * SWI_MS && blocked_ns * 20 >= elapsed_ns;
 }
 
-uint64_t swi_calm_interval(uint64_t still_ns)
+uint64_t swi_calm_interval(uint64_t unchanged_ns, uint64_t still_ns)
 {
-    /* Nearly all that the collector costs is its wake-ups, each with cold caches. The longer one is
-     * what the smallest ring holds at the default rate. */
-    return still_ns < SWI_ALERT_TIME ? 40 * SWI_MS : 70 * SWI_MS;
+    /* Nearly all that the collector costs is its wake-ups, each with cold caches. 70 ms is what the
+     * smallest ring holds at the default rate. */
+    if (unchanged_ns < SWI_ALERT_TIME)
+        return 40 * SWI_MS;
+    return still_ns < 2 * SWI_ASLEEP_INTERVAL ? 70 * SWI_MS : SWI_ASLEEP_INTERVAL;
 }
 
-uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks)
+uint64_t swi_look_interval(uint64_t period_ns, bool any_waited)
 {
-    /* Such a look takes about 15 us, so this holds them to 3% of a core. */
-    uint64_t least = clamp(period_ns, costly_looks ? 10 * SWI_MS : 20 * SWI_MS, 100 * SWI_MS);
-    return clamp(costly_looks * 500 * SWI_US, least, 400 * SWI_MS);
+    return clamp(period_ns, any_waited ? 10 * SWI_MS : 20 * SWI_MS, 100 * SWI_MS);
 }
 
-uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads)
+uint64_t swi_looks_in_pass(uint64_t affordable, uint64_t moving)
 {
-    /* At most about 2,500 clock reads a second. */
-    uint64_t most = SWI_MIN(threads * 400 * SWI_US, 400 * SWI_MS);
-    return SWI_MIN(idle_ns / 2, most);
+    /* A look costs as much as 16 readings of a clock. So with many threads, each gets half. */
+    return SWI_MAX(affordable, 1U) + moving / 16;
+}
+
+uint64_t swi_wait_start(uint64_t seen_ns, uint64_t unseen_ns)
+{
+    /* The proven age, where that is close enough; else towards the middle of what is possible. */
+    return seen_ns - SWI_MIN(swi_sub_saturating(unseen_ns, 60 * SWI_MS), unseen_ns / 2);
 }
 
 uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads)
 {
     /* Threads are mostly named just after they start. */
-    return clamp(age_ns * 4, 10 * SWI_MS, SWI_MAX(500 * SWI_MS, threads * 20 * SWI_MS));
+    return clamp(age_ns * 4, 10 * SWI_MS, SWI_MAX(500 * SWI_MS, threads * 60 * SWI_MS));
 }

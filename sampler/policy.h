@@ -31,15 +31,23 @@ bool swi_is_flickering(uint64_t slices, uint64_t off_ns);
  * `blocked_ns` of the last `elapsed_ns`. */
 bool swi_waits_are_elusive(uint64_t blocked_ns, uint64_t elapsed_ns);
 
-/* The least time between two looks while nothing notable happens, given how long no thread has
- * run. */
-uint64_t swi_calm_interval(uint64_t still_ns);
+/* The time between two rounds in a process whose threads all sleep. */
+#define SWI_ASLEEP_INTERVAL (150 * SWI_MS)
 
-/* The time between two looks at active threads, given how many needed /proc last time. */
-uint64_t swi_look_interval(uint64_t period_ns, size_t costly_looks);
+/* The least time between two rounds while nothing notable happens, given how long no thread has
+ * worked or changed its wait, and how long none has run at all. */
+uint64_t swi_calm_interval(uint64_t unchanged_ns, uint64_t still_ns);
 
-/* The time until the next look at a thread whose clock has stood still for `idle_ns`. */
-uint64_t swi_idle_look_interval(uint64_t idle_ns, size_t threads);
+/* The least time between two rounds otherwise. `any_waited`: the last one found waits to look at.
+ */
+uint64_t swi_look_interval(uint64_t period_ns, bool any_waited);
+
+/* How many of `moving` threads that keep waking have their waits found in one pass over them, if a
+ * round can afford that for `affordable`. */
+uint64_t swi_looks_in_pass(uint64_t affordable, uint64_t moving);
+
+/* When a wait is taken to have begun, if it was found at `seen_ns` and may be `unseen_ns` older. */
+uint64_t swi_wait_start(uint64_t seen_ns, uint64_t unseen_ns);
 
 /* The time until a thread's name and state are read again, whatever its clock says. */
 uint64_t swi_recheck_interval(uint64_t age_ns, size_t threads);

@@ -2,10 +2,12 @@
 #include "sampler/poll_thread.h"
 
 #include "base/clock.h"
+#include "base/index.h"
 #include "sampler/attribute.h"
 #include "sampler/blocked.h"
 #include "sampler/drain.h"
 #include "sampler/policy.h"
+#include "sampler/thread_list.h"
 #include "sampler/wait_object.h"
 
 /* Less time off the CPU than this between two looks is the noise of reading two clocks. */
@@ -22,6 +24,23 @@
 
 /* The name and state of a thread that has not run for this long are read this much later. */
 #define IDLE_RECHECK_DELAY (1500 * SWI_MS)
+
+/* A thread that has been in one wait for this long is idle. */
+#define IDLE_AFTER (250 * SWI_MS)
+
+/* After a wait of this length, what the thread did before says little about what it does next. */
+#define LONG_WAIT SWI_SECOND
+
+/* Where looks are sparse, a wait stands in until so many have found the thread running. */
+enum { MISSES_MAX = 16 };
+
+struct poll {
+    enum swi_poll how;
+    bool moved;
+    bool sampled;       /* a source has samples of it */
+    uint64_t length_ns; /* since the last poll */
+    uint64_t off_ns;    /* the part of that off the CPU */
+};
 
 /* Reads the thread's name. False if it has ended, or its tid now belongs to another. */
 static bool recheck(struct swi_sampler *sampler, struct swi_followed *thread, char *state)
@@ -85,21 +104,24 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
             "prctl(PR_SET_DUMPABLE, 1) after changing user";
 }
 
-/* Tells waiting for a CPU from being blocked, in the `off_ns` since the last look. */
+/* Tells waiting for a CPU from being blocked, in the time off it that has not been split yet. */
 static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thread,
-                           uint64_t off_ns, bool moved)
+                           const struct poll *poll, bool skipped)
 {
+    uint64_t off_ns = thread->unsplit_ns;
+    thread->unsplit_ns = 0;
     struct swi_proc_schedstat stat;
-    bool same_slice = !moved;
-    if (moved && swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
+    bool same_slice = !poll->moved || poll->off_ns <= OFF_CPU_NOISE;
+    if ((skipped || !same_slice) &&
+        swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
         swi_time_account_waited(&thread->account,
                                 swi_sub_saturating(stat.wait_ns, thread->schedstat.wait_ns));
-        same_slice = stat.slices == thread->schedstat.slices;
+        same_slice |= stat.slices == thread->schedstat.slices;
         thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices, off_ns);
         thread->schedstat = stat;
     }
-    if (same_slice && !thread->wait.stack)
-        swi_time_account_not_blocked(&thread->account, off_ns);
+    if (same_slice && swi_was_running(thread))
+        swi_time_account_not_blocked(&thread->account, poll->off_ns);
 }
 
 static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *thread)
@@ -113,23 +135,41 @@ static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *
     swi_attribute_blocked(sampler, thread, UINT32_MAX, swi_wait_at_mark(SWI_MARK_BLOCKED));
 }
 
-/* Gives out what is due now that the thread's state is known. */
-static void credit_rest(struct swi_sampler *sampler, struct swi_followed *thread,
-                        struct swi_seen_wait earlier, bool settle)
+/* The blocked periods that belong to the wait that a look has just found. They do not depend on
+ * how many polls went without a look, or waits that are looked at for their age would gain. */
+static uint32_t periods_of_new_wait(const struct swi_followed *thread, const struct poll *poll)
+{
+    uint64_t now = thread->account.seen_ns;
+    uint64_t period = thread->account.period_ns;
+    /* With no sample to tell when it moved from one wait to the next, each gets half. */
+    uint64_t ns = poll->moved ? poll->off_ns / 2 : poll->off_ns;
+    if (poll->how >= SWI_POLL_FOCUS && thread->work_began_ns > thread->looked_ns)
+        ns = poll->moved ? now - thread->work_began_ns : SWI_MAX(ns, now - thread->work_began_ns);
+    /* Rounded up or down by chance. */
+    return (uint32_t)SWI_MIN((ns + swi_hash_mix(now, 1) % period) / period, UINT32_MAX);
+}
+
+static void credit_earlier(struct swi_sampler *sampler, struct swi_followed *thread,
+                           struct swi_seen_wait earlier, const struct poll *poll)
+{
+    uint64_t begun = poll->sampled ? swi_now() : 0;
+    bool drained = swi_drain(sampler, thread, earlier);
+    if (begun)
+        swi_collector_exempt(sampler->collector, begun);
+    if (thread->wait.stack && drained)
+        return;
+    uint32_t due = swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0);
+    uint32_t kept = thread->wait.stack ? periods_of_new_wait(thread, poll) : 0;
+    swi_attribute_blocked(sampler, thread, (uint32_t)swi_sub_saturating(due, kept), earlier);
+}
+
+/* Gives out the rest of what is due, now that the thread's state is known. */
+static void credit_rest(struct swi_sampler *sampler, struct swi_followed *thread, bool settle)
 {
     uint64_t period = sampler->config.period_ns;
-    bool drained = swi_drain(sampler, thread, earlier);
-    /* With no sample to tell when it moved from one wait to the next, each gets half. */
-    if (!thread->wait.stack)
-        swi_attribute_blocked(sampler, thread, UINT32_MAX, earlier);
-    else if (!drained)
-        swi_attribute_blocked(sampler, thread,
-                              (swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0) +
-                               (uint32_t)(thread->account.seen_ns / SWI_US & 1)) /
-                                  2,
-                              earlier);
+    uint64_t patience = SWI_MAX(BLOCKED_PATIENCE, 3 * sampler->pass.last_length_ns);
     if (!thread->wait.stack &&
-        swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, settle ? 0 : BLOCKED_PATIENCE))
+        swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, settle ? 0 : patience))
         write_off_blocked(sampler, thread);
 
     /* Up to a period since the last sample is due by nature; for the timer, a tick more. */
@@ -165,22 +205,65 @@ static void set_pace(struct swi_sampler *sampler, struct swi_followed *thread, u
         sampler->alert_until_ns = SWI_MAX(sampler->alert_until_ns, now + alert);
 }
 
-static void look_closely(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t off_ns,
-                         bool moved, bool settle)
+static void set_stand_in(struct swi_sampler *sampler, struct swi_followed *thread,
+                         struct swi_seen_wait wait)
 {
-    struct swi_seen_wait earlier = thread->wait;
-    thread->wait = (struct swi_seen_wait){0};
-    if (!moved || off_ns > OFF_CPU_NOISE) {
-        find_wait(sampler, thread);
-        split_time_off(sampler, thread, off_ns, moved);
-    } else {
-        swi_time_account_not_blocked(&thread->account, off_ns);
-    }
+    swi_stack_table_hold(&sampler->history.stacks, wait.stack);
+    swi_stack_table_release(&sampler->history.stacks, thread->stand_in.stack);
+    thread->stand_in = wait;
+    thread->misses = 0;
+}
+
+/* Where looks are dense, one that finds the thread running ends the last wait's claim. */
+static void take_as_sample(struct swi_sampler *sampler, struct swi_followed *thread)
+{
+    bool dense = thread->account.seen_ns - thread->looked_ns <= BLOCKED_PATIENCE;
+    if (thread->wait.stack || dense || ++thread->misses > MISSES_MAX)
+        set_stand_in(sampler, thread, thread->wait);
+}
+
+static void give_out(struct swi_sampler *sampler, struct swi_followed *thread,
+                     struct swi_seen_wait earlier, const struct poll *poll)
+{
     uint64_t blocked = sampler->counts.periods[SWI_STATE_BLOCKED];
-    credit_rest(sampler, thread, earlier, settle);
+    credit_earlier(sampler, thread, earlier, poll);
+    credit_rest(sampler, thread, poll->how == SWI_POLL_SETTLE);
     blocked = sampler->counts.periods[SWI_STATE_BLOCKED] - blocked;
-    set_pace(sampler, thread, blocked * sampler->config.period_ns, off_ns);
-    swi_stack_table_release(&sampler->history.stacks, earlier.stack);
+    if (thread->unknown)
+        return;
+    bool changed = thread->wait.stack != earlier.stack;
+    if (changed)
+        sampler->changed_ns = thread->account.seen_ns;
+    set_pace(sampler, thread, blocked * sampler->config.period_ns,
+             changed || swi_wants_full_rate(sampler) ? poll->off_ns : 0);
+    if (poll->how == SWI_POLL_SAMPLE || poll->how == SWI_POLL_SETTLE ? poll->moved
+                                                                     : !thread->stand_in.stack)
+        take_as_sample(sampler, thread);
+    thread->looked_ns = thread->account.seen_ns;
+}
+
+/* For a thread that has run, or whose wait is not known. */
+static void follow_change(struct swi_sampler *sampler, struct swi_followed *thread,
+                          const struct poll *poll)
+{
+    struct swi_seen_wait last = thread->wait;
+    bool skipped = thread->unsplit_ns != 0;
+    bool in_focus = poll->how == SWI_POLL_FOCUS || thread->focused_ns + SWI_MS >= thread->looked_ns;
+    struct swi_seen_wait earlier =
+        last.stack && (in_focus || !thread->stand_in.stack) ? last : thread->stand_in;
+    bool was_off = !poll->moved || poll->off_ns > OFF_CPU_NOISE;
+    bool may_look = poll->how > SWI_POLL_IF_STILL ||
+                    (poll->how == SWI_POLL_IF_STILL && (!poll->moved || !thread->stand_in.stack));
+    thread->wait = (struct swi_seen_wait){0};
+    thread->unknown = was_off && !may_look;
+    thread->unsplit_ns += poll->off_ns;
+    if (was_off && may_look)
+        find_wait(sampler, thread);
+    if (!thread->unknown || poll->sampled) {
+        split_time_off(sampler, thread, poll, skipped);
+        give_out(sampler, thread, earlier, poll);
+    }
+    swi_stack_table_release(&sampler->history.stacks, last.stack);
 }
 
 static void credit_pause(struct swi_sampler *sampler, struct swi_followed *thread)
@@ -193,45 +276,73 @@ static void credit_pause(struct swi_sampler *sampler, struct swi_followed *threa
                               swi_wait_at_mark(SWI_MARK_STOPPED));
 }
 
-static bool recheck_is_due(const struct swi_followed *thread, bool moved)
+static bool recheck_is_due(const struct swi_sampler *sampler, const struct swi_followed *thread,
+                           const struct poll *poll)
 {
-    uint64_t now = thread->account.seen_ns;
-    bool long_idle = !moved && now - thread->moved_ns > IDLE_RECHECK_DELAY;
-    return now >= thread->recheck_ns + (long_idle ? IDLE_RECHECK_DELAY : 0);
+    const struct swi_time_account *account = &thread->account;
+    if (poll->how == SWI_POLL_SETTLE || poll->how == SWI_POLL_NO_LOOK)
+        return poll->how == SWI_POLL_SETTLE;
+    /* CPU time that no source has seen may be that of a new thread with the same tid. */
+    if (poll->moved && !poll->sampled &&
+        swi_time_account_due(account, SWI_DUE_CPU, account->period_ns))
+        return true;
+    if (!poll->moved && swi_idle_is_searching(&sampler->idle))
+        return false;
+    bool long_idle = !poll->moved && account->seen_ns - thread->moved_ns > IDLE_RECHECK_DELAY;
+    return account->seen_ns >= thread->recheck_ns + (long_idle ? IDLE_RECHECK_DELAY : 0);
 }
 
-void swi_poll_thread(struct swi_sampler *sampler, struct swi_followed *thread, bool settle)
+static void account_for(struct swi_sampler *sampler, struct swi_followed *thread, struct poll *poll)
+{
+    credit_pause(sampler, thread);
+    if (poll->moved && thread->wait.stack &&
+        thread->account.seen_ns - thread->moved_ns > LONG_WAIT) {
+        set_stand_in(sampler, thread, thread->wait);
+        poll->how = poll->how == SWI_POLL_IF_STILL ? SWI_POLL_SAMPLE : poll->how;
+    }
+    /* A thread that has been woken but not yet run has a still clock too. */
+    char state = 'S';
+    if (recheck_is_due(sampler, thread, poll) && !recheck(sampler, thread, &state))
+        thread->ended = true;
+    else if (poll->moved || !thread->wait.stack || state == 'R' || poll->sampled)
+        follow_change(sampler, thread, poll);
+    else if (poll->how == SWI_POLL_SETTLE)
+        credit_rest(sampler, thread, true);
+    else
+        swi_attribute_blocked(sampler, thread, UINT32_MAX, thread->wait);
+}
+
+static void note_activity(struct swi_sampler *sampler, struct swi_followed *thread,
+                          const struct poll *poll)
+{
+    uint64_t now = thread->account.seen_ns;
+    if (poll->moved || !thread->wait.stack) {
+        thread->moved_ns = now;
+        /* An idle thread's own polls may be far apart, but the process's clock was read. */
+        thread->wait_began_ns = swi_wait_start(
+            now, thread->idle ? SWI_MIN(poll->off_ns, SWI_ASLEEP_INTERVAL) : poll->off_ns);
+    }
+    if (poll->length_ns - poll->off_ns > SWI_MAX(poll->length_ns / 100, SWI_MS))
+        sampler->changed_ns = now;
+    swi_thread_list_set_idle(sampler, thread, now - thread->moved_ns >= IDLE_AFTER);
+}
+
+void swi_poll_thread(struct swi_sampler *sampler, struct swi_followed *thread, enum swi_poll how)
 {
     struct swi_time_account *account = &thread->account;
+    uint64_t before = account->cpu_clock;
     uint64_t clock;
     if (!swi_clock_read(swi_thread_clock(thread->task.tid, SWI_CPU_EXACT), &clock) ||
-        clock < account->cpu_clock) {
+        clock < before) {
         thread->ended = true;
         return;
     }
     uint64_t now = swi_now();
-    bool moved = clock != account->cpu_clock;
-    uint64_t off_ns = swi_sub_saturating(now - account->seen_ns, clock - account->cpu_clock);
+    struct poll poll = {how, clock != before, swi_has_samples(sampler, thread),
+                        now - account->seen_ns,
+                        swi_sub_saturating(now - account->seen_ns, clock - before)};
     swi_time_account_see(account, now, clock);
-    credit_pause(sampler, thread);
-
-    /* CPU time that no source has seen may be that of a new thread with the same tid. */
-    bool sampled = swi_has_samples(sampler, thread);
-    bool doubtful =
-        moved && !sampled && swi_time_account_due(account, SWI_DUE_CPU, account->period_ns);
-    /* A thread that has been woken but not yet run has a still clock too. */
-    char state = 'S';
-    if ((settle || doubtful || recheck_is_due(thread, moved)) && !recheck(sampler, thread, &state))
-        thread->ended = true;
-    else if (moved || !thread->wait.stack || state == 'R' || sampled)
-        look_closely(sampler, thread, off_ns, moved, settle);
-    else if (settle)
-        credit_rest(sampler, thread, thread->wait, true);
-    else
-        swi_attribute_blocked(sampler, thread, UINT32_MAX, thread->wait);
-
-    if (moved || !thread->wait.stack)
-        thread->moved_ns = now;
-    thread->next_look_ns =
-        now + swi_idle_look_interval(now - thread->moved_ns, sampler->threads.count);
+    account_for(sampler, thread, &poll);
+    sampler->idle.explained_ns += account->cpu_clock - before;
+    note_activity(sampler, thread, &poll);
 }

@@ -26,6 +26,9 @@ enum {
     MASK_READS = 3,
 };
 
+/* At higher rates, a ring that outlasts a sleeping process's rounds takes too much memory. */
+#define LENGTHENED_PERIOD_MIN (5 * SWI_MS)
+
 static const char signal_taken[] = "the program uses SIGURG itself, so no CPU timer";
 static const char no_timer_left[] = "no CPU timer was left (the program keeps half of ulimit -i)";
 
@@ -140,13 +143,11 @@ static bool fit_budget(struct swi_sampler *sampler, const struct swi_followed *t
 }
 
 /* Gives the thread a new ring in place of its source, which stays if that fails. */
-static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
+static bool start_shaped_ring(struct swi_sampler *sampler, struct swi_followed *thread,
+                              struct swi_perf_shape shape)
 {
     struct swi_collector *collector = sampler->collector;
     uint64_t now = thread->account.seen_ns;
-    struct swi_perf_shape shape = swi_perf_shape_for(deepest, sampler->config.period_ns);
-    if (!deepest && thread == sampler->threads.at)
-        shape.ring_bytes = SWI_MAX(shape.ring_bytes, (uint32_t)FIRST_RING_BYTES);
     struct swi_perf_source source = {0};
     /* gVisor's limit on locked memory is low, and must not be given as the reason. */
     if (!collector->perf_denied[0] && swi_is_gvisor())
@@ -173,6 +174,32 @@ static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread,
     collector->ring_bytes += locked_bytes(thread);
     swi_record_of(sampler, thread)->sources |= SWI_SOURCE_PERF;
     return true;
+}
+
+static bool start_ring(struct swi_sampler *sampler, struct swi_followed *thread, size_t deepest)
+{
+    struct swi_perf_shape shape = swi_perf_shape_for(deepest, sampler->config.period_ns);
+    if (!deepest && thread == sampler->threads.at)
+        shape.ring_bytes = SWI_MAX(shape.ring_bytes, (uint32_t)FIRST_RING_BYTES);
+    return start_shaped_ring(sampler, thread, shape);
+}
+
+void swi_sources_lengthen_rings(struct swi_sampler *sampler, uint64_t now_ns)
+{
+    uint64_t period = sampler->config.period_ns;
+    if (now_ns < sampler->lengthened_ns + 10 * SWI_SECOND || period < LENGTHENED_PERIOD_MIN)
+        return;
+    sampler->lengthened_ns = now_ns;
+    for (size_t i = 0; i < sampler->active.count; i++) {
+        struct swi_followed *thread = &sampler->threads.at[sampler->active.at[i]];
+        if (!has_ring(thread) ||
+            swi_perf_fill_time(thread->perf.shape, period) > SWI_ASLEEP_INTERVAL)
+            continue;
+        struct swi_perf_shape shape = swi_perf_shape_lasting(thread->perf.shape, thread->deepest,
+                                                             period, SWI_ASLEEP_INTERVAL);
+        if (sampler->collector->ring_bytes + shape.ring_bytes < sampler->ring_budget / 4 * 3)
+            start_shaped_ring(sampler, thread, shape);
+    }
 }
 
 /* Our own handler blocks the signal too, and on a busy machine threads are often preempted there.
@@ -391,7 +418,7 @@ void swi_sources_review(struct swi_sampler *sampler, struct swi_followed *thread
         review_timer(sampler, thread);
     /* A thread that only wakes to go back to sleep is not worth a source yet. */
     if (!has_ring(thread) && !thread->timer &&
-        (!thread->wait.stack || thread->account.cpu_clock - thread->window_cpu_ns >= SWI_MS))
+        (swi_was_running(thread) || thread->account.cpu_clock - thread->window_cpu_ns >= SWI_MS))
         start_best(sampler, thread, 0);
 }
 

@@ -10,6 +10,10 @@ void swi_sources_begin(struct swi_sampler *sampler, struct swi_followed *thread)
 /* After a look that found the thread active: starts, resizes or changes its source. */
 void swi_sources_review(struct swi_sampler *sampler, struct swi_followed *thread);
 
+/* For a process asleep: lengthens the rings, if memory allows, so that none can fill within
+ * SWI_ASLEEP_INTERVAL should its thread wake. */
+void swi_sources_lengthen_rings(struct swi_sampler *sampler, uint64_t now_ns);
+
 /* Stops the timers if the host has taken their signal. */
 void swi_sources_check_signal(struct swi_sampler *sampler);
 

@@ -79,6 +79,9 @@ struct sw_sampler_opts {
     uint32_t max_depth; /* up to 4,096 frames, default 512; deeper stacks are cut and marked */
     uint32_t engine;    /* sw_engine */
     uint64_t flags;     /* sw_sampler_flag */
+    /* The CPU time that looking at blocked threads may take each second: 1 to 1,000. The default
+     * is 5, or 100 with `tids`. Running threads are sampled at freq_hz whatever it is. */
+    uint64_t cpu_budget_ms;
 };
 
 /* Starts sampling and returns at once. opts may be NULL. The caller releases *out with

@@ -124,14 +124,11 @@ TEST(a_wait_is_known_by_its_futex_or_its_only_descriptor)
     assert_int_equal(object_of(SYS_nanosleep, 0x7000, 0), 0);
 }
 
-TEST(looks_thin_out_with_many_threads_but_stay_under_half_a_second)
+TEST(rounds_come_each_period_within_limits)
 {
-    assert_int_equal(swi_look_interval(PERIOD, 1), PERIOD);
-    assert_int_equal(swi_look_interval(100 * SWI_US, 1), 10 * SWI_MS);
-    assert_in_range(swi_look_interval(PERIOD, 200), 5 * PERIOD, 500 * SWI_MS);
-    assert_in_range(swi_look_interval(SWI_SECOND, 100000), PERIOD, 500 * SWI_MS);
-    assert_int_equal(swi_idle_look_interval(0, 1000), 0);
-    assert_in_range(swi_idle_look_interval(100 * SWI_SECOND, 100000), PERIOD, 500 * SWI_MS);
+    assert_int_equal(swi_look_interval(PERIOD, true), PERIOD);
+    assert_int_equal(swi_look_interval(100 * SWI_US, true), 10 * SWI_MS);
+    assert_int_equal(swi_look_interval(SWI_SECOND, true), 100 * SWI_MS);
     assert_true(swi_recheck_interval(0, 1) < swi_recheck_interval(SWI_SECOND, 1));
 }
 
@@ -141,14 +138,15 @@ TEST(only_a_notable_share_of_waits_hurries_the_looks)
     assert_false(swi_waits_are_elusive(30 * SWI_MS, 3 * SWI_SECOND));
     assert_false(swi_waits_are_elusive(PERIOD, PERIOD));
     assert_int_equal(swi_alert_time(SWI_MS), 0);
-    assert_true(swi_alert_time(5 * SWI_MS) > swi_calm_interval(0));
+    assert_true(swi_alert_time(5 * SWI_MS) > swi_calm_interval(0, 0));
     assert_int_equal(swi_alert_time(100 * SWI_SECOND), SWI_ALERT_TIME);
 }
 
 TEST(a_process_asleep_is_looked_at_less_but_before_a_ring_fills)
 {
-    uint64_t asleep = swi_calm_interval(100 * SWI_SECOND);
-    assert_true(swi_calm_interval(SWI_SECOND) < asleep);
+    uint64_t asleep = swi_calm_interval(100 * SWI_SECOND, 0);
+    assert_true(swi_calm_interval(SWI_SECOND, SWI_SECOND) < asleep);
+    assert_true(asleep < swi_calm_interval(100 * SWI_SECOND, SWI_SECOND));
     assert_true(asleep < swi_perf_fill_time(swi_perf_shape_for(100, PERIOD), PERIOD));
 }
 
@@ -265,7 +263,7 @@ int main(void)
         cmocka_unit_test(the_kernels_share_moves_a_thread_without_flapping),
         cmocka_unit_test(only_calls_with_a_signal_mask_take_signals),
         cmocka_unit_test(a_wait_is_known_by_its_futex_or_its_only_descriptor),
-        cmocka_unit_test(looks_thin_out_with_many_threads_but_stay_under_half_a_second),
+        cmocka_unit_test(rounds_come_each_period_within_limits),
         cmocka_unit_test(only_a_notable_share_of_waits_hurries_the_looks),
         cmocka_unit_test(a_process_asleep_is_looked_at_less_but_before_a_ring_fills),
         cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),

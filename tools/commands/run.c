@@ -22,6 +22,7 @@ static const char help[] =
     "  -o, --output CAPTURE      where the run is recorded (default " DEFAULT_CAPTURE ");\n"
     "                            child processes write CAPTURE.PID; /dev/null records nothing\n"
     "      --freq HZ             samples a second for each thread, 1 to 10000 (default 100)\n"
+    "      --cpu-budget MS       CPU time a second for looking at blocked threads (default 5)\n"
     "      --engine NAME         what samples running threads: auto (default), perf or timer\n"
     "      --fault-dir DIR       where hang, crash and dump logs go (default .)\n"
     "      --hang-after MS       log a hang when a thread is stuck for this long\n"
@@ -34,12 +35,22 @@ static const char help[] =
     "  stackwatch run -o build.capture --freq 1000 -- python3 build.py\n"
     "  stackwatch run --hang-after 2000 --fault-dir /var/log/app -- ./server\n";
 
-enum { FREQ = 256, ENGINE, FAULT_DIR, HANG_AFTER, HANG_THREADS, FAULT_SYSCALLS, NO_CRASH_MESSAGES };
+enum {
+    FREQ = 256,
+    CPU_BUDGET,
+    ENGINE,
+    FAULT_DIR,
+    HANG_AFTER,
+    HANG_THREADS,
+    FAULT_SYSCALLS,
+    NO_CRASH_MESSAGES
+};
 enum { FREQ_MAX_HZ = 10000 };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"freq", required_argument, NULL, FREQ},
+    {"cpu-budget", required_argument, NULL, CPU_BUDGET},
     {"engine", required_argument, NULL, ENGINE},
     {"fault-dir", required_argument, NULL, FAULT_DIR},
     {"hang-after", required_argument, NULL, HANG_AFTER},
@@ -88,6 +99,8 @@ static int pass_option(int option, char **argv)
     switch (option) {
     case FREQ:
         return pass_number("STACKWATCH_FREQ", "--freq", FREQ_MAX_HZ);
+    case CPU_BUDGET:
+        return pass_number("STACKWATCH_CPU_BUDGET", "--cpu-budget", 1000);
     case HANG_AFTER:
         return pass_number("STACKWATCH_HANG_AFTER", "--hang-after", INT_MAX);
     case ENGINE:

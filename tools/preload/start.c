@@ -85,6 +85,7 @@ static struct sw_sampler *start_sampler(void)
         .capture_path = setting("STACKWATCH_OUTPUT"),
         .freq_hz = number_setting("STACKWATCH_FREQ", 10000),
         .engine = engine_setting(),
+        .cpu_budget_ms = number_setting("STACKWATCH_CPU_BUDGET", 1000),
     };
     if (opts.capture_path)
         opts.flags = capture_flags();

@@ -27,7 +27,7 @@ static int set_up(const char *program, const char *dir)
         return SWI_EXIT_FAILURE;
     (void)snprintf(capture, sizeof capture, "%s/" CAPTURE_NAME, dir);
     if (setenv("STACKWATCH_OUTPUT", capture, 1) || setenv("STACKWATCH_FAULT_DIR", dir, 0) ||
-        setenv("STACKWATCH_FREQ", DEFAULT_FREQ, 0))
+        setenv("STACKWATCH_FREQ", DEFAULT_FREQ, 0) || setenv("STACKWATCH_CPU_BUDGET", "100", 0))
         return swi_complain("out of memory");
     return SWI_EXIT_OK;
 }

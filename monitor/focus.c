@@ -1,0 +1,60 @@
+/* Has the sampler look closely at threads in which a fault may be forming. */
+#include "monitor/focus.h"
+
+#include "fault/waits/locks.h"
+#include "sampler/poll_thread.h"
+#include "sampler/thread_list.h"
+
+enum { HOLDERS_MAX = 3, AMPLE_PERCENT = 50 };
+
+/* A hint only: the futex may be the program's own, and look like a lock by chance. */
+static struct swi_followed *holder_for(struct swi_sampler *sampler,
+                                       const struct swi_followed *waiter)
+{
+    int owner = waiter->wait.stack ? swi_match_lock(&waiter->call, &swi_own_memory).owner : 0;
+    return owner ? swi_thread_list_find(sampler, owner) : NULL;
+}
+
+static void look_along_chain(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t now)
+{
+    /* Below that level, this wake-up was not one that we asked for. */
+    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < AMPLE_PERCENT)
+        swi_collector_take_cpu(sampler->collector);
+    for (int link = 0; thread && link <= HOLDERS_MAX; link++) {
+        if (thread->focused_ns >= now)
+            break;
+        thread->focused_ns = now;
+        swi_poll_thread(sampler, thread, SWI_POLL_FOCUS);
+        thread = holder_for(sampler, thread);
+    }
+    swi_budget_spend(&sampler->budget, SWI_FOR_FOCUS, swi_collector_take_cpu(sampler->collector));
+}
+
+uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, uint64_t deadline_ns,
+                      uint64_t now_ns)
+{
+    uint64_t elapsed = swi_sub_saturating(now_ns, since_ns);
+    struct swi_followed *thread =
+        sampler && elapsed >= deadline_ns / 10 ? swi_thread_list_find(sampler, tid) : NULL;
+    if (!thread)
+        return SWI_NEVER;
+    thread->work_began_ns = since_ns;
+    /* The emptier the bucket, the nearer to its deadline work must be to draw on it. */
+    unsigned level = swi_budget_level(&sampler->budget, SWI_FOR_FOCUS);
+    if (!level || elapsed < deadline_ns / 100 * (100 - level) * 3 / 4)
+        return SWI_NEVER;
+    uint64_t interval = SWI_MAX(SWI_MAX(sampler->config.period_ns, 10 * SWI_MS), elapsed / 25);
+    if (now_ns + interval / 4 >= thread->focused_ns + interval)
+        look_along_chain(sampler, thread, now_ns);
+    /* A wake-up costs more than a look, so the watchdog's own must do once the bucket runs low. */
+    return level < AMPLE_PERCENT ? SWI_NEVER : thread->focused_ns + interval;
+}
+
+void swi_focus_on_holder(struct swi_sampler *sampler, int tid, uint64_t now_ns)
+{
+    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < AMPLE_PERCENT)
+        return;
+    struct swi_followed *thread = swi_thread_list_find(sampler, tid);
+    if (thread && !thread->idle && thread->unknown)
+        look_along_chain(sampler, thread, now_ns);
+}
