@@ -121,10 +121,11 @@ bool swi_image_identify(const struct swi_memory *memory, const char *exe,
     struct swi_cursor name = mapping->name;
     if (swi_take_literal(&name, "[vdso]"))
         return identify_at(memory, exe, mapping->start, 0, mapping, image);
-    /* Some programs move their text to anonymous huge pages, in place. */
+    /* Some programs move their text to anonymous huge pages, in place, and align it to those. */
+    const uint64_t huge_page = 2 << 20;
     bool related = mapping->inode ? mapping->inode == candidates->inode &&
                                         mapping->device == candidates->device
-                                  : mapping->start == candidates->end;
+                                  : mapping->start - candidates->end <= huge_page;
     for (size_t i = related ? candidates->count : 0; i-- > 0;) {
         if (identify_at(memory, exe, candidates->at[i].start, candidates->at[i].offset, mapping,
                         image)) {
@@ -134,6 +135,31 @@ bool swi_image_identify(const struct swi_memory *memory, const char *exe,
         }
     }
     return false;
+}
+
+static bool is_part_of(const struct swi_elf *elf, const struct swi_mapping *mapping)
+{
+    uint64_t address = mapping->start - elf->bias;
+    for (uint32_t i = 0; i < elf->segment_count; i++) {
+        const struct swi_elf_segment *segment = &elf->segments[i];
+        if (segment->type == PT_LOAD && address >= (segment->address & ~(swi_page_size() - 1)) &&
+            address < segment->address + segment->file_size &&
+            mapping->offset == segment->offset + address - segment->address)
+            return true;
+    }
+    return false;
+}
+
+bool swi_image_identify_moved(const struct swi_memory *memory, const char *exe, uint64_t header,
+                              const struct swi_mapping *rest, struct swi_image *image)
+{
+    struct swi_elf elf;
+    if (swi_elf_init_loaded(&elf, *memory, header) < 0 || !is_part_of(&elf, rest))
+        return false;
+    *image = (struct swi_image){.device = rest->device, .inode = rest->inode};
+    describe_code(&elf, exe, 0, &image->module);
+    image->whole = take_fingerprint(&elf, image);
+    return true;
 }
 
 bool swi_image_in_place(const struct swi_memory *memory, const struct swi_image *image)

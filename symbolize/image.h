@@ -44,6 +44,11 @@ bool swi_image_identify(const struct swi_memory *memory, const char *exe,
                         const struct swi_image_candidates *candidates,
                         const struct swi_mapping *mapping, struct swi_image *image);
 
+/* The same for an image whose start, at `header`, has been moved to anonymous memory. `rest` is the
+ * first mapping that is still of its file. */
+bool swi_image_identify_moved(const struct swi_memory *memory, const char *exe, uint64_t header,
+                              const struct swi_mapping *rest, struct swi_image *image);
+
 bool swi_image_in_place(const struct swi_memory *memory, const struct swi_image *image);
 
 #endif

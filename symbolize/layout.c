@@ -13,6 +13,7 @@ struct reading {
     struct swi_layout *layout;
     uint64_t reached;
     uint32_t last_image;
+    bool last_code_is_anonymous; /* and no file has been mapped since */
     int result;
 };
 
@@ -110,10 +111,58 @@ static int add_code(struct reading *reading, const struct swi_mapping *mapping)
     return append(&reading->layout->code, mapping, id);
 }
 
+/* Huge pages, memfds and shared memory have an inode, but no file of their own. */
+static bool has_no_file(struct swi_layout_reader *reader, const struct swi_mapping *mapping)
+{
+    swi_maps_path(mapping, reader->path, sizeof reader->path);
+    return swi_maps_is_anonymous(reader->path) || strstr(reader->path, "/libhugetlbfs.tmp.");
+}
+
+/* Code in such memory that stands in for part of the last file counts as plainly anonymous. */
+static void see_through_copy(struct swi_layout_reader *reader, struct swi_mapping *mapping)
+{
+    struct swi_image image;
+    struct swi_mapping plain = *mapping;
+    plain.inode = plain.device = 0;
+    if (swi_image_identify(&reader->memory, reader->exe, &reader->candidates, &plain, &image))
+        *mapping = plain;
+}
+
+/* A file whose start is not mapped may have been moved to the anonymous code before it. */
+static void adopt_moved_start(struct reading *reading, const struct swi_mapping *rest)
+{
+    struct swi_layout_reader *reader = reading->reader;
+    struct swi_range *range = &reading->layout->code.at[reading->layout->code.count - 1];
+    struct swi_image image;
+    if (!swi_image_identify_moved(&reader->memory, reader->exe, range->start, rest, &image))
+        return;
+    struct swi_module_record *record =
+        swi_records_intern(&reader->records, &image, reader->candidate_path, reader->scan);
+    if (record) {
+        record->seen = reader->scan;
+        range->module = reading->last_image = record->image.module.code.module;
+    }
+}
+
+static void note_mapping(struct reading *reading, struct swi_mapping *mapping)
+{
+    struct swi_layout_reader *reader = reading->reader;
+    bool is_anonymous_code = mapping->executable && has_no_file(reader, mapping);
+    if (is_anonymous_code && mapping->inode && mapping->inode != reader->candidates.inode)
+        see_through_copy(reader, mapping);
+    if (mapping->inode && mapping->readable && mapping->inode != reader->candidates.inode) {
+        swi_maps_path(mapping, reader->candidate_path, sizeof reader->candidate_path);
+        if (mapping->offset && reading->last_code_is_anonymous && !is_anonymous_code)
+            adopt_moved_start(reading, mapping);
+    }
+    if (mapping->executable || (mapping->inode && mapping->readable))
+        reading->last_code_is_anonymous = is_anonymous_code;
+    swi_image_note_mapping(&reader->candidates, mapping);
+}
+
 static bool visit_line(void *context, struct swi_cursor line)
 {
     struct reading *reading = context;
-    struct swi_layout_reader *reader = reading->reader;
     struct swi_mapping mapping;
     /* Mappings that change between two reads of the file can show twice. */
     if (!swi_maps_parse_line(line, &mapping) || mapping.end <= reading->reached)
@@ -122,9 +171,7 @@ static bool visit_line(void *context, struct swi_cursor line)
     mapping.start += repeated;
     mapping.offset += repeated;
     reading->reached = mapping.end;
-    if (mapping.inode && mapping.readable && mapping.inode != reader->candidates.inode)
-        swi_maps_path(&mapping, reader->candidate_path, sizeof reader->candidate_path);
-    swi_image_note_mapping(&reader->candidates, &mapping);
+    note_mapping(reading, &mapping);
     if (mapping.executable)
         reading->result = add_code(reading, &mapping);
     else if (mapping.readable)

@@ -17,7 +17,7 @@ static const struct signal_words {
      {"SEGV_MAPERR", "SEGV_ACCERR", "SEGV_BNDERR", "SEGV_PKUERR"}},
     {SIGBUS,
      "SIGBUS",
-     "access past the end of a mapped file, or misaligned",
+     "bad memory access",
      {"BUS_ADRALN", "BUS_ADRERR", "BUS_OBJERR", "BUS_MCEERR_AR", "BUS_MCEERR_AO"}},
     {SIGILL,
      "SIGILL",
@@ -91,6 +91,24 @@ static const char *segv_cause(const struct swi_fault_record *record)
     return record->signal.code == SEGV_ACCERR ? "access to protected memory" : "bad memory access";
 }
 
+/* x86-64 sends SIGBUS with no address for a wild pointer in rbp or rsp, and SIGSEGV for one in any
+ * other register. */
+static const char *bus_cause(int code)
+{
+    switch (code) {
+    case BUS_ADRALN:
+        return "misaligned address";
+    case BUS_ADRERR:
+        return "access past the end of a mapped file, or to a page that could not be provided";
+    case BUS_OBJERR:
+    case BUS_MCEERR_AR:
+    case BUS_MCEERR_AO:
+        return "hardware memory error";
+    default:
+        return words_for(SIGBUS)->cause;
+    }
+}
+
 const char *swi_crash_cause(const struct swi_fault_record *record)
 {
     const struct swi_signal *signal = &record->signal;
@@ -102,6 +120,8 @@ const char *swi_crash_cause(const struct swi_fault_record *record)
         return "raised by the program";
     if (signal->number == SIGSEGV && swi_signal_has_address(signal))
         return segv_cause(record);
+    if (signal->number == SIGBUS)
+        return bus_cause(signal->code);
     if (signal->number == SIGFPE && signal->code == FPE_INTDIV)
         return "integer division by zero";
     return words_for(signal->number)->cause;

@@ -77,8 +77,11 @@ struct swi_reason swi_reason_of(const struct swi_profile *profile,
     struct swi_reason reason = record->reason;
     if (record->signal.number != SIGABRT || record->signal.sender != record->pid)
         return reason;
-    for (uint32_t stack = swi_crashed_stack(profile, record); stack && !reason.kind;
-         stack = profile->stacks.at[stack].caller)
+    uint32_t stack = swi_crashed_stack(profile, record);
+    for (; stack && !reason.kind; stack = profile->stacks.at[stack].caller)
         reason.kind = (uint8_t)kind_of_frame(profile, profile->stacks.at[stack].frame);
+    if (reason.kind == SWI_REASON_TERMINATE && stack &&
+        kind_of_frame(profile, profile->stacks.at[stack].frame) == SWI_REASON_PURE_VIRTUAL)
+        reason.kind = SWI_REASON_PURE_VIRTUAL;
     return reason;
 }

@@ -3,6 +3,7 @@
 
 #include "fault/analysis/activity.h"
 #include "fault/analysis/signature_frames.h"
+#include "report/text/short_name.h"
 #include "report/text/text.h"
 #include "report/text/words.h"
 
@@ -19,7 +20,7 @@ static void put_callees(struct swi_writer *out, const struct swi_profile *profil
         swi_put_string(out, i ? ", " : " (");
         put_percent(out, work->callees[i].count, total);
         swi_put_string(out, "in ");
-        swi_put_frame_label(out, profile, work->callees[i].frame);
+        swi_put_short_label(out, profile, work->callees[i].frame);
     }
     swi_put_string(out, ")");
 }

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
+#include "fault/analysis/crash_verdict.h"
 #include "fault/analysis/reason.h"
 #include "fault/analysis/signature_frames.h"
 #include "report/text/short_name.h"
@@ -68,7 +69,7 @@ static void put_crash(struct swi_writer *out, const struct swi_analysis *analysi
 {
     const struct swi_fault_record *record = analysis->record;
     const struct swi_reason reason = swi_reason_of(analysis->profile, record);
-    const char *cause = reason.kind ? swi_reason_words(reason.kind) : swi_crash_cause(record);
+    const char *cause = swi_crash_summary(analysis->profile, record);
     char type[SWI_SHORT_NAME_BYTES];
     swi_print(out, "crash: %s %s", swi_signal_name(record->signal.number), cause);
     if (reason.type)

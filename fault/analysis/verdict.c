@@ -2,7 +2,7 @@
 #include "fault/analysis/verdict.h"
 
 #include "fault/analysis/activity.h"
-#include "fault/analysis/crash_cause.h"
+#include "fault/analysis/crash_verdict.h"
 #include "fault/analysis/share_words.h"
 #include "report/text/words.h"
 
@@ -56,20 +56,6 @@ static void put_stall(struct swi_writer *out, const struct swi_analysis *analysi
     }
 }
 
-void swi_put_signal(struct swi_writer *out, const struct swi_fault_record *record,
-                    const char *refused_call)
-{
-    const char *code = swi_signal_code_name(&record->signal);
-    swi_put_string(out, swi_signal_name(record->signal.number));
-    if (code)
-        swi_print(out, " (%s)", code);
-    swi_print(out, ": %s", swi_crash_cause(record));
-    if (refused_call && *refused_call)
-        swi_print(out, " %s()", refused_call);
-    if (swi_signal_has_address(&record->signal))
-        swi_print(out, " at 0x%lx", (unsigned long)record->signal.address);
-}
-
 void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_fault_record *record = analysis->record;
@@ -88,8 +74,7 @@ void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis
         swi_print(out, "thread %d", record->tid);
     if (record->kind == SWI_FAULT_CRASH) {
         swi_put_string(out, " crashed with ");
-        swi_put_signal(out, record, swi_analysis_string(analysis, record->refused_call));
-        swi_put_place(out, analysis->profile, ", in ", subject ? subject->stack : 0);
+        swi_put_crash(out, analysis->profile, record);
     } else {
         swi_put_string(out, subject ? " is " : " was not found");
         put_chain(out, analysis);

@@ -2,7 +2,7 @@
 #include "fault/text/log_text.h"
 
 #include "fault/analysis/crash_cause.h"
-#include "fault/analysis/verdict.h"
+#include "fault/analysis/crash_verdict.h"
 #include "fault/text/other_threads.h"
 #include "fault/text/timeline.h"
 #include "report/capture/capture.h"

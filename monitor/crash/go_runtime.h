@@ -1,5 +1,6 @@
-/* Go's runtime ends the process by a raw system call, inside its signal handler or after it, so a
- * crash must be logged before that handler runs. Signal-safe. */
+/* Go's runtime turns a fault into a panic, and ends the process later by a raw system call or by a
+ * SIGABRT that tells nothing of the fault. So a crash must be logged before its handler runs.
+ * Signal-safe. */
 #ifndef SWI_MONITOR_CRASH_GO_RUNTIME_H
 #define SWI_MONITOR_CRASH_GO_RUNTIME_H
 
@@ -7,9 +8,18 @@
 
 #include <ucontext.h>
 
-/* Whether the program's action is Go's, and Go cannot turn this signal into a panic that the
- * program might recover from. */
-bool swi_is_fatal_to_go(enum swi_layer layer, const struct swi_action *action,
-                        const siginfo_t *info, const ucontext_t *context);
+bool swi_is_go_handler(enum swi_layer layer, const struct swi_action *action);
+
+/* For a signal on its way to Go's handler: whether it has struck outside a goroutine, where the
+ * program cannot recover from it. */
+bool swi_is_fatal_to_go(const siginfo_t *info, const ucontext_t *context);
+
+/* Keeps a fault that Go is about to make a panic of. */
+void swi_go_panic_begins(const siginfo_t *info, const ucontext_t *context);
+
+/* If the context is inside such a panic, makes its fault the pending one, and copies it. */
+bool swi_resume_go_panic(const ucontext_t *context, siginfo_t *info);
+
+void swi_go_panics_reset_after_fork(void);
 
 #endif

@@ -31,6 +31,7 @@ struct delivery {
     struct swi_action program;
     enum swi_layer layer;
     bool logged_on_a_guess; /* that the program's handler would not return */
+    uint64_t sp_before_go;  /* its handler lowers sp when it makes a panic of the fault */
 };
 
 /* A handler that was taken for a crash reporter has recovered. This orders no other memory. */
@@ -111,15 +112,35 @@ static bool is_deadly(const siginfo_t *info, const ucontext_t *context)
            (swi_is_own_sigabrt(info) && swi_is_inside_abort(context));
 }
 
-/* A failure handler puts the default action back and raises the signal, which ends the process
- * inside the handler. Only the preload library sees that coming, and nothing sees Go's exit. */
+/* Such a handler puts the default action back and raises the signal, which ends the process inside
+ * the handler. Only the preload library sees that coming. */
 static bool will_die_unseen(const struct delivery *delivery)
 {
-    return !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED) &&
-           ((!swi_sigaction_is_interposed() &&
-             swi_is_failure_handler(delivery->layer, &delivery->program)) ||
-            swi_is_fatal_to_go(delivery->layer, &delivery->program, delivery->info,
-                               delivery->context));
+    return !swi_sigaction_is_interposed() && !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED) &&
+           swi_is_failure_handler(delivery->layer, &delivery->program);
+}
+
+static uint64_t sp_of(const ucontext_t *context)
+{
+    struct swi_regs regs;
+    swi_regs_from_ucontext(&regs, context);
+    return regs.value[SWI_REG_SP];
+}
+
+/* Whether the signal is to be logged before Go's handler gets it. */
+static bool prepare_for_go(struct delivery *delivery)
+{
+    siginfo_t fault;
+    if (swi_is_own_sigabrt(delivery->info) && swi_resume_go_panic(delivery->context, &fault)) {
+        log_crash(&fault, NULL, SWI_CRASH_SIGNAL_FOLLOWS);
+        return false;
+    }
+    delivery->sp_before_go = sp_of(delivery->context);
+    if (swi_is_fatal_to_go(delivery->info, delivery->context))
+        return !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED);
+    if (delivery->info->si_code > 0)
+        swi_go_panic_begins(delivery->info, delivery->context);
+    return false;
 }
 
 /* Returns the signals that the kernel would have blocked for the program's handler. */
@@ -128,9 +149,11 @@ static uint64_t prepare_for_program(struct delivery *delivery)
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     const struct swi_action *action = &delivery->program;
     int number = delivery->info->si_signo;
-    delivery->logged_on_a_guess = !settings->log_before_chaining && will_die_unseen(delivery);
-    if (!settings->log_before_chaining)
-        swi_pending_fault_set(delivery->info, delivery->context);
+    bool is_go = settings->crashes && swi_is_go_handler(delivery->layer, action);
+    delivery->logged_on_a_guess = !settings->log_before_chaining &&
+                                  (is_go ? prepare_for_go(delivery) : will_die_unseen(delivery));
+    if (!settings->log_before_chaining && swi_pending_fault_set(delivery->info, delivery->context))
+        delivery->logged_on_a_guess = true;
     if (settings->crashes && (settings->log_before_chaining || delivery->logged_on_a_guess) &&
         is_deadly(delivery->info, delivery->context))
         log_crash(delivery->info, delivery->context, SWI_CRASH_SIGNAL_FOLLOWS);
@@ -161,7 +184,8 @@ static void after_program(void *argument)
         is_deadly(info, delivery->context))
         log_crash(info, delivery->context,
                   swi_is_pid_one() ? SWI_CRASH_SIGNAL_FOLLOWS : SWI_CRASH_CODE_FOLLOWS);
-    if (!gave_up && delivery->logged_on_a_guess) {
+    bool panics = delivery->sp_before_go && delivery->sp_before_go != sp_of(delivery->context);
+    if (!gave_up && !panics && delivery->logged_on_a_guess) {
         __atomic_store_n(&guessed_wrong, true, __ATOMIC_RELAXED);
         swi_withdraw_crash_log();
     }
@@ -284,6 +308,7 @@ void swi_crash_handlers_install(void)
 void swi_crash_reset_after_fork(void)
 {
     crashing_tid = 0;
+    swi_go_panics_reset_after_fork();
 }
 
 void swi_crash_catch_own_faults(void *unused)

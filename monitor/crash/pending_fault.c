@@ -7,6 +7,8 @@
 
 #include <ucontext.h>
 
+enum { ENDLESS_REPEATS = 3, HANDLER_BYTES_MAX = 64 << 10 };
+
 static struct {
     struct swi_lock lock; /* only ever tried: runtimes fault on many threads at once */
     int tid;
@@ -14,6 +16,7 @@ static struct {
     siginfo_t info;
     struct swi_regs regs;
     uintptr_t frame; /* where the kernel put `info`; the program's handler runs below it */
+    unsigned repeats;
 } pending;
 
 void swi_pending_fault_clear(void)
@@ -73,18 +76,34 @@ static bool is_own_crash(const siginfo_t *info)
     return info->si_code > 0 || swi_is_own_sigabrt(info);
 }
 
-void swi_pending_fault_set(const siginfo_t *info, const void *context)
+/* Whether the instruction that faulted last has done so again, in the handler for that fault. */
+static bool repeats_in_handler(const struct swi_regs *regs)
+{
+    return pending.tid == swi_gettid() &&
+           regs->value[SWI_REG_PC] == pending.regs.value[SWI_REG_PC] &&
+           regs->value[SWI_REG_SP] < pending.frame &&
+           regs->value[SWI_REG_SP] != pending.regs.value[SWI_REG_SP] &&
+           pending.frame - regs->value[SWI_REG_SP] < HANDLER_BYTES_MAX && frame_is_whole();
+}
+
+bool swi_pending_fault_set(const siginfo_t *info, const void *context)
 {
     bool is_from_outside =
         info->si_code <= 0 && info->si_code != SI_TIMER && info->si_pid != swi_getpid();
     if ((!is_own_crash(info) && !is_from_outside) || !swi_lock_until(&pending.lock, 0))
-        return;
+        return false;
     struct swi_regs regs;
     swi_regs_from_ucontext(&regs, context);
+    pending.repeats =
+        info->si_code > 0 && (uintptr_t)info < pending.frame && repeats_in_handler(&regs)
+            ? pending.repeats + 1
+            : 0;
+    bool is_endless = pending.repeats == ENDLESS_REPEATS;
     /* An abort() in the handler for an earlier fault is only that handler's way to give up. */
     if (info->si_code > 0 || !is_in_handler(regs.value[SWI_REG_SP], mask_of(context)))
         keep(info, (uintptr_t)info, &regs);
     swi_unlock(&pending.lock);
+    return is_endless;
 }
 
 bool swi_pending_fault_replace(const siginfo_t *info, const struct swi_regs *regs)

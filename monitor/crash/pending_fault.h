@@ -11,8 +11,9 @@
 
 /* A handler that gives up often raises the signal anew, which has neither the fault's address nor
  * its registers. So these are kept while the program's handler runs: for abort() too, and for a
- * signal from another process. */
-void swi_pending_fault_set(const siginfo_t *info, const void *context);
+ * signal from another process. Returns true, once, if that handler faults again and again, until
+ * the kernel will kill the process for lack of stack. */
+bool swi_pending_fault_set(const siginfo_t *info, const void *context);
 void swi_pending_fault_clear(void);
 void swi_pending_fault_reset_after_fork(void);
 

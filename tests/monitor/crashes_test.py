@@ -42,7 +42,7 @@ def crashed_stack(log: Log) -> str:
     ("illegal", SIGILL, "illegal instruction at 0x.*, in illegal"),
     ("divide", SIGFPE, f"{DIVISION}.*, in divide"),
     ("abort", SIGABRT, "abort, in give_up"),
-    ("free-twice", SIGABRT, "abort, in free_twice"),
+    ("free-twice", SIGABRT, "heap corruption .*, in free_twice"),
     ("trap", SIGTRAP, "trap.*, in trap"),
     ("forbidden", SIGSYS, r"forbidden system call getppid\(\).*, in call_forbidden"),
 )

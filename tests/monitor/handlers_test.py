@@ -9,7 +9,7 @@ from faults import ENGINES, Case, case, expect, main
 WAYS = (*ENGINES, "linked")
 FAULTS = {"store": (SIGSEGV, "null pointer dereference at 0x8, in store$"),
           "overflow": (SIGSEGV, "stack overflow.*, in descend"),
-          "throw": (SIGABRT, "SIGABRT.*abort, in fail")}
+          "throw": (SIGABRT, "SIGABRT.*uncaught exception .*, in fail")}
 THEIR_WORDS = {"absl": r"\*\*\* SIG\w+ received", "backward": "Stack trace"}
 
 

@@ -3,6 +3,7 @@
 
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
+#include "fault/analysis/reason.h"
 #include "tools/faults.h"
 
 enum { SENTENCE_BYTES = 1024 };
@@ -175,6 +176,20 @@ static void put_signal(const struct fault_writer *writer, const struct swi_fault
     swi_json_end(json);
 }
 
+static void put_reason(const struct fault_writer *writer, const struct swi_fault_record *record)
+{
+    struct swi_json *json = writer->json;
+    const struct swi_reason reason = swi_reason_of(writer->profile, record);
+    if (!reason.kind)
+        return;
+    swi_json_object(json, "reason");
+    swi_json_string(json, "kind", swi_reason_name(reason.kind));
+    swi_json_optional(json, "message", swi_profile_string(writer->profile, reason.message));
+    swi_json_optional(json, "type", swi_profile_string(writer->profile, reason.type));
+    swi_json_optional(json, "library", swi_profile_string(writer->profile, reason.library));
+    swi_json_end(json);
+}
+
 static void put_registers(const struct fault_writer *writer, const struct swi_fault_record *record)
 {
     if (!record->registers.count)
@@ -235,6 +250,7 @@ static void put_fault(struct fault_writer *writer, const struct swi_fault *fault
     put_notes(writer, record);
     put_breadcrumbs(writer, record);
     put_signal(writer, record);
+    put_reason(writer, record);
     put_registers(writer, record);
     put_threads(writer);
     swi_json_end(json);
