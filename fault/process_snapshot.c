@@ -8,6 +8,7 @@
 #include "fault/waits/graph.h"
 #include "fault/waits/holders.h"
 #include "fault/waits/lock_names.h"
+#include "fault/waits/vm_locks.h"
 #include "process/own_threads.h"
 
 /* How long the kernel's tables and other processes may hold up a log. */
@@ -77,6 +78,7 @@ struct swi_process_entry *swi_process_set_add(struct swi_process_set *set, int p
         swi_sort(set->looks.at + process->first, process->count, sizeof *set->looks.at, by_tid,
                  NULL);
     look_at_threads(set, process, regs);
+    swi_settle_gil_waits(set, process);
     return process;
 }
 

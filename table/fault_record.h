@@ -34,6 +34,9 @@ enum swi_wait_kind {
     SWI_WAIT_FILE_LOCK,
     SWI_WAIT_CHILD,
     SWI_WAIT_FIFO_OPEN,
+    SWI_WAIT_GIL,
+    SWI_WAIT_PYTHON_LOCK,
+    SWI_WAIT_PYTHON_RLOCK,
     SWI_WAIT_KINDS,
 };
 

@@ -108,3 +108,30 @@ void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *
         listed[count++] = frame;
     }
 }
+
+static bool waits_for_python_lock(const struct swi_thread_state *thread)
+{
+    return thread->wait.kind == SWI_WAIT_PYTHON_LOCK || thread->wait.kind == SWI_WAIT_PYTHON_RLOCK;
+}
+
+void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    const struct swi_chain *chain = &analysis->chain;
+    const struct swi_thread_state *last = chain->count ? chain->at[chain->count - 1] : NULL;
+    size_t count = 0;
+    if (!last || last->wait.kind != SWI_WAIT_PYTHON_LOCK)
+        return;
+    for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads)) {
+        if (!waits_for_python_lock(thread) || thread->pid != last->pid ||
+            thread->wait.address == last->wait.address || swi_chain_has(chain, thread) ||
+            count++ >= WAITERS_SHOWN)
+            continue;
+        swi_put_string(out, "; ");
+        swi_put_thread(out, analysis, thread);
+        swi_put_string(out, " is ");
+        swi_put_resource(out, analysis->profile, &thread->wait);
+        swi_put_place(out, analysis->profile, ", called from ", thread->stack);
+    }
+    if (count > WAITERS_SHOWN)
+        swi_print(out, "; other threads that wait for such locks: %zu", count - WAITERS_SHOWN);
+}

@@ -19,7 +19,8 @@ static int by_text(const void *a, const void *b, void *context)
     return strcmp(a, b);
 }
 
-/* A wait for another process goes by its call, whether or not that process was found. */
+/* A wait for another process goes by its call, whether or not that process was found. A thread
+ * may wait for the GIL anywhere, so its frames say nothing. */
 static void put_wait(struct swi_writer *out, const struct swi_profile *profile,
                      const struct swi_thread_state *thread)
 {
@@ -28,7 +29,8 @@ static void put_wait(struct swi_writer *out, const struct swi_profile *profile,
               swi_wait_is_on_process(wait) && wait->syscall
                   ? swi_profile_string(profile, wait->syscall)
                   : swi_wait_name(profile, wait));
-    swi_put_signature_frames(out, profile, thread->stack);
+    if (wait->kind != SWI_WAIT_GIL)
+        swi_put_signature_frames(out, profile, thread->stack);
 }
 
 /* Sorted, because any thread of a cycle may be the one to be noticed. */
@@ -97,6 +99,8 @@ void swi_put_signature(struct swi_writer *out, const struct swi_analysis *analys
     swi_print(out, "%s: ", swi_fault_prefix(analysis->record->kind));
     if (swi_is_still_waiting(analysis)) {
         put_wait(out, analysis->profile, analysis->subject);
+        if (analysis->subject->wait.kind == SWI_WAIT_GIL && analysis->chain.count > 1)
+            swi_put_signature_frames(out, analysis->profile, analysis->chain.at[1]->stack);
         return;
     }
     put_shares(out, analysis->profile, &analysis->share);

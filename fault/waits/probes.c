@@ -19,10 +19,10 @@ static const struct {
     swi_wait_probe *probe;
     bool is_cheap;
 } probes[] = {
-    {swi_probe_lock, true},       {swi_probe_musl_mutex, true},
-    {swi_probe_ownerless, false}, {swi_probe_futex, false}, /* takes any futex that is left */
-    {swi_probe_file_lock, false}, {swi_probe_child, false},
-    {swi_probe_open, false},      {swi_probe_descriptors, false},
+    {swi_probe_vm_lock, false},     {swi_probe_lock, true},   {swi_probe_musl_mutex, true},
+    {swi_probe_ownerless, false},   {swi_probe_futex, false}, /* takes any futex that is left */
+    {swi_probe_file_lock, false},   {swi_probe_child, false}, {swi_probe_open, false},
+    {swi_probe_descriptors, false},
 };
 
 void swi_probe_wait(const struct swi_wait_query *query, struct swi_wait *wait)

@@ -48,4 +48,5 @@ const struct swi_language swi_python_language = {
     .least_code_bytes = 512 << 10,
     .recognize = recognize,
     .read_stack = swi_py_read_stack,
+    .explain_wait = swi_py_explain_wait,
 };

@@ -56,8 +56,7 @@ struct swi_vm_futex {
     uint64_t address;
     uint64_t sp;
     int tid;
-    bool is_own_semaphore; /* it is a semaphore, and the interpreter's own code waits for it */
-    const char *function;  /* these two are of the innermost script frame, or "" */
+    const char *function; /* these two are of the innermost script frame, or "" */
     const char *file;
 };
 
