@@ -3,6 +3,7 @@
 
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_verdict.h"
+#include "fault/analysis/process_waits.h"
 #include "fault/analysis/share_words.h"
 #include "report/text/words.h"
 
@@ -12,7 +13,8 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
     const struct swi_chain *chain = &analysis->chain;
     for (size_t i = 0; i < chain->count; i++) {
         const struct swi_thread_state *thread = chain->at[i];
-        swi_put_string(out, i ? ", which is " : "");
+        if (i)
+            swi_put_link(out, analysis, chain->at[i - 1], thread);
         swi_put_activity(out, analysis, thread);
         const struct swi_wait *wait = &thread->wait;
         if (wait->holders.count || wait->readers || (!swi_is_blocked(thread) && !wait->kind))
@@ -21,6 +23,7 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
         swi_put_place(out, analysis->profile, swi_is_blocked(thread) ? ", called from " : ", in ",
                       thread->stack);
     }
+    swi_put_chain_end(out, analysis);
 }
 
 /* A later wait is left out where another one is to blame, lest it be taken for the cause. */
