@@ -3,6 +3,7 @@
 
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
+#include "fault/analysis/process_waits.h"
 #include "fault/analysis/reason.h"
 #include "tools/faults.h"
 
@@ -79,9 +80,29 @@ static void put_holders(const struct fault_writer *writer, const struct swi_wait
         swi_json_int(writer->json, "pid", holder->pid);
         swi_json_int(writer->json, "tid", holder->tid);
         swi_json_bool(writer->json, "certain", holder->certain);
+        put_known(writer, "process", holder->name);
+        if (holder->any_thread)
+            swi_json_bool(writer->json, "any_thread", true);
         swi_json_end(writer->json);
     }
     swi_json_end(writer->json);
+}
+
+static void put_process_wait(struct swi_json *json, const struct swi_wait *wait)
+{
+    if (wait->kind == SWI_WAIT_FILE_LOCK) {
+        swi_json_string(json, "lock_type", swi_file_lock_name(wait->lock_type));
+        swi_json_bool(json, "exclusive", wait->writes);
+    } else if (swi_wait_is_on_process(wait) && wait->kind != SWI_WAIT_CHILD) {
+        swi_json_bool(json, "writes", wait->writes);
+    }
+    if (wait->unread)
+        swi_json_uint(json, "unread_bytes", wait->unread);
+    if (wait->unsent)
+        swi_json_uint(json, "unsent_bytes", wait->unsent);
+    if (wait->unaccepted)
+        swi_json_bool(json, "unaccepted", true);
+    swi_json_optional(json, "search", swi_search_name(wait->search));
 }
 
 static void put_wait(const struct fault_writer *writer, const struct swi_wait *wait)
@@ -99,7 +120,10 @@ static void put_wait(const struct fault_writer *writer, const struct swi_wait *w
         swi_json_uint(json, "readers", wait->readers);
     put_known(writer, "syscall", wait->syscall);
     put_known(writer, "channel", wait->channel);
+    if (wait->disk_sleep)
+        swi_json_bool(json, "disk_sleep", true);
     put_descriptors(writer, wait);
+    put_process_wait(json, wait);
     swi_json_end(json);
 }
 
@@ -133,6 +157,7 @@ static void put_thread(const struct fault_writer *writer, const struct swi_threa
     swi_json_string(json, "name", swi_profile_string(writer->profile, thread->name));
     swi_json_string(json, "state", swi_state_name(thread->state));
     swi_json_string(json, "activity", activity);
+    swi_json_optional(json, "denial", swi_denial_name(thread->denial));
     swi_json_stack(json, "frames", writer->profile, thread->stack, writer->positions);
     if (thread->stack_is_sample)
         swi_json_bool(json, "frames_are_sampled", true);
