@@ -4,6 +4,7 @@
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_cause.h"
 #include "fault/analysis/program_frames.h"
+#include "fault/analysis/python.h"
 #include "fault/analysis/reason.h"
 #include "report/text/short_name.h"
 
@@ -103,12 +104,15 @@ static void put_reason_details(struct swi_writer *out, const struct swi_profile 
         put_quoted(out, swi_profile_string(profile, reason.message));
 }
 
-/* A library's function that has crashed is named before the program's that called it. */
+/* A library's or an extension's function that has crashed is named before the program's that called
+ * it. */
 static void put_places(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack)
 {
-    uint32_t innermost = swi_part_outside_runtime(profile, stack);
+    bool has_script = swi_script_part(profile, stack) != 0;
+    uint32_t innermost = has_script ? swi_native_crash_part(profile, stack)
+                                    : swi_part_outside_runtime(profile, stack);
     bool in_library = innermost && innermost != swi_programs_part(profile, stack) &&
-                      swi_owner_of(profile, innermost) == SWI_OWNER_LIBRARY;
+                      (has_script || swi_owner_of(profile, innermost) == SWI_OWNER_LIBRARY);
     if (in_library) {
         swi_put_string(out, ", in ");
         swi_put_short_label(out, profile, profile->stacks.at[innermost].frame);

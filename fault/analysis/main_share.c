@@ -5,6 +5,7 @@
 #include "base/sort.h"
 #include "fault/analysis/main_work.h"
 #include "fault/analysis/program_frames.h"
+#include "fault/analysis/python.h"
 #include "fault/analysis/shares.h"
 #include "fault/analysis/signature_frames.h"
 #include "fault/analysis/wait_kinds.h"
@@ -195,6 +196,8 @@ static bool has_object(const struct swi_profile *profile, const struct swi_wait 
     uint64_t reach = wait->kind == SWI_WAIT_CONDITION ? 48 : wait->kind == SWI_WAIT_RWLOCK ? 16 : 8;
     if (!activity->object)
         return !activity->many_objects;
+    if (swi_is_python_lock(wait)) /* its futex lies elsewhere */
+        return true;
     if (is_in_futex(profile, activity))
         return !wait->address || activity->object - wait->address < reach;
     for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors))

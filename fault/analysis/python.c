@@ -109,11 +109,6 @@ void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *
     }
 }
 
-static bool waits_for_python_lock(const struct swi_thread_state *thread)
-{
-    return thread->wait.kind == SWI_WAIT_PYTHON_LOCK || thread->wait.kind == SWI_WAIT_PYTHON_RLOCK;
-}
-
 void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_chain *chain = &analysis->chain;
@@ -122,7 +117,7 @@ void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analys
     if (!last || last->wait.kind != SWI_WAIT_PYTHON_LOCK)
         return;
     for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads)) {
-        if (!waits_for_python_lock(thread) || thread->pid != last->pid ||
+        if (!swi_is_python_lock(&thread->wait) || thread->pid != last->pid ||
             thread->wait.address == last->wait.address || swi_chain_has(chain, thread) ||
             count++ >= WAITERS_SHOWN)
             continue;

@@ -28,6 +28,11 @@ uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack
 void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *profile,
                               uint32_t part);
 
+static inline bool swi_is_python_lock(const struct swi_wait *wait)
+{
+    return wait->kind == SWI_WAIT_PYTHON_LOCK || wait->kind == SWI_WAIT_PYTHON_RLOCK;
+}
+
 /* A threading.Lock has no owner. So where the verdict ends without a holder, this adds the other
  * threads that wait for such locks, which in a deadlock hold them too. */
 void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analysis *analysis);

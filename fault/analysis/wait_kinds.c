@@ -71,6 +71,8 @@ static const struct waiting_function functions[] = {
     {"QSemaphore::", "cquire", SWI_WAIT_SEMAPHORE, ON_OTHER_WAIT},
 };
 
+static const struct waiting_function taking_gil = {.kind = SWI_WAIT_GIL, .basis = ON_OTHER_WORD};
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -138,6 +140,16 @@ static void apply(const struct waiting_function *function, bool is_in_futex, str
         wait->address = wait->name = 0;
 }
 
+/* The interpreter's own code waits on no condition variable but the GIL's. */
+static bool is_taking_gil(const struct swi_profile *profile, uint32_t stack)
+{
+    const uint32_t caller = profile->stacks.at[stack].caller;
+    const char *name = plain_name(profile, &profile->frames.at[profile->stacks.at[stack].frame]);
+    return starts_with(name, "pthread_cond_timedwait") &&
+           profile->frames.at[profile->stacks.at[caller].frame].flags &
+               (SWI_FRAME_VM | SWI_FRAME_SCRIPT);
+}
+
 void swi_classify_wait(const struct swi_profile *profile, uint32_t stack, struct swi_wait *wait)
 {
     bool is_in_futex = starts_with(swi_profile_string(profile, wait->syscall), "futex");
@@ -150,7 +162,7 @@ void swi_classify_wait(const struct swi_profile *profile, uint32_t stack, struct
         const struct waiting_function *function =
             find_function(plain_name(profile, &profile->frames.at[frame]));
         if (function)
-            apply(function, is_in_futex, wait);
+            apply(is_taking_gil(profile, stack) ? &taking_gil : function, is_in_futex, wait);
         else if (!is_library_frame(profile, frame))
             return;
         stack = profile->stacks.at[stack].caller;
