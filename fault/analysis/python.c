@@ -109,6 +109,17 @@ void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *
     }
 }
 
+void swi_put_script_waiter(struct swi_writer *out, const struct swi_profile *profile,
+                           const struct swi_thread_state *thread)
+{
+    const struct swi_wait *wait = &thread->wait;
+    if (!wait->holders.count || wait->kind == SWI_WAIT_GIL ||
+        !swi_script_part(profile, thread->stack))
+        return;
+    swi_put_place(out, profile, "in ", thread->stack);
+    swi_put_string(out, ", ");
+}
+
 void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_chain *chain = &analysis->chain;

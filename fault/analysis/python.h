@@ -28,6 +28,11 @@ uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack
 void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *profile,
                               uint32_t part);
 
+/* "in transfer (bank.py:9), " for a thread with script frames that waits for a holder. The rest of
+ * the chain is about that holder, which may not be Python code at all. */
+void swi_put_script_waiter(struct swi_writer *out, const struct swi_profile *profile,
+                           const struct swi_thread_state *thread);
+
 static inline bool swi_is_python_lock(const struct swi_wait *wait)
 {
     return wait->kind == SWI_WAIT_PYTHON_LOCK || wait->kind == SWI_WAIT_PYTHON_RLOCK;

@@ -4,6 +4,7 @@
 #include "fault/analysis/activity.h"
 #include "fault/analysis/crash_verdict.h"
 #include "fault/analysis/process_waits.h"
+#include "fault/analysis/python.h"
 #include "fault/analysis/share_words.h"
 #include "report/text/words.h"
 
@@ -15,6 +16,7 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
         const struct swi_thread_state *thread = chain->at[i];
         if (i)
             swi_put_link(out, analysis, chain->at[i - 1], thread);
+        swi_put_script_waiter(out, analysis->profile, thread);
         swi_put_activity(out, analysis, thread);
         const struct swi_wait *wait = &thread->wait;
         if (wait->holders.count || wait->readers || (!swi_is_blocked(thread) && !wait->kind))
@@ -24,6 +26,7 @@ static void put_chain(struct swi_writer *out, const struct swi_analysis *analysi
                       thread->stack);
     }
     swi_put_chain_end(out, analysis);
+    swi_put_python_lock_waiters(out, analysis);
 }
 
 /* A later wait is left out where another one is to blame, lest it be taken for the cause. */
