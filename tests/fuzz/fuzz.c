@@ -19,8 +19,9 @@ fuzz_target *fuzz_target_named(const char *name)
         fuzz_target *run;
     } targets[] = {
         {"capture", fuzz_capture},   {"elf", fuzz_elf},           {"faultlog", fuzz_faultlog},
-        {"framemap", fuzz_framemap}, {"perfdata", fuzz_perfdata}, {"records", fuzz_records},
-        {"reasons", fuzz_reasons},   {"text", fuzz_text},         {"unwind", fuzz_unwind},
+        {"framemap", fuzz_framemap}, {"perfdata", fuzz_perfdata}, {"python", fuzz_python},
+        {"records", fuzz_records},   {"reasons", fuzz_reasons},   {"text", fuzz_text},
+        {"unwind", fuzz_unwind},
     };
     for (size_t i = 0; name && i < SWI_COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)

@@ -14,7 +14,7 @@ _Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 typedef bool fuzz_target(struct swi_cursor input);
 
 fuzz_target fuzz_capture, fuzz_elf, fuzz_faultlog, fuzz_framemap, fuzz_perfdata, fuzz_reasons,
-    fuzz_records, fuzz_text, fuzz_unwind;
+    fuzz_python, fuzz_records, fuzz_text, fuzz_unwind;
 
 /* Exits if there is none. */
 fuzz_target *fuzz_target_named(const char *name);

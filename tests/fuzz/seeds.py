@@ -10,6 +10,7 @@ TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS / "tools" / "perfdata"))
 
 import making as m  # noqa: E402
+import python_states  # noqa: E402
 from reason_seeds import reasons  # noqa: E402
 
 Seeds = Iterator[bytes]
@@ -179,8 +180,12 @@ def written_scenes() -> Seeds:
             yield scene + code + tables + stack
 
 
+def python(_build: Path) -> Seeds:
+    yield from map(python_states.state, range(11, 16))
+
+
 TARGETS: list[Callable[[Path], Seeds]] = [
-    capture, elf, faultlog, framemap, perfdata, reasons, records, text, unwind,
+    capture, elf, faultlog, framemap, perfdata, python, reasons, records, text, unwind,
 ]  # fmt: skip
 
 

@@ -7,7 +7,7 @@ endif()
 # heap.c defines all that base/map.c does, so the linker leaves that one in the archive.
 stackwatch_test_program(fuzz_replay replay.c)
 add_library(fuzz_targets OBJECT)
-foreach(source fuzz libfuzzer heap writers profiles reasons records text elf unwind)
+foreach(source fuzz libfuzzer heap writers profiles reasons records text elf unwind python)
   target_sources(fuzz_targets PRIVATE ${CMAKE_CURRENT_LIST_DIR}/${source}.c)
 endforeach()
 target_compile_options(fuzz_targets PRIVATE ${STACKWATCH_WARNINGS})
