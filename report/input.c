@@ -3,7 +3,7 @@
 
 #include "base/writer.h"
 
-static void put_utf8(struct swi_writer *out, uint32_t code)
+void swi_put_utf8(struct swi_writer *out, uint32_t code)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
@@ -18,8 +18,7 @@ static uint32_t take_unit(struct swi_cursor *text, bool big_endian)
     return big_endian ? __builtin_bswap16(unit) : unit;
 }
 
-static struct swi_cursor from_utf16(struct swi_cursor text, bool big_endian,
-                                    struct swi_bytes *storage)
+struct swi_cursor swi_from_utf16(struct swi_cursor text, bool big_endian, struct swi_bytes *storage)
 {
     struct swi_writer out = swi_writer_to_bytes(storage);
     while (swi_cursor_left(&text) >= 2) {
@@ -30,7 +29,7 @@ static struct swi_cursor from_utf16(struct swi_cursor text, bool big_endian,
             code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
             text = ahead;
         }
-        put_utf8(&out, code);
+        swi_put_utf8(&out, code);
     }
     return (struct swi_cursor){(const uint8_t *)storage->at, storage->count, 0, out.error != 0};
 }
@@ -39,9 +38,9 @@ struct swi_cursor swi_plain_text(const void *bytes, size_t size, struct swi_byte
 {
     struct swi_cursor text = swi_cursor(bytes, size);
     if (swi_take_literal(&text, "\xff\xfe"))
-        return from_utf16(text, false, storage);
+        return swi_from_utf16(text, false, storage);
     if (swi_take_literal(&text, "\xfe\xff"))
-        return from_utf16(text, true, storage);
+        return swi_from_utf16(text, true, storage);
     swi_take_literal(&text, "\xef\xbb\xbf");
     return text;
 }

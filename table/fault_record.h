@@ -242,6 +242,11 @@ struct swi_fault_record {
     uint32_t arch;           /* string */
     uint32_t version;        /* string: of the stackwatch that collected it */
 
+    /* Strings, of a record that was made from a log's text: what that log says. The analysis takes
+     * them in place of its own, since such a record lacks facts that the log's writer had. */
+    uint32_t stated_verdict;
+    uint32_t stated_signature;
+
     struct swi_signal signal;
     struct swi_reason reason;
     uint32_t refused_call; /* string: the system call that a seccomp filter has refused */

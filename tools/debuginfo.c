@@ -2,13 +2,57 @@
 #include "tools/debuginfo.h"
 
 #include "report/libdw.h"
+#include "report/naming.h"
+#include "tools/cli.h"
+#include "tools/zstd_sections.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Each of these costs a second search for its file. */
 enum { MODULES_LOOKED_AHEAD = 32 };
+
+int swi_debuginfo_add_dir(struct swi_debuginfo *debuginfo, const char *command, const char *dir)
+{
+    struct stat status;
+    if (debuginfo->dir_count == SWI_DEBUG_DIRS_MAX)
+        return swi_usage_error(command, "at most %d --debug-dir options", SWI_DEBUG_DIRS_MAX);
+    errno = ENOTDIR;
+    if (stat(dir, &status) || !S_ISDIR(status.st_mode))
+        swi_warn("--debug-dir %s: %s", dir, strerror(errno));
+    debuginfo->dirs[debuginfo->dir_count++] = dir;
+    return SWI_EXIT_OK;
+}
+
+int swi_debuginfo_start(struct swi_debuginfo *debuginfo)
+{
+    return swi_symbolizer_create(debuginfo->dirs, &debuginfo->symbolizer);
+}
+
+void swi_debuginfo_fetch(struct swi_debuginfo *debuginfo, const struct swi_symbols_module *module,
+                         bool want_debug)
+{
+    char path[PATH_MAX];
+    if (!debuginfo->servers.client || module->path[0] == '[' ||
+        swi_symbolizer_find_file(debuginfo->symbolizer, module, want_debug, path, sizeof path,
+                                 NULL) == 0)
+        return;
+    swi_debuginfod_fetch(&debuginfo->servers, module->path, module->build_id, want_debug);
+    if (debuginfo->servers.cache[0])
+        debuginfo->dirs[debuginfo->dir_count] = debuginfo->servers.cache;
+}
+
+void swi_debuginfo_fetch_all(struct swi_debuginfo *debuginfo, const struct swi_profile *profile)
+{
+    for (size_t id = 1; id < profile->modules.count; id++) {
+        const struct swi_symbols_module module =
+            swi_symbols_module_of(profile, &profile->modules.at[id]);
+        if (module.pid != -1)
+            swi_debuginfo_fetch(debuginfo, &module, true);
+    }
+}
 
 static bool find_file(struct swi_debuginfo *debuginfo, const struct swi_profile *profile,
                       const struct swi_module *module, char path[PATH_MAX])
@@ -21,8 +65,13 @@ static bool find_file(struct swi_debuginfo *debuginfo, const struct swi_profile 
 
 static struct swi_debug_file open_file(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return (struct swi_debug_file){fd, fd < 0 ? NULL : swi_dw.dwarf_begin(fd, DWARF_C_READ)};
+    struct swi_debug_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC)};
+    if (file.fd < 0)
+        swi_error_set(&file.problem, -errno, "%s", swi_strerror(errno));
+    else if (swi_unpack_zstd_sections(&file.fd, &file.problem) == 0 &&
+             !(file.dwarf = swi_dw.dwarf_begin(file.fd, DWARF_C_READ)))
+        swi_error_set(&file.problem, -EINVAL, "libdw cannot read its DWARF");
+    return file;
 }
 
 static void *open_early(void *argument)
@@ -70,7 +119,10 @@ struct swi_debug_file swi_debuginfo_open(struct swi_debuginfo *debuginfo,
     if (!find_file(debuginfo, profile, &profile->modules.at[module], path))
         return (struct swi_debug_file){.fd = -1};
     struct swi_early_file *early = find_early(debuginfo, path);
-    return early ? take(early) : open_file(path);
+    struct swi_debug_file file = early ? take(early) : open_file(path);
+    if (!file.dwarf)
+        swi_warn("no source lines from %s: %s", path, file.problem.text);
+    return file;
 }
 
 void swi_debug_file_close(struct swi_debug_file file)
@@ -86,4 +138,6 @@ void swi_debuginfo_deinit(struct swi_debuginfo *debuginfo)
     for (size_t i = 0; i < debuginfo->early_count; i++)
         if (!debuginfo->early[i].taken)
             swi_debug_file_close(take(&debuginfo->early[i]));
+    swi_debuginfod_stop(&debuginfo->servers);
+    swi_symbolizer_destroy(debuginfo->symbolizer);
 }

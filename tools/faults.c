@@ -4,6 +4,7 @@
 #include "base/sort.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Records of one fault compare as equal. Only a stall has follow-ups; any other fault is told from
  * the next by its time. */
@@ -63,6 +64,28 @@ void swi_fault_list_deinit(struct swi_fault_list *faults)
 bool swi_fault_has(const struct swi_fault *fault, const struct swi_fault_record *record)
 {
     return compare_identity(fault->first, record) == 0;
+}
+
+bool swi_fault_has_moved_on(const struct swi_analysis *analysis)
+{
+    return analysis->record->kind == SWI_FAULT_HANG && analysis->share.total &&
+           !swi_is_still_waiting(analysis);
+}
+
+uint32_t swi_fault_stack(const struct swi_analysis *analysis)
+{
+    if (swi_fault_has_moved_on(analysis))
+        return analysis->share.first.stack;
+    return analysis->subject ? analysis->subject->stack : 0;
+}
+
+const char *swi_fault_note(const struct swi_profile *profile, const struct swi_fault_record *record,
+                           const char *key)
+{
+    for (SWI_EACH_ROW(note, &profile->faults.notes, record->notes))
+        if (strcmp(swi_profile_string(profile, note->key), key) == 0)
+            return swi_profile_string(profile, note->value);
+    return NULL;
 }
 
 const char *swi_fault_kind_name(const struct swi_analysis *analysis)

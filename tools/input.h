@@ -10,10 +10,16 @@ struct swi_input {
     struct swi_profile profile;
 };
 
-/* Reads `path` ("-" is stdin), with progress on a terminal, and prints its warnings. Returns an
- * exit status, having said why it failed. The caller deinits input->profile either way. `ahead` is
- * NULL if no source lines will be wanted. */
-int swi_read_input(struct swi_input *input, const char *path, struct swi_symbolizer *symbolizer,
-                   struct swi_debuginfo *ahead);
+/* A zeroed one is empty. */
+struct swi_inputs {
+    SWI_VEC(struct swi_input) list;
+};
+
+/* Reads `path` ("-" is stdin), with progress on a terminal, and prints its warnings. Each fault log
+ * in it becomes an input of its own. Returns an exit status, having said why it failed. */
+int swi_read_inputs(struct swi_inputs *inputs, const char *path, struct swi_debuginfo *debuginfo,
+                    bool wants_lines);
+
+void swi_inputs_deinit(struct swi_inputs *inputs);
 
 #endif

@@ -222,16 +222,12 @@ static uint32_t with_inlined_calls(void *stacks, enum swi_field_type type, uint3
     return type == SWI_FIELD_STACK ? ((const uint32_t *)stacks)[id] : id;
 }
 
-static int insert_inlined_frames(struct swi_profile *profile, const struct site *sites,
-                                 size_t count)
+int swi_insert_inlined_frames(struct swi_profile *profile, const uint16_t *inlined)
 {
     size_t stack_count = profile->stacks.count;
-    uint32_t *stacks = calloc(stack_count + profile->frames.count, sizeof *stacks);
+    uint32_t *stacks = calloc(stack_count, sizeof *stacks);
     if (!stacks)
         return -ENOMEM;
-    uint32_t *inlined = stacks + stack_count; /* how many calls, by frame */
-    for (size_t i = 0; i < count; i++)
-        inlined[sites[i].frame] = profile->frames.at[sites[i].innermost].inline_depth;
     for (size_t id = 1; id < stack_count; id++) {
         struct swi_stack old = profile->stacks.at[id];
         struct swi_frame frame = profile->frames.at[old.frame];
@@ -245,6 +241,17 @@ static int insert_inlined_frames(struct swi_profile *profile, const struct site 
     swi_faults_translate(&profile->faults, with_inlined_calls, stacks);
     free(stacks);
     return 0;
+}
+
+static int insert_inlined_frames(struct swi_profile *profile, const struct site *sites,
+                                 size_t count)
+{
+    uint16_t *inlined = calloc(profile->frames.count, sizeof *inlined);
+    for (size_t i = 0; inlined && i < count; i++)
+        inlined[sites[i].frame] = profile->frames.at[sites[i].innermost].inline_depth;
+    int result = inlined ? swi_insert_inlined_frames(profile, inlined) : -ENOMEM;
+    free(inlined);
+    return result;
 }
 
 int swi_add_source_lines(struct swi_profile *profile, struct swi_debuginfo *debuginfo,

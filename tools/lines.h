@@ -9,4 +9,8 @@
 int swi_add_source_lines(struct swi_profile *profile, struct swi_debuginfo *debuginfo,
                          bool inline_frames);
 
+/* Gives samples and faults stacks in which each frame has `inlined[frame]` inlined calls on top of
+ * it. The profile has the frames of those calls already. Returns 0 or -ENOMEM. */
+int swi_insert_inlined_frames(struct swi_profile *profile, const uint16_t *inlined);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/idmap.h"
 #include "table/fault_schema.h"
 #include "tools/cli.h"
+#include "tools/overlap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -151,7 +152,8 @@ static void copy_samples(const struct merge *merge)
         sample.stack = merge->stacks[sample.stack];
         sample.syscall = merge->strings[sample.syscall];
         sample.event = merge->events[sample.event];
-        swi_profile_add_sample(merge->to, &sample);
+        if (sample.count)
+            swi_profile_add_sample(merge->to, &sample);
     }
 }
 
@@ -248,6 +250,8 @@ int swi_merge_inputs(struct swi_profile *merged, struct swi_input *inputs, size_
     }
     struct common_events events = {0};
     int result = swi_profile_init(merged);
+    if (!result)
+        result = swi_remove_overlaps(inputs, count);
     if (!result)
         result = agree_on_clock_and_events(merged, &events, inputs, count);
     for (size_t i = 0; i < count && !result; i++) {

@@ -33,9 +33,15 @@ void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profil
     analysis->share = swi_find_main_share(profile, record);
 
     struct swi_writer out = swi_writer_to_buffer(analysis->verdict, sizeof analysis->verdict);
-    swi_put_verdict(&out, analysis);
+    if (record->stated_verdict)
+        swi_print(&out, "%s", swi_analysis_string(analysis, record->stated_verdict));
+    else
+        swi_put_verdict(&out, analysis);
     out = swi_writer_to_buffer(analysis->signature, sizeof analysis->signature);
-    swi_put_signature(&out, analysis);
+    if (record->stated_signature)
+        swi_print(&out, "%s", swi_analysis_string(analysis, record->stated_signature));
+    else
+        swi_put_signature(&out, analysis);
 }
 
 void swi_analysis_deinit(struct swi_analysis *analysis)

@@ -5,10 +5,18 @@
 #include "process/process.h"
 #include "report/naming.h"
 
+struct namer {
+    struct swi_profile *profile;
+    struct swi_symbolizer *symbolizer;
+    bool is_live;
+    const struct swi_thread_state *named[48];
+    size_t count;
+};
+
 /* A global lock lies in the data of the module whose code comes last before it. */
-static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *symbolizer, int pid,
-                          uint64_t address)
+static uint32_t name_lock(const struct namer *namer, int pid, uint64_t address)
 {
+    struct swi_profile *profile = namer->profile;
     const struct swi_module *nearest = NULL;
     for (size_t i = 1; i < profile->modules.count; i++) {
         const struct swi_module *module = &profile->modules.at[i];
@@ -17,27 +25,21 @@ static uint32_t name_lock(struct swi_profile *profile, struct swi_symbolizer *sy
             (!nearest || module->start > nearest->start))
             nearest = module;
     }
-    if (!nearest)
+    if (!nearest || (!namer->is_live && !nearest->build_id))
         return 0;
     struct swi_symbols_module module = swi_symbols_module_of(profile, nearest);
     const struct swi_process process = swi_process_of(pid);
-    module.memory = &process.memory;
+    module.memory = namer->is_live ? &process.memory : NULL;
     char name[200];
     char text[sizeof name + 24];
     uint64_t offset = 0;
-    if (!swi_symbolize_data(symbolizer, &module, address - module.bias, name, sizeof name, &offset))
+    if (!swi_symbolize_data(namer->symbolizer, &module, address - module.bias, name, sizeof name,
+                            &offset))
         return 0;
     return swi_profile_add_string(
         profile,
         offset ? swi_format(text, sizeof text, "%s+%lu", name, (unsigned long)offset) : name);
 }
-
-struct namer {
-    struct swi_profile *profile;
-    struct swi_symbolizer *symbolizer;
-    const struct swi_thread_state *named[48];
-    size_t count;
-};
 
 /* Each lock costs a pass over a symbol table, so it is named once, and only so many are. */
 static void name_wait(struct namer *namer, struct swi_thread_state *thread)
@@ -52,18 +54,15 @@ static void name_wait(struct namer *namer, struct swi_thread_state *thread)
     if (i < namer->count) {
         wait->name = namer->named[i]->wait.name;
     } else if (namer->count < SWI_COUNT_OF(namer->named)) {
-        wait->name = name_lock(namer->profile, namer->symbolizer, thread->pid, wait->address);
+        wait->name = name_lock(namer, thread->pid, wait->address);
         namer->named[namer->count++] = thread;
     }
 }
 
 /* The fault's own thread and the waits for held locks go before those of idle threads. */
-void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
-                    struct swi_symbolizer *symbolizer)
+static void name_locks(struct namer namer, struct swi_rows threads, int subject)
 {
-    struct namer namer = {profile, symbolizer, .count = 0};
-    const struct swi_faults *faults = &profile->faults;
-    int subject = faults->records.count ? faults->records.at[faults->records.count - 1].tid : 0;
+    const struct swi_faults *faults = &namer.profile->faults;
     for (SWI_EACH_ROW(thread, &faults->threads, threads))
         if (thread->tid == subject)
             name_wait(&namer, thread);
@@ -72,4 +71,21 @@ void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
             name_wait(&namer, thread);
     for (SWI_EACH_ROW(thread, &faults->threads, threads))
         name_wait(&namer, thread);
+}
+
+void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
+                    struct swi_symbolizer *symbolizer)
+{
+    const struct swi_faults *faults = &profile->faults;
+    int subject = faults->records.count ? faults->records.at[faults->records.count - 1].tid : 0;
+    name_locks((struct namer){profile, symbolizer, .is_live = true}, threads, subject);
+}
+
+void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *symbolizer)
+{
+    for (size_t i = 0; i < profile->faults.records.count; i++) {
+        const struct swi_fault_record *record = &profile->faults.records.at[i];
+        name_locks((struct namer){profile, symbolizer, .is_live = false}, record->threads,
+                   record->tid);
+    }
 }

@@ -9,4 +9,7 @@
 void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
                     struct swi_symbolizer *symbolizer);
 
+/* The same for every record of a log that has been read back: by build id, and with no process. */
+void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *symbolizer);
+
 #endif

@@ -171,7 +171,7 @@ static void put_row(const struct report *report, const struct swi_thread_group *
     else
         swi_print(out, " %7s", "average");
     if (report->period_ns) {
-        double ns = (double)split->total * (double)report->period_ns / (double)group->count;
+        double ns = (double)split->samples * (double)report->period_ns / (double)group->count;
         swi_print(out, " %11s", swi_duration_words(&words, ns));
     } else {
         swi_print(out, " %11.0f %7s", (double)split->samples / (double)group->count,

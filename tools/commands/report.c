@@ -1,8 +1,10 @@
 /* stackwatch report: reads, merges, names, chooses and writes. */
+#include "fault/waits/lock_names.h"
 #include "report/naming.h"
 #include "table/script_frames.h"
 #include "tools/cli.h"
 #include "tools/commands/commands.h"
+#include "tools/conclusions.h"
 #include "tools/lines.h"
 #include "tools/merge.h"
 #include "tools/writers/formats.h"
@@ -13,24 +15,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMATS "text, folded, json, framemap, html, pprof, perf, sqlite or trace"
-
 static const char help[] =
     "Usage: stackwatch report FILE... [OPTION...]\n\n"
     "Reads captures, fault logs, frame maps and perf.data files (- is standard input), and\n"
-    "writes them as one report.\n\n"
+    "writes them as one report. It starts with the faults, analysed again with the names at "
+    "hand.\n\n"
     "Options:\n"
-    "  -f, --format NAME    " FORMATS "\n"
-    "                       (default: by the ending of OUT, else text)\n"
+    "  -f, --format NAME    text, folded, json, framemap, html, pprof, perf, sentry, sqlite or\n"
+    "                       trace (default: by the ending of OUT, else text)\n"
     "  -o, --output OUT     write to this file, which appears whole or not at all\n"
     "      --state NAME     only time that was cpu, runnable, blocked or stopped (default all)\n"
     "      --tid N          only this thread\n"
     "      --event NAME     only this event of a perf.data\n"
     "      --debug-dir DIR  look here first for binaries and debug files; may be repeated\n"
+    "      --debuginfod     ask the servers in DEBUGINFOD_URLS for those that are missing\n"
     "      --inline         show inlined calls as frames (the default, but for folded stacks\n"
     "                       from perf.data)\n"
     "      --no-inline      show only real frames\n"
     "      --native         show the interpreter's C frames in place of Python frames\n"
+    "      --short          in text, a frame is its short name, file and line (the default on a\n"
+    "                       terminal)\n"
+    "      --weight NAME    what a perf.data sample weighs: period (the default for text and\n"
+    "                       html) or samples\n"
     "  -h, --help           show this help\n\n"
     "Examples:\n"
     "  stackwatch report stackwatch.capture\n"
@@ -38,8 +44,7 @@ static const char help[] =
     "  stackwatch report stackwatch.capture* --state cpu --format pprof -o cpu.pb.gz\n"
     "  perf record -g -o - ./app | stackwatch report - --format folded\n";
 
-enum { STATE = 256, TID, EVENT, DEBUG_DIR, INLINE, NO_INLINE, NATIVE };
-enum { DEBUG_DIRS_MAX = 64 };
+enum { STATE = 256, TID, EVENT, DEBUG_DIR, DEBUGINFOD, INLINE, NO_INLINE, NATIVE, SHORT, WEIGHT };
 
 static const struct option options[] = {
     {"format", required_argument, NULL, 'f'},
@@ -48,9 +53,12 @@ static const struct option options[] = {
     {"tid", required_argument, NULL, TID},
     {"event", required_argument, NULL, EVENT},
     {"debug-dir", required_argument, NULL, DEBUG_DIR},
+    {"debuginfod", no_argument, NULL, DEBUGINFOD},
     {"inline", no_argument, NULL, INLINE},
     {"no-inline", no_argument, NULL, NO_INLINE},
     {"native", no_argument, NULL, NATIVE},
+    {"short", no_argument, NULL, SHORT},
+    {"weight", required_argument, NULL, WEIGHT},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -61,10 +69,11 @@ struct request {
     const struct swi_output_format *format;
     const char *output;
     const char *event;
-    const char *debug_dirs[DEBUG_DIRS_MAX + 1];
-    size_t debug_dir_count;
+    struct swi_debuginfo debuginfo;
     int inlining; /* INLINE, NO_INLINE, or 0 for the format's default */
     bool native;
+    bool is_short;
+    const char *weight; /* NULL for the format's default */
     struct swi_filter filter;
 };
 
@@ -80,18 +89,6 @@ static int take_state(struct request *request, const char *name)
                            "--state takes cpu, runnable, blocked, stopped or all, not '%s'", name);
 }
 
-static int take_debug_dir(struct request *request, const char *dir)
-{
-    struct stat status;
-    if (request->debug_dir_count == DEBUG_DIRS_MAX)
-        return swi_usage_error("report", "at most %d --debug-dir options", DEBUG_DIRS_MAX);
-    errno = ENOTDIR;
-    if (stat(dir, &status) || !S_ISDIR(status.st_mode))
-        swi_warn("--debug-dir %s: %s", dir, strerror(errno));
-    request->debug_dirs[request->debug_dir_count++] = dir;
-    return SWI_EXIT_OK;
-}
-
 static int take_option(struct request *request, int option, char **argv)
 {
     long tid;
@@ -100,7 +97,10 @@ static int take_option(struct request *request, int option, char **argv)
         request->format = swi_format_named(optarg);
         return request->format
                    ? SWI_EXIT_OK
-                   : swi_usage_error("report", "--format takes " FORMATS ", not '%s'", optarg);
+                   : swi_usage_error("report",
+                                     "--format takes text, folded, json, framemap, html, pprof, "
+                                     "perf, sentry, sqlite or trace, not '%s'",
+                                     optarg);
     case 'o':
         request->output = optarg;
         return SWI_EXIT_OK;
@@ -115,7 +115,10 @@ static int take_option(struct request *request, int option, char **argv)
         request->event = optarg;
         return SWI_EXIT_OK;
     case DEBUG_DIR:
-        return take_debug_dir(request, optarg);
+        return swi_debuginfo_add_dir(&request->debuginfo, "report", optarg);
+    case DEBUGINFOD:
+        swi_debuginfod_start(&request->debuginfo.servers);
+        return SWI_EXIT_OK;
     case INLINE:
     case NO_INLINE:
         request->inlining = option;
@@ -123,6 +126,15 @@ static int take_option(struct request *request, int option, char **argv)
     case NATIVE:
         request->native = true;
         return SWI_EXIT_OK;
+    case SHORT:
+        request->is_short = true;
+        return SWI_EXIT_OK;
+    case WEIGHT:
+        request->weight = optarg;
+        return strcmp(optarg, "samples") == 0 || strcmp(optarg, "period") == 0
+                   ? SWI_EXIT_OK
+                   : swi_usage_error("report", "--weight takes samples or period, not '%s'",
+                                     optarg);
     default:
         return swi_option_error(option, argv);
     }
@@ -141,24 +153,50 @@ static bool overwrites_an_input(const struct request *request)
     return false;
 }
 
+/* Locks are named before the merge, after which one pid may stand for several processes. */
 static int load(struct request *request, struct swi_debuginfo *debuginfo,
                 struct swi_profile *profile)
 {
-    struct swi_input *inputs = calloc(request->path_count, sizeof *inputs);
-    int status = inputs ? SWI_EXIT_OK : swi_complain("out of memory");
-    for (size_t i = 0; i < request->path_count && !status; i++) {
-        status = swi_read_input(&inputs[i], request->paths[i], debuginfo->symbolizer,
-                                request->format->traits & SWI_FORMAT_LINES ? debuginfo : NULL);
-        if (inputs[i].is_perfdata && !request->inlining &&
-            request->format->traits & SWI_FORMAT_AS_PERF)
+    unsigned traits = request->format->traits;
+    struct swi_inputs inputs = {0};
+    int status = SWI_EXIT_OK;
+    for (size_t i = 0; i < request->path_count && !status; i++)
+        status = swi_read_inputs(&inputs, request->paths[i], debuginfo, traits & SWI_FORMAT_LINES);
+    for (size_t i = 0; i < inputs.list.count && !status; i++) {
+        struct swi_input *input = &inputs.list.at[i];
+        if (input->is_perfdata && !request->inlining && traits & SWI_FORMAT_AS_PERF)
             request->inlining = NO_INLINE;
+        if (traits & SWI_FORMAT_NAMES)
+            swi_debuginfo_fetch_all(debuginfo, &input->profile);
+        if (traits & SWI_FORMAT_LINES)
+            swi_name_stored_locks(&input->profile, debuginfo->symbolizer);
     }
-    if (!status && swi_merge_inputs(profile, inputs, request->path_count))
+    if (!status && swi_merge_inputs(profile, inputs.list.at, inputs.list.count))
         status = swi_complain("out of memory");
-    for (size_t i = 0; inputs && i < request->path_count; i++)
-        swi_profile_deinit(&inputs[i].profile);
-    free(inputs);
+    swi_inputs_deinit(&inputs);
     return status;
+}
+
+/* Whether two samples of one event differ in their periods. */
+static bool periods_vary(const struct swi_profile *profile)
+{
+    uint64_t *periods = calloc(profile->events.count, sizeof *periods);
+    bool vary = false;
+    for (size_t i = 0; periods && !vary && i < profile->samples.count; i++) {
+        const struct swi_sample *sample = &profile->samples.at[i];
+        vary = periods[sample->event] && periods[sample->event] != sample->event_count;
+        periods[sample->event] = sample->event_count;
+    }
+    free(periods);
+    return vary;
+}
+
+static bool weighs_periods(const struct request *request, const struct swi_profile *profile)
+{
+    if (request->weight && !(request->format->traits & SWI_FORMAT_SHARES))
+        return strcmp(request->weight, "period") == 0;
+    return request->format->traits & SWI_FORMAT_SHARES && periods_vary(profile) &&
+           (!request->weight || strcmp(request->weight, "period") == 0);
 }
 
 /* "cycles" also finds "cycles:u", where that is the only one. */
@@ -207,7 +245,7 @@ static void review_choice(const struct request *request, struct swi_profile *pro
         first = sample.event;
         any = true;
     }
-    if (!any)
+    if (!any && (profile->samples.count || !profile->faults.records.count))
         swi_warn("%s", profile->samples.count ? "no sample matches the options"
                                               : "the input holds no samples");
 }
@@ -221,7 +259,8 @@ static int name_frames(const struct request *request, struct swi_debuginfo *debu
         return SWI_EXIT_OK;
     if (swi_name_frames(profile, debuginfo->symbolizer, NULL) ||
         ((inlined || traits & SWI_FORMAT_LINES) &&
-         swi_add_source_lines(profile, debuginfo, inlined)))
+         swi_add_source_lines(profile, debuginfo, inlined)) ||
+        swi_renew_conclusions(profile))
         return swi_complain("out of memory");
     return SWI_EXIT_OK;
 }
@@ -232,9 +271,10 @@ static int write_view(const struct request *request, struct swi_profile *profile
     const struct swi_output_format *format = request->format;
     struct swi_error error = {.text = "out of memory"};
     struct swi_profile_view view = {0};
+    bool is_short = format->write == swi_write_text && (request->is_short || isatty(out->fd));
     int result = request->native ? swi_drop_script_frames(profile) : 0;
     if (!result)
-        result = format->write(
+        result = (is_short ? swi_write_short_text : format->write)(
             out,
             format->traits & SWI_FORMAT_UNFOLDED ? profile : swi_fold_vm_frames(&view, profile),
             &request->filter, &error);
@@ -244,23 +284,22 @@ static int write_view(const struct request *request, struct swi_profile *profile
 
 static int produce(struct request *request, struct swi_writer *out)
 {
-    struct swi_symbolizer *symbolizer;
-    if (swi_symbolizer_create(request->debug_dirs, &symbolizer))
+    struct swi_debuginfo *debuginfo = &request->debuginfo;
+    if (swi_debuginfo_start(debuginfo))
         return swi_complain("out of memory");
     struct swi_profile profile = {0};
-    struct swi_debuginfo debuginfo = {.symbolizer = symbolizer};
-    int status = load(request, &debuginfo, &profile);
+    int status = load(request, debuginfo, &profile);
     if (!status && request->event)
         status = choose_event(request, &profile);
     if (!status) {
         review_choice(request, &profile);
-        status = name_frames(request, &debuginfo, &profile);
+        request->filter.by_period = weighs_periods(request, &profile);
+        status = name_frames(request, debuginfo, &profile);
     }
-    swi_debuginfo_deinit(&debuginfo);
+    swi_debuginfo_deinit(debuginfo);
     if (!status)
         status = write_view(request, &profile, out);
     swi_profile_deinit(&profile);
-    swi_symbolizer_destroy(symbolizer);
     return status;
 }
 

@@ -210,10 +210,31 @@ static bool seek_by_build_id(struct swi_binaries *binaries, uint32_t id, const c
     bool is_vdso = strcmp(path, "[vdso]") == 0;
     char cached[PATH_MAX];
     swi_perf_cache_path(cached, sizeof cached, build_id, is_vdso ? "vdso" : "elf");
-    return (is_vdso ? adopt_own_vdso(binaries, id)
-                    : adopt_by_symbolizer(binaries, id, &wanted, false)) ||
-           adopt(binaries, id, cached, SWI_BINARY_COPY) ||
+    if ((is_vdso ? adopt_own_vdso(binaries, id)
+                 : adopt_by_symbolizer(binaries, id, &wanted, false)) ||
+        adopt(binaries, id, cached, SWI_BINARY_COPY))
+        return true;
+    if (binaries->input->fetch)
+        binaries->input->fetch(binaries->input->context, &wanted);
+    return (binaries->input->fetch && adopt_by_symbolizer(binaries, id, &wanted, false)) ||
            adopt_by_symbolizer(binaries, id, &wanted, true);
+}
+
+/* Only the user's word says that this is the file that ran. */
+static void seek_in_debug_dirs(struct swi_binaries *binaries, uint32_t id, const char *path)
+{
+    for (size_t i = 0; i < 2 * binaries->input->debug_dir_count; i++) {
+        char copy[PATH_MAX];
+        int length = snprintf(copy, sizeof copy, "%s%s", binaries->input->debug_dirs[i / 2],
+                              i % 2 ? strrchr(path, '/') : path);
+        if (length >= (int)sizeof copy || !adopt(binaries, id, copy, SWI_BINARY_COPY))
+            continue;
+        swi_recording_warn(binaries->recording,
+                           "%s is taken for %s, which has no recorded build id; if it is another "
+                           "build, its names are wrong",
+                           copy, path);
+        return;
+    }
 }
 
 static void seek_by_name(struct swi_binaries *binaries, uint32_t id, const char *path)
@@ -243,6 +264,8 @@ void swi_binaries_seek(struct swi_binaries *binaries, uint32_t id)
         seek_by_build_id(binaries, id, path);
     else
         seek_by_name(binaries, id, path);
+    if (!binary->build_id && !binary->source && path[0] == '/')
+        seek_in_debug_dirs(binaries, id, path);
 }
 
 /* A debug file's offsets are not the binary's, so the mapping must be all of the code. */

@@ -4,6 +4,7 @@
 
 #include "symbolize/elf.h"
 #include "symbolize/symbols.h"
+#include "tools/perfdata/perfdata.h"
 #include "tools/perfdata/recording.h"
 
 /* What the recording knows of a file; 0 where it does not. It has no padding. */
@@ -21,7 +22,7 @@ enum swi_binary_state {
     SWI_BINARY_MISSING,
     SWI_BINARY_DOUBTFUL,   /* something has its name here, and nothing shows that it is the same */
     SWI_BINARY_FOUND,      /* where the symbolizer finds it too */
-    SWI_BINARY_COPY,       /* elsewhere: in perf's cache, or our own vDSO */
+    SWI_BINARY_COPY,       /* elsewhere: perf's cache, our own vDSO, or the user's choice */
     SWI_BINARY_DEBUG_ONLY, /* symbols, but no code or unwind tables */
 };
 
@@ -49,6 +50,7 @@ struct swi_binary_page {
 struct swi_binaries {
     struct swi_recording *recording;
     struct swi_symbolizer *symbolizer;
+    const struct swi_perfdata_input *input;
     SWI_VEC(struct swi_binary) list; /* ids count from 1 */
     struct swi_index index;
     uint32_t open[SWI_OPEN_BINARIES];

@@ -184,6 +184,7 @@ int swi_read_perfdata(struct swi_profile *profile, const struct swi_perfdata_inp
     reader->machine.recording = recording;
     reader->machine.binaries.recording = recording;
     reader->machine.binaries.symbolizer = input->symbolizer;
+    reader->machine.binaries.input = input;
     swi_sample_maker_init(&reader->samples, &reader->machine);
 
     if (!recording->status)

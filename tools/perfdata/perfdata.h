@@ -14,7 +14,11 @@ struct swi_perfdata_input {
     int fd;           /* may be a pipe */
     const void *head; /* what the caller has read from fd already, to tell its kind */
     size_t head_size;
-    struct swi_symbolizer *symbolizer;               /* finds the binaries to unwind with */
+    struct swi_symbolizer *symbolizer; /* finds the binaries to unwind with */
+    const char *const *debug_dirs; /* the user's, which may hold a file with no recorded build id */
+    size_t debug_dir_count;
+    /* May be NULL. Called for a file that is not at hand, before it is sought once more. */
+    void (*fetch)(void *context, const struct swi_symbols_module *module);
     void (*progress)(void *context, uint64_t bytes); /* may be NULL */
     void *context;
 };

@@ -20,8 +20,9 @@ _stackwatch() {
     *:--:*) _stackwatch_offer -c ;;
     *:--engine:*) _stackwatch_offer -W "auto perf timer" ;;
     *:--format:* | report:-f:*)
-        _stackwatch_offer -W "text folded json framemap html pprof perf sqlite trace"
+        _stackwatch_offer -W "text folded json framemap html pprof perf sentry sqlite trace"
         ;;
+    *:--weight:*) _stackwatch_offer -W "period samples" ;;
     *:--state:*) _stackwatch_offer -W "all cpu runnable blocked stopped" ;;
     # The options are read from the command's own help, so they cannot fall behind it.
     *:*:-*) _stackwatch_offer -W "$("$1" "$command" --help 2>/dev/null | grep -oE -- '--[a-z-]+')" ;;

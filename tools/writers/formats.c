@@ -3,20 +3,12 @@
 
 #include "report/framemap/framemap.h"
 #include "report/text/folded.h"
-#include "report/text/text.h"
-#include "tools/cli.h"
 
 #include <string.h>
 
 static int explain(int result, struct swi_error *error)
 {
     return result ? swi_fail(error, result, "%s", swi_strerror(result)) : 0;
-}
-
-static int write_text(struct swi_writer *out, const struct swi_profile *profile,
-                      const struct swi_filter *filter, struct swi_error *error)
-{
-    return explain(swi_write_text_report(out, profile, filter, swi_wants_colour(out->fd)), error);
 }
 
 static int write_folded(struct swi_writer *out, const struct swi_profile *profile,
@@ -34,12 +26,13 @@ static int write_framemap(struct swi_writer *out, const struct swi_profile *prof
 enum { SOURCE = SWI_FORMAT_NAMES | SWI_FORMAT_LINES };
 
 static const struct swi_output_format formats[] = {
-    {"text", ".txt", SOURCE | SWI_FORMAT_EVENTS_APART, write_text},
+    {"text", ".txt", SOURCE | SWI_FORMAT_EVENTS_APART | SWI_FORMAT_SHARES, swi_write_text},
     {"folded", ".folded", SWI_FORMAT_NAMES | SWI_FORMAT_AS_PERF, write_folded},
     {"trace", ".trace.json", SWI_FORMAT_NAMES, swi_write_trace},
     {"json", ".json", SOURCE | SWI_FORMAT_UNFOLDED | SWI_FORMAT_EVENTS_APART, swi_write_json},
     {"framemap", ".framemap", SWI_FORMAT_UNFOLDED, write_framemap},
-    {"html", ".html", SOURCE, swi_write_html},
+    {"html", ".html", SOURCE | SWI_FORMAT_SHARES, swi_write_html},
+    {"sentry", ".envelope", SOURCE, swi_write_sentry},
     {"pprof", ".pb.gz", SOURCE | SWI_FORMAT_BINARY, swi_write_pprof},
     {"perf", ".data", SWI_FORMAT_UNFOLDED | SWI_FORMAT_BINARY | SWI_FORMAT_EVENTS_APART,
      swi_write_perfdata},

@@ -10,7 +10,8 @@ enum swi_format_trait {
     SWI_FORMAT_LINES = 4,        /* and their files and lines */
     SWI_FORMAT_EVENTS_APART = 8, /* it never sums unlike events in one graph */
     SWI_FORMAT_AS_PERF = 16,     /* from perf.data it has inlined frames only on request */
-    SWI_FORMAT_UNFOLDED = 256,   /* it is data, and keeps an interpreter's own frames */
+    SWI_FORMAT_UNFOLDED = 32,    /* it is data, and keeps an interpreter's own frames */
+    SWI_FORMAT_SHARES = 64, /* it shows people shares, which follow perf.data periods by default */
 };
 
 struct swi_output_format {

@@ -5,9 +5,15 @@
 #include "tools/writers/selection.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* Perfetto nests at most 255 slices. The frames that are left out of a deeper stack come in steps,
+ * so that a small change of depth does not move all the slices under them. */
+enum { LEVELS_MAX = 255, OUTER_LEVELS = 100, LEVELS_A_STEP = 32 };
 
 struct slice {
     uint32_t path;
+    uint32_t label; /* a word */
     uint64_t counts_before;
 };
 
@@ -15,8 +21,8 @@ struct track {
     struct swi_json json;
     struct swi_selection *selection;
     const struct swi_thread *thread;
-    SWI_VEC(struct slice) open; /* outermost first */
-    SWI_VEC(uint32_t) wanted;   /* the paths of the next sample's slices, innermost first */
+    SWI_VEC(struct slice) open;   /* outermost first */
+    SWI_VEC(struct slice) wanted; /* the next sample's slices, innermost first */
     uint64_t counts;
     uint64_t begin_ns, end_ns; /* of the last sample */
 };
@@ -43,31 +49,52 @@ static void put_name(struct track *track, const char *kind)
     swi_json_end(&track->json);
 }
 
+/* The Firefox Profiler wants the name and the category at both ends. */
+static void begin_slice_event(struct track *track, const char *phase, const struct slice *slice,
+                              uint64_t time_ns)
+{
+    begin_event(track, phase, time_ns);
+    swi_json_string(&track->json, "cat", "stack");
+    swi_json_string(&track->json, "name", swi_word_text(track->selection, slice->label));
+}
+
 static void close_slices(struct track *track, size_t keep, uint64_t time_ns)
 {
     while (track->open.count > keep) {
-        begin_event(track, "E", time_ns);
+        const struct slice *slice = &track->open.at[--track->open.count];
+        begin_slice_event(track, "E", slice, time_ns);
         swi_json_object(&track->json, "args");
-        swi_json_uint(&track->json, "samples",
-                      track->counts - track->open.at[--track->open.count].counts_before);
+        swi_json_uint(&track->json, "samples", track->counts - slice->counts_before);
         swi_json_end(&track->json);
         swi_json_end(&track->json);
     }
 }
 
-static bool open_slice(struct track *track, uint32_t path, uint64_t time_ns)
+static bool open_slice(struct track *track, struct slice wanted, uint64_t time_ns)
 {
-    const struct swi_selection *selection = track->selection;
     struct slice *slice = swi_vec_push(&track->open);
     if (!slice)
         return false;
-    *slice = (struct slice){path, track->counts};
-    begin_event(track, "B", time_ns);
-    swi_json_string(&track->json, "cat", "stack");
-    swi_json_string(&track->json, "name",
-                    swi_word_text(selection, selection->paths.list.at[path - 1].second));
+    *slice = (struct slice){wanted.path, wanted.label, track->counts};
+    begin_slice_event(track, "B", slice, time_ns);
     swi_json_end(&track->json);
     return true;
+}
+
+/* One slice takes the place of the middle of a stack that is too deep. */
+static void leave_out_middle(struct track *track)
+{
+    size_t depth = track->wanted.count;
+    if (depth <= LEVELS_MAX)
+        return;
+    size_t left_out = ((depth - LEVELS_MAX) / LEVELS_A_STEP + 1) * LEVELS_A_STEP;
+    struct slice *outer = track->wanted.at + depth - OUTER_LEVELS;
+    struct slice *gap = outer - left_out;
+    char label[48];
+    gap->label = swi_word(track->selection,
+                          swi_format(label, sizeof label, "[%zu frames left out]", left_out));
+    memmove(gap + 1, outer, OUTER_LEVELS * sizeof *outer);
+    track->wanted.count -= left_out - 1;
 }
 
 /* Time off the CPU gets one more slice, under its stack, that says so. */
@@ -83,11 +110,12 @@ static bool list_wanted(struct track *track, const struct swi_sample *sample)
         path = swi_pair_id(selection, &selection->paths, path, swi_word(selection, label));
     }
     for (track->wanted.count = 0; path; path = selection->paths.list.at[path - 1].first) {
-        uint32_t *room = swi_vec_push(&track->wanted);
+        struct slice *room = swi_vec_push(&track->wanted);
         if (!room)
             return false;
-        *room = path;
+        *room = (struct slice){path, selection->paths.list.at[path - 1].second, 0};
     }
+    leave_out_middle(track);
     return true;
 }
 
@@ -104,7 +132,7 @@ static bool add_sample(struct track *track, const struct swi_sample *sample)
     size_t depth = track->wanted.count;
     size_t shared = 0;
     while (shared < SWI_MIN(depth, track->open.count) &&
-           track->open.at[shared].path == track->wanted.at[depth - 1 - shared])
+           track->open.at[shared].path == track->wanted.at[depth - 1 - shared].path)
         shared++;
     close_slices(track, shared, begin);
     for (; shared < depth; shared++)

@@ -11,9 +11,12 @@
 typedef int swi_format_writer(struct swi_writer *out, const struct swi_profile *profile,
                               const struct swi_filter *filter, struct swi_error *error);
 
+swi_format_writer swi_write_text;
+swi_format_writer swi_write_short_text; /* with frames in their short style */
 swi_format_writer swi_write_json;
 swi_format_writer swi_write_html;
 swi_format_writer swi_write_pprof;
+swi_format_writer swi_write_sentry;
 swi_format_writer swi_write_trace;
 swi_format_writer swi_write_perfdata;
 swi_format_writer swi_write_sqlite;

@@ -1,0 +1,11 @@
+foreach(build 1 2)
+  stackwatch_fixture(logs_store${build} NO_SANITIZE store.cc)
+  target_compile_options(logs_store${build} PRIVATE -O2 -g -DBUILD=${build})
+  target_link_options(logs_store${build} PRIVATE LINKER:--build-id)
+endforeach()
+
+stackwatch_script_test(logs_old logs_test.py OldLogs)
+stackwatch_script_test(logs_report logs_test.py Report)
+stackwatch_script_test(logs_group logs_test.py Group Compressed)
+stackwatch_script_test(logs_debuginfod logs_test.py Debuginfod)
+set_tests_properties(logs_report logs_group logs_debuginfod PROPERTIES LABELS nosanitize)

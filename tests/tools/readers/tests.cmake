@@ -1,0 +1,4 @@
+stackwatch_script_test(readers_sentry exports_test.py Sentry)
+stackwatch_script_test(readers_trace exports_test.py Trace)
+stackwatch_script_test(readers_walkthrough exports_test.py Walkthrough)
+set_tests_properties(readers_walkthrough readers_sentry readers_trace PROPERTIES LABELS nosanitize)
