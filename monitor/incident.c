@@ -206,7 +206,7 @@ static bool is_confirmed(const struct swi_incident *incident, const struct swi_a
         return true;
     if (incident->is_lock_wait)
         return swi_is_lock_hang(analysis);
-    return !incident->loop.fd || !swi_idles_unseen(analysis);
+    return !incident->loop.fd || !(swi_idles_unseen(analysis) || swi_is_in_next_loop(analysis));
 }
 
 static void save_or_share(struct open_incident *item, const struct swi_analysis *analysis)

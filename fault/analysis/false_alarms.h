@@ -9,6 +9,10 @@
  * library did not see. */
 bool swi_idles_unseen(const struct swi_analysis *analysis);
 
+/* For an inferred event loop whose thread is in a deeper wait: whether the function that made the
+ * loop's waits has returned, and its caller has gone on to a second loop. */
+bool swi_is_in_next_loop(const struct swi_analysis *analysis);
+
 /* Whether it is how an idle server waits. */
 bool swi_waits_for_clients(const struct swi_profile *profile, const struct swi_wait *wait);
 

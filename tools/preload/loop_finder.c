@@ -11,7 +11,7 @@ static bool shares_descriptors(const struct swi_event_wait *loop, const struct s
     if (!loop->fd_count || !wait->fd_count)
         return loop->fd_count == wait->fd_count;
     /* A handler may wait for one of the loop's many clients. */
-    if (wait->fd_count == 1 && loop->fd_count > 1)
+    if (!wait->is_epoll && wait->fd_count == 1 && loop->fd_count > 1)
         return false;
     for (unsigned i = 0; i < loop->fd_count; i++)
         for (unsigned j = 0; j < wait->fd_count; j++)
@@ -62,7 +62,7 @@ enum swi_wait_role swi_loop_classify(struct swi_loop_finder *finder,
         return adopt(finder, wait->sp >= loop->sp ? wait : loop);
     count_repeat(finder, wait);
     if (loop->sp && is_deeper(loop, wait) && (!loop->fd_count || is_open(loop->fds[0]))) {
-        if (finder->other_timed_out || finder->other_repeats >= NESTED_REPEATS)
+        if (finder->other_idled || finder->other_repeats >= NESTED_REPEATS)
             return adopt(finder, wait);
         return finder->other_repeats ? SWI_ROLE_REPEATED : SWI_ROLE_NESTED;
     }
@@ -73,10 +73,11 @@ enum swi_wait_role swi_loop_classify(struct swi_loop_finder *finder,
 }
 
 enum swi_wait_role swi_loop_learn(struct swi_loop_finder *finder, const struct swi_event_wait *wait,
-                                  enum swi_wait_role role, int result)
+                                  enum swi_wait_role role, int result, bool was_long)
 {
-    if (role == SWI_ROLE_LOOP || result != 0 || wait->timeout != SWI_TIMEOUT_FINITE)
+    bool timed_out = result == 0 && wait->timeout == SWI_TIMEOUT_FINITE;
+    if (role == SWI_ROLE_LOOP)
         return role;
-    finder->other_timed_out = true;
-    return role == SWI_ROLE_STRAY ? adopt(finder, wait) : role;
+    finder->other_idled |= timed_out || was_long;
+    return role == SWI_ROLE_STRAY && timed_out ? adopt(finder, wait) : role;
 }

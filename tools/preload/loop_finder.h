@@ -30,7 +30,7 @@ struct swi_loop_finder {
     uintptr_t other_sp;
     uintptr_t other_caller;
     unsigned other_repeats;
-    bool other_timed_out;
+    bool other_idled; /* it has timed out, or outlasted the deadline */
 };
 
 enum swi_wait_role {
@@ -53,6 +53,6 @@ enum swi_wait_role swi_loop_classify(struct swi_loop_finder *finder,
 
 /* After it, with its result. Returns the role that it turns out to have had. */
 enum swi_wait_role swi_loop_learn(struct swi_loop_finder *finder, const struct swi_event_wait *wait,
-                                  enum swi_wait_role role, int result);
+                                  enum swi_wait_role role, int result, bool was_long);
 
 #endif

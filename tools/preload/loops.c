@@ -100,7 +100,8 @@ struct call {
     const struct pollfd *list;
     const fd_set *sets[2];
     size_t count;
-    const void *time; /* a timespec or a timeval */
+    uint64_t began_ns; /* of a wait that is not the loop's */
+    const void *time;  /* a timespec or a timeval */
 };
 
 /* The kernel reads the set before it looks at `how`, so this changes nothing. */
@@ -163,6 +164,8 @@ static void before_wait(struct call *call)
     call->is_usual = swi_is_loops_place(&mine.finder, &call->wait) && ++mine.turns % RECHECK_TURNS;
     if (!call->is_usual)
         classify(call);
+    if (call->role != SWI_ROLE_LOOP)
+        call->began_ns = sw_now();
     if (call->role == SWI_ROLE_LOOP || call->role == SWI_ROLE_STRAY)
         sw_watch_end(mine.watch);
     else if (call->role == SWI_ROLE_REPEATED)
@@ -171,7 +174,8 @@ static void before_wait(struct call *call)
 
 static void after_wait(const struct call *call, int result)
 {
-    if (swi_loop_learn(&mine.finder, &call->wait, call->role, result) != SWI_ROLE_LOOP)
+    bool was_long = call->began_ns && sw_now() - call->began_ns > loop_deadline_ms * SWI_MS;
+    if (swi_loop_learn(&mine.finder, &call->wait, call->role, result, was_long) != SWI_ROLE_LOOP)
         return;
     if (!call->is_usual)
         tell_of_loop();
