@@ -4,14 +4,8 @@
 #include "base/sys.h"
 #include "base/writer.h"
 #include "fault/waits/locks.h"
-
-static struct swi_followed *find_thread(struct swi_sampler *sampler, int tid)
-{
-    for (size_t i = 0; i < sampler->threads.count; i++)
-        if (sampler->threads.at[i].task.tid == tid && !sampler->threads.at[i].ended)
-            return &sampler->threads.at[i];
-    return NULL;
-}
+#include "sampler/poll_thread.h"
+#include "sampler/thread_list.h"
 
 /* The thread's present wait, as work that must end in time; zeroed if it cannot be for a lock. */
 static struct swi_work wait_of(const struct swi_lock_waits *waits,
@@ -19,7 +13,8 @@ static struct swi_work wait_of(const struct swi_lock_waits *waits,
 {
     bool may_be = thread && thread->wait.stack && thread->wait.syscall == SYS_futex &&
                   swi_may_wait_for_lock(&thread->call);
-    return may_be ? (struct swi_work){thread->moved_ns, waits->after_ns} : (struct swi_work){0};
+    return may_be ? (struct swi_work){thread->wait_began_ns, waits->after_ns}
+                  : (struct swi_work){0};
 }
 
 static uint64_t due_of(const struct swi_lock_waits *waits, struct swi_work wait, uint64_t now_ns)
@@ -39,7 +34,7 @@ static bool match_held_lock(const struct swi_followed *thread, struct swi_lock_w
 /* Whether the holder is overdue at a lock itself, and so is nearer to the cause. */
 static bool is_held_up(const struct swi_lock_waits *waits, int tid, uint64_t now_ns)
 {
-    const struct swi_followed *holder = find_thread(waits->watchdog->sampler, tid);
+    const struct swi_followed *holder = swi_thread_list_find(waits->watchdog->sampler, tid);
     struct swi_lock_wait lock;
     return due_of(waits, wait_of(waits, holder), now_ns) <= now_ns &&
            match_held_lock(holder, &lock);
@@ -63,17 +58,19 @@ static void judge(struct swi_lock_waits *waits, struct swi_stall *stall, uint64_
 {
     const struct swi_watchdog *watchdog = waits->watchdog;
     const struct swi_marked_work marked = {
-        stall, wait_of(waits, find_thread(watchdog->sampler, stall->tid)), .is_lock_wait = true};
+        stall, wait_of(waits, swi_thread_list_find(watchdog->sampler, stall->tid)),
+        .is_lock_wait = true};
     watchdog->tell(swi_stall_judge(stall, &watchdog->clock, marked.work, now_ns), &marked);
 }
 
-static void look_into(struct swi_lock_waits *waits, const struct swi_followed *thread,
-                      uint64_t now_ns)
+static void look_into(struct swi_lock_waits *waits, struct swi_followed *thread, uint64_t now_ns)
 {
     struct swi_lock_wait lock;
     struct swi_lock_stall *entry = match_held_lock(thread, &lock) ? entry_for(waits, &lock) : NULL;
     if (!entry || is_held_up(waits, lock.owner, now_ns))
         return;
+    /* The last look may be old. If the wait has ended since, the entry stays free. */
+    swi_poll_thread(waits->watchdog->sampler, thread, SWI_POLL_IF_STILL);
     *entry = (struct swi_lock_stall){{.tid = thread->task.tid}, lock.owner, lock.address};
     swi_format(entry->stall.name, sizeof entry->stall.name, "%s",
                swi_record_of(waits->watchdog->sampler, thread)->name);
@@ -87,12 +84,12 @@ static void scan(struct swi_lock_waits *waits, uint64_t now_ns)
     if (waits->rescan_ns && now_ns >= waits->rescan_ns)
         waits->scanned_ns = waits->rescan_ns = 0;
     waits->next_due_ns = waits->rescan_ns ? waits->rescan_ns : SWI_NEVER;
-    for (const struct swi_followed *thread = sampler->threads.at;
+    for (struct swi_followed *thread = sampler->threads.at;
          thread < sampler->threads.at + sampler->threads.count; thread++) {
         uint64_t due = due_of(waits, wait_of(waits, thread), now_ns);
         if (due > now_ns)
             waits->next_due_ns = SWI_MIN(waits->next_due_ns, due);
-        else if (due > waits->scanned_ns)
+        else if (SWI_MAX(due, thread->moved_ns) > waits->scanned_ns)
             look_into(waits, thread, now_ns);
     }
     waits->scanned_ns = now_ns;

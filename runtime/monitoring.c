@@ -5,6 +5,7 @@
 #include "base/sys.h"
 #include "monitor/crash/actions.h"
 #include "monitor/crash/handler.h"
+#include "monitor/dump_signals.h"
 #include "monitor/incident.h"
 #include "monitor/monitor.h"
 #include "runtime/runtime.h"
@@ -57,7 +58,8 @@ void swi_monitoring_release(const struct sw_sampler *sampler)
     swi_monitoring_suspend();
     swi_monitor_settings.crashes = false;
     swi_crash_handlers_remove();
-    monitoring.sampler = NULL;
+    swi_dump_signals_remove();
+    __atomic_store_n(&monitoring.sampler, NULL, __ATOMIC_RELAXED);
 }
 
 void swi_monitoring_reset_after_fork(void)
@@ -66,6 +68,12 @@ void swi_monitoring_reset_after_fork(void)
     monitoring.traces = false;
     swi_monitor_settings.sampler = NULL;
     swi_monitor_settings.threads_pid = 0;
+}
+
+/* Acquire, and release in start(): the settings are there. */
+bool swi_monitoring_is_on(void)
+{
+    return __atomic_load_n(&monitoring.sampler, __ATOMIC_ACQUIRE) != NULL;
 }
 
 void swi_monitoring_finish(uint64_t deadline_ns)
@@ -97,6 +105,7 @@ static void start(void *argument)
     settings->max_log_bytes = opts->max_log_bytes ? opts->max_log_bytes : SWI_LOG_BYTES_DEFAULT;
     settings->log_interval_ns = (opts->log_interval_ms ? opts->log_interval_ms : 30000) * SWI_MS;
     settings->deadlock_after_ns = opts->flags & SW_MONITOR_NO_DEADLOCKS ? 0 : deadlock_ms * SWI_MS;
+    settings->lock_hang_after_ns = opts->lock_hang_after_ms * SWI_MS;
     settings->crashes = !(opts->flags & SW_MONITOR_NO_CRASHES);
     settings->dumps = !(opts->flags & SW_MONITOR_NO_DUMPS);
     settings->abort_on_hang = opts->flags & SW_MONITOR_ABORT_ON_HANG;
@@ -106,11 +115,12 @@ static void start(void *argument)
     settings->tell = opts->callback ? tell_program : NULL;
     monitoring.callback = opts->callback;
     monitoring.context = opts->context;
-    monitoring.sampler = starting->sampler;
+    __atomic_store_n(&monitoring.sampler, starting->sampler, __ATOMIC_RELEASE);
     swi_reset_dropped_news();
     swi_monitoring_resume();
     if (settings->crashes)
         swi_crash_handlers_install();
+    swi_dump_signals_install(opts->dump_signals);
 }
 
 /* With the lock held, and no monitor running. */

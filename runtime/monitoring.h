@@ -23,4 +23,7 @@ void swi_monitoring_reset_after_fork(void);
 /* At exit, on any thread: lets a log that is under way reach the disk. */
 void swi_monitoring_finish(uint64_t deadline_ns);
 
+/* Signal-safe. */
+bool swi_monitoring_is_on(void);
+
 #endif

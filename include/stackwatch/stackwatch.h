@@ -255,6 +255,8 @@ enum sw_monitor_flag {
     SW_MONITOR_NO_CRASH_MESSAGES = 128,
 };
 
+#define SW_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
 struct sw_monitor_opts {
     size_t size;
     /* Where hang-*.log, crash-*.log and dump-*.log go; by default the current directory. A log
@@ -273,6 +275,14 @@ struct sw_monitor_opts {
     uint32_t deadlock_after_ms; /* how long a cycle must last; default 1,000 */
     uint32_t reserved;
     uint64_t flags; /* sw_monitor_flag */
+    /* Signals that get a dump before they take their course, as a sum of SW_SIGNAL_BIT(). It takes
+     * HUP, INT, QUIT, TERM, USR1, USR2, ALRM and XCPU. Set later actions for them with
+     * sw_monitor_sigaction(). These dumps have no callback. */
+    uint64_t dump_signals;
+    /* One wait of any thread for a lock whose holder is known is a hang once it has lasted this
+     * long. All who wait behind one holder share a log. By default no such wait is a hang. */
+    uint32_t lock_hang_after_ms;
+    uint32_t reserved2;
 };
 
 /* Starts logging hangs, deadlocks and crashes. opts may be NULL. A process has one monitor:
@@ -288,6 +298,10 @@ int sw_monitor_start(const struct sw_monitor_opts *opts);
 /* No callback runs after it returns, bar one that it is called from. Always safe to call. */
 void sw_monitor_stop(void);
 
+/* Writes a dump into the monitor's directory, and returns once it is there. `reason` leads its
+ * verdict; it may be NULL, and is cut at 63 bytes. -ESRCH without a monitor. Signal-safe. */
+int sw_monitor_dump(const char *reason);
+
 /* Gives the calling thread a signal stack, unless it has one, so that its stack overflow can be
  * logged. It is freed when the thread ends. sw_monitor_start() does this for its own caller; call
  * it at the start of every other thread. May allocate. */
@@ -295,7 +309,7 @@ int sw_thread_protect(void);
 
 struct sigaction;
 
-/* sigaction() for a fatal signal that keeps the monitor's handler in front of the program's.
+/* sigaction() that keeps the monitor's handler in front, for a fatal signal or one of dump_signals.
  * With both NULL, the monitor looks for a crash reporter that has covered it, and at the caller's
  * signal stack; do that after setting one of less than 8 KiB. -ENOENT, with no message, if the
  * monitor does not handle that signal. Signal-safe. */

@@ -1,6 +1,7 @@
 /* stackwatch run: sets the preload library's variables, then becomes the program. With no process
  * in between, its stdio, signals and exit status are its own. */
 #include "api/public.h"
+#include "process/dump_signal_names.h"
 #include "process/stderr.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/launch.h"
@@ -27,6 +28,7 @@ static const char help[] =
     "      --fault-dir DIR       where hang, crash and dump logs go (default .)\n"
     "      --hang-after MS       log a hang when a thread is stuck for this long\n"
     "      --hang-threads NAMES  the threads to watch for that: name patterns, comma-separated\n"
+    "      --dump-on SIGNALS     write a dump before these signals take effect, as in TERM,QUIT\n"
     "      --fault-syscalls      add the latest system calls to fault logs\n"
     "      --no-crash-messages   leave the text of assertions and exceptions out of crash logs\n"
     "  -h, --help                show this help\n\n"
@@ -42,6 +44,7 @@ enum {
     FAULT_DIR,
     HANG_AFTER,
     HANG_THREADS,
+    DUMP_ON,
     FAULT_SYSCALLS,
     NO_CRASH_MESSAGES
 };
@@ -55,6 +58,7 @@ static const struct option options[] = {
     {"fault-dir", required_argument, NULL, FAULT_DIR},
     {"hang-after", required_argument, NULL, HANG_AFTER},
     {"hang-threads", required_argument, NULL, HANG_THREADS},
+    {"dump-on", required_argument, NULL, DUMP_ON},
     {"fault-syscalls", no_argument, NULL, FAULT_SYSCALLS},
     {"no-crash-messages", no_argument, NULL, NO_CRASH_MESSAGES},
     {"help", no_argument, NULL, 'h'},
@@ -114,6 +118,13 @@ static int pass_option(int option, char **argv)
         return set_variable("STACKWATCH_HANG_THREADS", optarg);
     case NO_CRASH_MESSAGES:
         return set_variable("STACKWATCH_NO_CRASH_MESSAGES", "1");
+    case DUMP_ON:
+        if (!swi_parse_dump_signals(optarg))
+            return swi_usage_error("run",
+                                   "--dump-on takes some of " SWI_DUMP_SIGNAL_NAMES
+                                   ", with commas between, not '%s'",
+                                   optarg);
+        return set_variable("STACKWATCH_DUMP_ON", optarg);
     case FAULT_SYSCALLS:
         return set_variable("STACKWATCH_FAULT_SYSCALLS", "1");
     default:

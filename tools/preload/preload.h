@@ -39,6 +39,10 @@ void swi_preload_admit_user(uid_t user);
 int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *old,
                               __typeof__(sigaction) *next);
 
+/* For a signal that the program has taken by sigwait() or its kin, and so with no handler. Writes a
+ * dump if STACKWATCH_DUMP_ON asks for one. Returns `number`, which may be -1. */
+int swi_preload_took_signal(int number);
+
 /* The mask to wait with in place of the program's, so that no timer's signal ends the wait. */
 const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy);
 

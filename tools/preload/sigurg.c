@@ -75,17 +75,20 @@ SWI_EXPORT int signalfd(int fd, const sigset_t *set, int flags)
 
 SWI_EXPORT int sigwait(const sigset_t *set, int *number)
 {
-    return next_sigwait()(about_to_take(set), number);
+    int error = next_sigwait()(about_to_take(set), number);
+    if (!error)
+        swi_preload_took_signal(*number);
+    return error;
 }
 
 SWI_EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-    return next_sigwaitinfo()(about_to_take(set), info);
+    return swi_preload_took_signal(next_sigwaitinfo()(about_to_take(set), info));
 }
 
 SWI_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *time)
 {
-    return next_sigtimedwait()(about_to_take(set), info, time);
+    return swi_preload_took_signal(next_sigtimedwait()(about_to_take(set), info, time));
 }
 
 SWI_EXPORT int sigpending(sigset_t *set)

@@ -1,6 +1,7 @@
 /* Starts stackwatch in a program that knows nothing of it, as the environment says. */
 #include "tools/preload/preload.h"
 
+#include "process/dump_signal_names.h"
 #include "process/stderr.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 #define KEEP_OUT '-'
 
 static struct sw_sampler *running;
+static uint64_t dump_signals;
 static int loaded_pid; /* of the process that speaks for stackwatch; 0 in the others */
 static int own_pid;    /* of the process that this memory belongs to */
 
@@ -102,14 +104,36 @@ static struct sw_sampler *start_sampler(void)
     return sw_sampler_create(&opts, &sampler) == 0 ? sampler : NULL;
 }
 
+static uint64_t dump_on_setting(void)
+{
+    const char *text = setting("STACKWATCH_DUMP_ON");
+    uint64_t signals = text ? swi_parse_dump_signals(text) : 0;
+    if (text && !signals)
+        swi_preload_warn(
+            "STACKWATCH_DUMP_ON is ignored, since it takes only " SWI_DUMP_SIGNAL_NAMES, text);
+    return signals;
+}
+
+int swi_preload_took_signal(int number)
+{
+    char label[SWI_DUMP_LABEL_BYTES];
+    if (swi_dump_signal_name(number) && swi_preload_is_running() &&
+        dump_signals & swi_signal_bit(number))
+        sw_monitor_dump(swi_dump_signal_label(label, number));
+    return number;
+}
+
 static void start_monitor(struct sw_sampler *sampler)
 {
     uint32_t hang_after_ms = number_setting("STACKWATCH_HANG_AFTER", INT32_MAX);
     bool syscalls = number_setting("STACKWATCH_FAULT_SYSCALLS", 1);
+    dump_signals = dump_on_setting();
     struct sw_monitor_opts opts = {
         .size = sizeof opts,
         .dir = setting("STACKWATCH_FAULT_DIR"),
         .sampler = sampler,
+        .dump_signals = dump_signals,
+        .lock_hang_after_ms = hang_after_ms,
         .deadlock_after_ms = SWI_MIN(hang_after_ms, 1000),
         .flags = SW_MONITOR_ANNOUNCE | (syscalls ? SW_MONITOR_SYSCALLS : 0),
     };
