@@ -119,7 +119,8 @@ static int start_trace(struct trace *trace, const struct swi_pmu_request *reques
     trace->journal.max_calls = request->max_calls;
     trace->wants_stacks = request->options.stacks != SWI_STACKS_NONE;
     /* Here, not in a job: this thread may hold the loader's lock while it waits for one. */
-    trace->namer.wants_lines = request->wants_lines && swi_libdw_load(NULL) == 0;
+    struct swi_error no_lines = {0};
+    trace->namer.wants_lines = request->wants_lines && swi_libdw_load(&no_lines) == 0;
     struct swi_error error;
     const struct swi_call_sink sink = swi_journal_sink(&trace->journal);
     if (swi_tracer_open(&request->options, &sink, &trace->tracer, &error))
@@ -132,6 +133,8 @@ static int start_trace(struct trace *trace, const struct swi_pmu_request *reques
     int pd = trace->pd = table.last_pd;
     unlock_table();
     swi_pmu_succeed();
+    if (no_lines.code)
+        swi_pmu_warn(LIBSYM_WARN_LOAD_DWARF_FAILED, no_lines.text);
     return pd;
 }
 

@@ -52,7 +52,7 @@ int swi_pmu_read_attr(const struct PmuTraceAttr *attr, const struct sw_trace_opt
     struct sw_trace_opts given = {0};
     if (opts && swi_read_sized(&given, sizeof given, opts, "sw_trace_opts") < 0)
         return swi_pmu_fail(UNKNOWN_ERROR, "%s", sw_last_error());
-    if (attr->callStack && (unsigned)attr->symbolMode > RESOLVE_ELF_DWARF)
+    if (attr->callStack && (unsigned)attr->symbolMode > RESOLVE_DELAY_DWARF)
         return swi_pmu_fail(LIBPERF_ERR_INVALID_TRACE_TYPE,
                             "there is no symbolMode %d; give RESOLVE_ELF or RESOLVE_ELF_DWARF",
                             (int)attr->symbolMode);
@@ -63,7 +63,8 @@ int swi_pmu_read_attr(const struct PmuTraceAttr *attr, const struct sw_trace_opt
                     .cpu_count = attr->numCpu,
                     .ring_bytes = SWI_MIN(given.ring_bytes, MOST_RING_BYTES)},
         .max_calls = given.max_calls ? SWI_MIN(given.max_calls, MOST_CALLS) : DEFAULT_MAX_CALLS,
-        .wants_lines = attr->callStack && attr->symbolMode == RESOLVE_ELF_DWARF,
+        .wants_lines = attr->callStack && (attr->symbolMode == RESOLVE_ELF_DWARF ||
+                                           attr->symbolMode == RESOLVE_DELAY_DWARF),
     };
     if (attr->callStack && attr->symbolMode != NO_SYMBOL_RESOLVE)
         request->options.stacks = given.slow_stacks ? SWI_STACKS_SLOW : SWI_STACKS_ALL;

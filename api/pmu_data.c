@@ -1,14 +1,18 @@
 /* Lays out calls, stacks and symbols as libkperf's structs. */
 #include "api/pmu_data.h"
 
+#include "base/writer.h"
+
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* `prev` keeps stacks from sharing their callers. Past this, calls go without one. */
 enum { MAX_LINKS = 1 << 22 };
 
 struct layout {
     struct swi_profile *profile;
-    uint32_t *mangled;    /* string, by frame */
+    struct swi_frame_detail *details; /* by frame */
+    uint32_t *roots; /* string, by module: where its process has its root, if not where ours is */
     uint32_t *first_link; /* by stack: its place in `links`, plus one; 0 if no call has it */
     size_t link_count;
     uint32_t unknown; /* string */
@@ -35,6 +39,18 @@ static bool comm_changes(const struct swi_call_batch *batch, size_t i)
     return !i || memcmp(calls[i].comm, calls[i - 1].comm, sizeof calls->comm) != 0;
 }
 
+static uint32_t add_foreign_root(struct swi_profile *profile, int pid)
+{
+    char path[48];
+    struct stat ours;
+    struct stat theirs;
+    if (stat("/proc/self/ns/mnt", &ours) != 0 ||
+        stat(swi_format(path, sizeof path, "/proc/%d/ns/mnt", pid), &theirs) != 0 ||
+        ours.st_ino == theirs.st_ino)
+        return 0;
+    return swi_profile_add_string(profile, swi_format(path, sizeof path, "/proc/%d/root", pid));
+}
+
 /* Adds every string that the calls need, and gives each of their stacks a place. */
 static void measure(struct layout *layout, const struct swi_call_batch *batch)
 {
@@ -51,10 +67,12 @@ static void measure(struct layout *layout, const struct swi_call_batch *batch)
             layout->link_count += profile->stacks.at[call->stack].depth;
         }
     }
+    for (size_t id = 1; id < profile->modules.count; id++)
+        layout->roots[id] = add_foreign_root(profile, profile->modules.at[id].pid);
     for (size_t id = 1; id < profile->frames.count; id++) {
         struct swi_frame *frame = &profile->frames.at[id];
         if (!frame->module && swi_pc_is_mark(frame->pc))
-            layout->mangled[id] = frame->name =
+            layout->details[id].mangled = frame->name =
                 swi_profile_add_string(profile, swi_mark_name(frame->pc));
     }
 }
@@ -72,16 +90,21 @@ static void fill_symbols(const struct layout *layout)
         const struct swi_frame *frame = &profile->frames.at[id];
         const struct swi_module *module = &profile->modules.at[frame->module];
         uint64_t address = swi_frame_address(profile, frame);
+        const struct swi_frame_detail *detail = &layout->details[id];
+        uint32_t root = layout->roots[frame->module];
         layout->symbols[id] = (struct Symbol){
             .addr = frame->pc,
             .module = string(layout, module->path),
             .symbolName = string(layout, frame->name),
-            .mangleName = string(layout, layout->mangled[id]),
+            .mangleName = string(layout, detail->mangled),
             .fileName = string(layout, frame->file),
             .lineNum = frame->line,
             .offset = frame->function ? address - frame->function : 0,
             .codeMapAddr = address,
             .buildId = string(layout, module->build_id),
+            .codeMapEndAddr = detail->size ? frame->function + detail->size : 0,
+            .firstLine = detail->first_line,
+            .mntPoint = root ? string(layout, root) : NULL,
         };
     }
 }
@@ -157,17 +180,19 @@ struct swi_pmu_data *swi_pmu_data_create(struct swi_call_batch *batch, struct sw
 {
     struct layout layout = {
         .profile = &batch->stacks,
-        .mangled = calloc(batch->stacks.frames.count, sizeof *layout.mangled),
+        .roots = calloc(batch->stacks.modules.count, sizeof *layout.roots),
+        .details = calloc(batch->stacks.frames.count, sizeof *layout.details),
         .first_link = calloc(batch->stacks.stacks.count, sizeof *layout.first_link),
     };
     struct swi_pmu_data *data = NULL;
-    if (layout.mangled && layout.first_link) {
-        swi_namer_name(namer, &batch->stacks, layout.mangled);
+    if (layout.details && layout.roots && layout.first_link) {
+        swi_namer_name(namer, &batch->stacks, layout.details);
         measure(&layout, batch);
         if (!batch->stacks.out_of_memory)
             data = build(&layout, batch);
     }
-    free(layout.mangled);
+    free(layout.details);
+    free(layout.roots);
     free(layout.first_link);
     return data;
 }

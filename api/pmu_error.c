@@ -7,10 +7,17 @@
 #include <pthread.h>
 
 static _Thread_local struct swi_error last; /* its code is Perrorno()'s */
+static _Thread_local int warning;           /* its text is last.text */
 
 void swi_pmu_succeed(void)
 {
-    last.code = SUCCESS;
+    last.code = warning = SUCCESS;
+}
+
+void swi_pmu_warn(int code, const char *text)
+{
+    swi_format(last.text, sizeof last.text, "%s", text);
+    warning = code;
 }
 
 int swi_pmu_fail(int code, const char *format, ...)
@@ -21,6 +28,7 @@ int swi_pmu_fail(int code, const char *format, ...)
     swi_vprint(&out, format, args);
     va_end(args);
     last.code = code;
+    warning = SUCCESS;
     return -1;
 }
 
@@ -46,4 +54,14 @@ SWI_EXPORT int Perrorno(void)
 SWI_EXPORT const char *Perror(void)
 {
     return last.code == SUCCESS ? "success" : last.text;
+}
+
+SWI_EXPORT int GetWarn(void)
+{
+    return warning;
+}
+
+SWI_EXPORT const char *GetWarnMsg(void)
+{
+    return warning == SUCCESS ? "success" : last.text;
 }

@@ -7,6 +7,9 @@
 
 void swi_pmu_succeed(void);
 
+/* After swi_pmu_succeed(). */
+void swi_pmu_warn(int code, const char *text);
+
 /* Returns -1. The format is swi_print()'s. */
 int swi_pmu_fail(int code, const char *format, ...) SWI_PRINTF(2, 3);
 

@@ -6,7 +6,10 @@
 #include "base/sys.h"
 #include "symbolize/file.h"
 
+#include <dwarf.h>
 #include <pthread.h>
+
+enum { SCOPE_LEVELS = 8 };
 
 struct swi_libdw swi_dw;
 static struct swi_error failure;
@@ -35,7 +38,27 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
     return false;
 }
 
-static void find_line(Dwarf *dwarf, struct swi_profile *profile, struct swi_frame *frame)
+/* Some compilers put a function's entry inside that of its namespace or class. */
+// NOLINTNEXTLINE(misc-no-recursion): `levels` bounds it
+static uint32_t first_line_in(Dwarf_Die *scope, uint64_t address, int levels)
+{
+    Dwarf_Die child;
+    Dwarf_Attribute attribute;
+    Dwarf_Word line = 0;
+    for (int end = !levels || swi_dw.dwarf_child(scope, &child); !end && !line;
+         end = swi_dw.dwarf_siblingof(&child, &child)) {
+        if (swi_dw.dwarf_tag(&child) == DW_TAG_subprogram &&
+            swi_dw.dwarf_haspc(&child, address) > 0)
+            swi_dw.dwarf_formudata(swi_dw.dwarf_attr_integrate(&child, DW_AT_decl_line, &attribute),
+                                   &line);
+        else
+            line = first_line_in(&child, address, levels - 1);
+    }
+    return (uint32_t)line;
+}
+
+static void find_line(Dwarf *dwarf, struct swi_profile *profile, struct swi_frame *frame,
+                      struct swi_frame_detail *detail)
 {
     uint64_t address = swi_frame_address(profile, frame) - swi_frame_step_back(frame);
     Dwarf_Die unit;
@@ -45,10 +68,12 @@ static void find_line(Dwarf *dwarf, struct swi_profile *profile, struct swi_fram
     if (!row || swi_dw.dwarf_lineno(row, &number))
         return;
     frame->line = (uint32_t)number;
+    detail->first_line = first_line_in(&unit, address, SCOPE_LEVELS);
     frame->file = swi_profile_add_string(profile, swi_dw.dwarf_linesrc(row, NULL, NULL));
 }
 
-void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path)
+void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path,
+                          struct swi_frame_detail *details)
 {
     struct stat status;
     int fd = swi_open_regular(path, true, &status);
@@ -59,7 +84,7 @@ void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const ch
     Dwarf *dwarf = elf ? swi_dw.dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     for (size_t id = 1; dwarf && id < profile->frames.count; id++)
         if (profile->frames.at[id].module == module)
-            find_line(dwarf, profile, &profile->frames.at[id]);
+            find_line(dwarf, profile, &profile->frames.at[id], &details[id]);
     swi_dw.dwarf_end(dwarf);
     swi_dw.elf_end(elf);
     swi_close(&fd);
@@ -74,11 +99,13 @@ int swi_libdw_load(struct swi_error *error)
     return swi_fail(error, -ENOSYS, "stackwatch was built without libdw's header");
 }
 
-void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path)
+void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path,
+                          struct swi_frame_detail *details)
 {
     (void)profile;
     (void)module;
     (void)path;
+    (void)details;
 }
 
 #endif

@@ -5,14 +5,15 @@
 #define SWI_SYMBOLIZE_LIBDW_H
 
 #include "process/lazy_library.h"
-#include "table/profile.h"
+#include "report/naming.h"
 
 /* Takes the loader's lock, the first time. Returns 0 or a negative errno. */
 int swi_libdw_load(struct swi_error *error);
 
 /* After a load that succeeded: gives the frames that lie in `module` their file
- * and line, from the ELF file at `path`. */
-void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path);
+ * and line, and details[frame] its first line, from the ELF file at `path`. */
+void swi_libdw_find_lines(struct swi_profile *profile, uint32_t module, const char *path,
+                          struct swi_frame_detail *details);
 
 #if __has_include(<elfutils/libdw.h>)
 #include <elfutils/libdw.h>

@@ -16,7 +16,7 @@ struct wanted {
 struct namer {
     struct swi_profile *profile;
     struct swi_known_functions *known; /* may be NULL */
-    uint32_t *mangled;                 /* by frame; may be NULL */
+    struct swi_frame_detail *details;  /* by frame; may be NULL */
     SWI_VEC(struct wanted) wanted;     /* by module, then address */
     SWI_VEC(uint64_t) addresses;       /* of the present module */
     const struct wanted *batch;        /* the same */
@@ -72,9 +72,11 @@ static void take_symbol(void *context, size_t index, const struct swi_symbol *sy
     struct namer *namer = context;
     struct swi_frame *frame = &namer->profile->frames.at[namer->batch[index].frame];
     frame->name = swi_profile_add_string(namer->profile, symbol->name);
-    if (namer->mangled)
-        namer->mangled[namer->batch[index].frame] = swi_profile_add_string(
-            namer->profile, symbol->mangled ? symbol->mangled : symbol->name);
+    if (namer->details)
+        namer->details[namer->batch[index].frame] = (struct swi_frame_detail){
+            swi_profile_add_string(namer->profile,
+                                   symbol->mangled ? symbol->mangled : symbol->name),
+            .size = symbol->size};
     if (symbol->function)
         frame->function = symbol->function;
     struct swi_known_functions *known = namer->known;
@@ -164,10 +166,10 @@ int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symboliz
     return name_frames((struct namer){.profile = profile}, 1, symbolizer, memory);
 }
 
-int swi_name_frames_with_mangled(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
-                                 uint32_t *mangled)
+int swi_name_frames_in_detail(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                              struct swi_frame_detail *details)
 {
-    return name_frames((struct namer){.profile = profile, .mangled = mangled}, 1, symbolizer, NULL);
+    return name_frames((struct namer){.profile = profile, .details = details}, 1, symbolizer, NULL);
 }
 
 int swi_name_new_frames(struct swi_profile *profile, uint32_t first_frame,

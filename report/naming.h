@@ -15,9 +15,16 @@ struct swi_symbols_module swi_symbols_module_of(const struct swi_profile *profil
 int swi_name_frames(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
                     const struct swi_memory *memory);
 
-/* As swi_name_frames(), and sets mangled[frame] to the string that the file has for each name. */
-int swi_name_frames_with_mangled(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
-                                 uint32_t *mangled);
+/* What a frame has no room for. All is 0 where unknown. */
+struct swi_frame_detail {
+    uint32_t mangled;    /* string: the name as the file has it */
+    uint32_t size;       /* of the function */
+    uint32_t first_line; /* where the function is declared; from DWARF alone */
+};
+
+/* As swi_name_frames(), and fills in details[frame]. */
+int swi_name_frames_in_detail(struct swi_profile *profile, struct swi_symbolizer *symbolizer,
+                              struct swi_frame_detail *details);
 
 /* The functions that were last found for one profile. Zeroed at first. */
 struct swi_known_functions {

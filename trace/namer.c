@@ -4,7 +4,6 @@
 #include "base/writer.h"
 #include "process/maps.h"
 #include "report/libdw.h"
-#include "report/naming.h"
 
 enum { MAX_KNOWN_FRAMES = 1 << 18 };
 
@@ -12,7 +11,7 @@ static void forget(struct swi_namer *namer)
 {
     swi_profile_deinit(&namer->known);
     namer->known = (struct swi_profile){0};
-    swi_vec_deinit(&namer->mangled);
+    swi_vec_deinit(&namer->details);
 }
 
 void swi_namer_deinit(struct swi_namer *namer)
@@ -49,22 +48,23 @@ static void use_mapped_file(struct swi_profile *profile, struct swi_module *modu
                             (unsigned long long)module->start, (unsigned long long)module->end));
 }
 
-static void look_up(const struct swi_namer *namer, struct swi_profile *fresh, uint32_t *mangled)
+static void look_up(const struct swi_namer *namer, struct swi_profile *fresh,
+                    struct swi_frame_detail *details)
 {
     bool any_failed = false;
-    swi_name_frames_with_mangled(fresh, namer->symbolizer, mangled);
+    swi_name_frames_in_detail(fresh, namer->symbolizer, details);
     for (uint32_t id = 1; id < fresh->modules.count; id++)
         if (fresh->modules.at[id].note) {
             use_mapped_file(fresh, &fresh->modules.at[id]);
             any_failed = true;
         }
     if (any_failed)
-        swi_name_frames_with_mangled(fresh, namer->symbolizer, mangled);
+        swi_name_frames_in_detail(fresh, namer->symbolizer, details);
     for (uint32_t id = 1; namer->wants_lines && id < fresh->modules.count; id++) {
         char path[SWI_PATH_BYTES];
         struct swi_symbols_module module = swi_symbols_module_of(fresh, &fresh->modules.at[id]);
         if (!swi_symbolizer_find_file(namer->symbolizer, &module, true, path, sizeof path, NULL))
-            swi_libdw_find_lines(fresh, id, path);
+            swi_libdw_find_lines(fresh, id, path, details);
     }
 }
 
@@ -93,19 +93,20 @@ static void learn(struct swi_namer *namer, const struct swi_profile *batch, uint
             batch->frames.at[id].module ? known_frame(known, batch, &batch->frames.at[id]) : 0;
         known->out_of_memory |= answers[id] >= before && !swi_profile_copy_frame(&fresh, batch, id);
     }
-    size_t more = known->frames.count - namer->mangled.count;
-    known->out_of_memory |= more && !swi_vec_grow(&namer->mangled, more);
-    uint32_t *mangled = known->out_of_memory ? NULL : namer->mangled.at + last_old;
-    if (mangled)
-        look_up(namer, &fresh, mangled);
-    for (uint32_t id = 1; mangled && id < fresh.frames.count; id++) {
+    size_t more = known->frames.count - namer->details.count;
+    known->out_of_memory |= more && !swi_vec_grow(&namer->details, more);
+    struct swi_frame_detail *details = known->out_of_memory ? NULL : namer->details.at + last_old;
+    if (details)
+        look_up(namer, &fresh, details);
+    for (uint32_t id = 1; details && id < fresh.frames.count; id++) {
         copy_names(known, last_old + id, &fresh, id);
-        mangled[id] = swi_profile_copy_string(known, &fresh, mangled[id]);
+        details[id].mangled = swi_profile_copy_string(known, &fresh, details[id].mangled);
     }
     swi_profile_deinit(&fresh);
 }
 
-void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch, uint32_t *mangled)
+void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch,
+                    struct swi_frame_detail *details)
 {
     const struct swi_profile *known = &namer->known;
     if (known->out_of_memory || known->frames.count > MAX_KNOWN_FRAMES)
@@ -113,11 +114,16 @@ void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch, uint32_t
     if (batch->frames.count <= 1 || (!known->frames.count && swi_profile_init(&namer->known)) ||
         (!namer->symbolizer && swi_symbolizer_create(NULL, &namer->symbolizer)))
         return;
-    learn(namer, batch, mangled);
-    for (uint32_t id = 1; id < batch->frames.count; id++) {
-        uint32_t answer = known->out_of_memory ? 0 : mangled[id];
-        mangled[id] = answer ? swi_profile_copy_string(batch, known, namer->mangled.at[answer]) : 0;
-        if (answer)
-            copy_names(batch, id, known, answer);
+    SWI_VEC(uint32_t) answers = {0};
+    if (!swi_vec_grow(&answers, batch->frames.count))
+        return;
+    learn(namer, batch, answers.at);
+    for (uint32_t id = 1; !known->out_of_memory && id < batch->frames.count; id++) {
+        if (!answers.at[id])
+            continue;
+        copy_names(batch, id, known, answers.at[id]);
+        details[id] = namer->details.at[answers.at[id]];
+        details[id].mangled = swi_profile_copy_string(batch, known, details[id].mangled);
     }
+    swi_vec_deinit(&answers);
 }

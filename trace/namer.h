@@ -4,19 +4,19 @@
 #ifndef SWI_TRACE_NAMER_H
 #define SWI_TRACE_NAMER_H
 
-#include "symbolize/symbols.h"
-#include "table/profile.h"
+#include "report/naming.h"
 
 struct swi_namer {
     bool wants_lines; /* set only after swi_libdw_load() has succeeded */
     struct swi_symbolizer *symbolizer;
-    struct swi_profile known;  /* frames by module and address in its file */
-    SWI_VEC(uint32_t) mangled; /* strings of `known`, by frame */
+    struct swi_profile known;                 /* frames by module and address in its file */
+    SWI_VEC(struct swi_frame_detail) details; /* of `known`, by frame */
 };
 
-/* Fills in the frames of `batch`, and mangled[frame] with a string of `batch`. What cannot be
+/* Fills in the frames of `batch`, and details[frame] with strings of `batch`. What cannot be
  * named stays 0. */
-void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch, uint32_t *mangled);
+void swi_namer_name(struct swi_namer *namer, struct swi_profile *batch,
+                    struct swi_frame_detail *details);
 
 void swi_namer_deinit(struct swi_namer *namer);
 

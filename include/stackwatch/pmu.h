@@ -32,8 +32,11 @@ extern "C" {
 #define LIBPERF_ERR_INVALID_TRACE_TYPE 1038
 #define LIBPERF_ERR_INVALID_SYSCALL_FUN 1039
 #define LIBPERF_ERR_QUERY_SYSCALL_LIST_FAILED 1040
+#define LIBPERF_ERR_INTERFACE_NOT_SUPPORT_X86 1065 /* never given: every call works on x86-64 */
 #define LIBPERF_ERR_NULL_POINTER 1081
 #define UNKNOWN_ERROR 9999
+
+#define LIBSYM_WARN_LOAD_DWARF_FAILED 100 /* lines were asked for, and libdw cannot be loaded */
 
 enum PmuTraceType { TRACE_SYS_CALL };
 enum PmuEventType { CORE_EVENT, UNCORE_EVENT, TRACE_EVENT, ALL_EVENT };
@@ -41,7 +44,10 @@ enum PmuEventType { CORE_EVENT, UNCORE_EVENT, TRACE_EVENT, ALL_EVENT };
 enum SymbolMode {
     NO_SYMBOL_RESOLVE, /* no stacks */
     RESOLVE_ELF,
-    RESOLVE_ELF_DWARF /* with files and lines, if libdw.so.1 can be loaded */
+    RESOLVE_ELF_DWARF, /* with files and lines, if libdw.so.1 can be loaded */
+    /* Names are always looked up as late as PmuTraceRead(), so these equal the two above. */
+    RESOLVE_DELAY_ELF,
+    RESOLVE_DELAY_DWARF
 };
 
 /* Zero it first. Nothing in it is used after PmuTraceOpen() returns. */
@@ -58,8 +64,8 @@ struct PmuTraceAttr {
     enum SymbolMode symbolMode;
 };
 
-/* No string is NULL: what is not known is "UNKNOWN". A stack that does not reach its root ends
- * with a symbol named "[truncated]". */
+/* No string but mntPoint is NULL: what is not known is "UNKNOWN". A stack that does not reach its
+ * root ends with a symbol named "[truncated]". */
 struct Symbol {
     unsigned long addr; /* at run time: just after the call or system call instruction */
     char *module;
@@ -70,6 +76,11 @@ struct Symbol {
     unsigned long offset;      /* of addr in its function; 0 without a name */
     unsigned long codeMapAddr; /* addr as an address in the ELF file */
     char *buildId;
+    unsigned long codeMapEndAddr; /* where its function ends in the ELF file; 0 if unknown */
+    unsigned int firstLine;       /* where its function is declared; 0 without DWARF */
+    /* "/proc/PID/root", to go before `module`, if the process is in another mount namespace at the
+     * time of the read; else NULL. */
+    char *mntPoint;
 };
 
 struct Stack {
@@ -133,6 +144,10 @@ void PmuEventListFree(void);
 /* Of this thread's last call. The text names the cause and the remedy, and lasts until its next. */
 int Perrorno(void);
 const char *Perror(void);
+
+/* The same for a call that succeeded, but gives less than it was asked for. */
+int GetWarn(void);
+const char *GetWarnMsg(void);
 
 /* What follows is stackwatch's own. */
 

@@ -2,6 +2,7 @@
 #include "tests/trace/trace.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -22,6 +23,7 @@ __attribute__((noinline)) void nap(long ms)
     asm volatile("");
 }
 
+constexpr unsigned line_of_descend = __LINE__ + 3;
 constexpr unsigned line_of_getppid = __LINE__ + 8;
 
 __attribute__((noinline)) void descend(int depth)
@@ -141,7 +143,61 @@ TEST_F(Traced, DwarfGivesLinesInEveryRead)
         const Symbol *symbol = frames(trace.read().at(0), "traced::descend").at(0);
         EXPECT_NE(strstr(symbol->fileName, "stacks_test.cpp"), nullptr);
         EXPECT_EQ(symbol->lineNum, traced::line_of_getppid);
+        EXPECT_EQ(symbol->firstLine, traced::line_of_descend);
     }
+}
+
+// tests.cmake runs this once more, with a libdw.so.1 that cannot be loaded.
+TEST_F(Traced, OnlyAMissingLibdwIsAWarning)
+{
+    bool has_libdw = dlopen("libdw.so.1", RTLD_NOW) != nullptr;
+    PmuTraceAttr attr = {};
+    int pid = getpid();
+    attr.pidList = &pid;
+    attr.numPid = attr.callStack = 1;
+    attr.symbolMode = RESOLVE_DELAY_DWARF;
+    int pd = PmuTraceOpen(TRACE_SYS_CALL, &attr);
+    EXPECT_EQ(Perrorno(), SUCCESS);
+    EXPECT_EQ(GetWarn(), has_libdw ? SUCCESS : LIBSYM_WARN_LOAD_DWARF_FAILED);
+    EXPECT_NE(strstr(GetWarnMsg(), has_libdw ? "success" : "libdw"), nullptr);
+    PmuTraceClose(pd);
+}
+
+TEST_F(Traced, ASymbolEndsWhereItsTableSays)
+{
+    Trace trace({"getppid"});
+    trace.with_stacks(RESOLVE_DELAY_ELF).start();
+    EXPECT_EQ(GetWarn(), SUCCESS);
+    traced::descend(0);
+    const Symbol *symbol = trace.read().at(0).stack->symbol;
+    Dl_info info;
+    void *entry = nullptr;
+    ASSERT_TRUE(dladdr1(reinterpret_cast<void *>(symbol->addr), &info, &entry, RTLD_DL_SYMENT));
+    ASSERT_NE(entry, nullptr);
+    const auto *exported = static_cast<const Elf64_Sym *>(entry);
+    EXPECT_EQ(symbol->codeMapEndAddr, exported->st_value + exported->st_size);
+    EXPECT_EQ(symbol->firstLine, 0U);
+    EXPECT_EQ(symbol->mntPoint, nullptr);
+}
+
+TEST_F(Traced, AProcessInAnotherMountNamespaceHasAMountPoint)
+{
+    Trace trace({"getppid"});
+    trace.with_stacks().start();
+    pid_t child = fork();
+    if (!child) {
+        if (unshare(CLONE_NEWNS) == 0)
+            getppid();
+        _exit(raise(SIGSTOP));
+    }
+    waitpid(child, nullptr, WUNTRACED);
+    auto calls = trace.finish();
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    if (calls.empty())
+        GTEST_SKIP() << "may not make a mount namespace";
+    EXPECT_STREQ(calls[0].stack->symbol->mntPoint,
+                 ("/proc/" + std::to_string(child) + "/root").c_str());
 }
 
 TEST_F(Traced, AProcessThatHasExecedAndEndedStillHasStacks)

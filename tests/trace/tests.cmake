@@ -6,6 +6,11 @@ stackwatch_gtest(trace_threads threads_test.cpp)
 target_compile_options(trace_api PRIVATE -g -fomit-frame-pointer)
 set_tests_properties(trace_recent trace_threads PROPERTIES LABELS tsan)
 
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/no_libdw/libdw.so.1 "")
+add_test(NAME trace_without_libdw COMMAND ${CMAKE_COMMAND} -E env
+  LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/no_libdw ${CMAKE_CROSSCOMPILING_EMULATOR}
+  $<TARGET_FILE:trace_api> --gtest_filter=*MissingLibdw*)
+
 stackwatch_fixture(trace_workload workload.c STANDALONE)
 stackwatch_fixture(trace_host host.c)
 add_dependencies(trace_api trace_workload)
