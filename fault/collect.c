@@ -11,6 +11,7 @@
 #include "fault/interrupted.h"
 #include "fault/process_snapshot.h"
 #include "fault/thread_notes.h"
+#include "fault/waits/lock_names.h"
 #include "fault/waits/spin_loops.h"
 #include "report/naming.h"
 #include "table/export.h"
@@ -111,6 +112,8 @@ void swi_complete_record(struct swi_profile *profile, struct swi_fault_record *r
     if (!record->tid)
         record->tid = swi_choose_subject(profile, record);
     swi_add_shares(profile, record);
+    if (symbolizer && record->kind == SWI_FAULT_HANG)
+        swi_name_shares(profile, record, symbolizer);
     add_snapshot_samples(profile, record);
 }
 

@@ -2,6 +2,7 @@
 #include "fault/waits/lock_names.h"
 
 #include "base/writer.h"
+#include "fault/analysis/shares.h"
 #include "process/process.h"
 #include "report/naming.h"
 
@@ -73,6 +74,22 @@ static void name_locks(struct namer namer, struct swi_rows threads, int subject)
         name_wait(&namer, thread);
 }
 
+static void name_shares(const struct namer *namer, const struct swi_fault_record *record)
+{
+    size_t left = 4;
+    for (SWI_EACH_ROW(share, &namer->profile->faults.shares, record->shares))
+        if (left && share->object && swi_share_is_in_futex(namer->profile, share)) {
+            share->name = share->name ? share->name : name_lock(namer, record->pid, share->object);
+            left--;
+        }
+}
+
+void swi_name_shares(struct swi_profile *profile, const struct swi_fault_record *record,
+                     struct swi_symbolizer *symbolizer)
+{
+    name_shares(&(struct namer){profile, symbolizer, .is_live = true}, record);
+}
+
 void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
                     struct swi_symbolizer *symbolizer)
 {
@@ -85,7 +102,8 @@ void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *s
 {
     for (size_t i = 0; i < profile->faults.records.count; i++) {
         const struct swi_fault_record *record = &profile->faults.records.at[i];
-        name_locks((struct namer){profile, symbolizer, .is_live = false}, record->threads,
-                   record->tid);
+        const struct namer namer = {profile, symbolizer, .is_live = false};
+        name_locks(namer, record->threads, record->tid);
+        name_shares(&namer, record);
     }
 }

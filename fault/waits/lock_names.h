@@ -9,7 +9,11 @@
 void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
                     struct swi_symbolizer *symbolizer);
 
-/* The same for every record of a log that has been read back: by build id, and with no process. */
+/* Names what the record's heaviest shares waited for. */
+void swi_name_shares(struct swi_profile *profile, const struct swi_fault_record *record,
+                     struct swi_symbolizer *symbolizer);
+
+/* Both, for every record of a log that has been read back: by build id, and with no process. */
 void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *symbolizer);
 
 #endif

@@ -29,7 +29,7 @@ static bool can_remember(void)
 {
     static const ucontext_t context;
     swi_pending_fault_set(&(siginfo_t){.si_signo = SIGSEGV, .si_code = SEGV_MAPERR}, &context);
-    return swi_pending_fault_thread(SIGSEGV) == swi_gettid();
+    return swi_pending_fault_thread(SIGSEGV, false) == swi_gettid();
 }
 
 static void *keep_remembering(void *stop)
