@@ -352,6 +352,12 @@ const struct swi_loaded_module *swi_modules_get(const struct swi_modules *module
     return record ? &record->image.module : NULL;
 }
 
+const struct swi_loaded_module *swi_modules_next(const struct swi_modules *modules, size_t *at)
+{
+    const struct swi_module_records *records = &modules->reader.records;
+    return *at < records->all.count ? &records->all.at[(*at)++].image.module : NULL;
+}
+
 struct swi_script_names *swi_modules_script_names(const struct swi_modules *modules)
 {
     return (struct swi_script_names *)&modules->script_names;

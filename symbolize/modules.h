@@ -51,6 +51,9 @@ const struct swi_code_view *swi_modules_view(struct swi_modules *modules);
  * Valid until the next scan. */
 const struct swi_loaded_module *swi_modules_get(const struct swi_modules *modules, uint32_t id);
 
+/* Steps through the modules that it has records of, from *at = 0. NULL at the end. */
+const struct swi_loaded_module *swi_modules_next(const struct swi_modules *modules, size_t *at);
+
 /* The names of the process's script frames, which last as long as the list. */
 struct swi_script_names *swi_modules_script_names(const struct swi_modules *modules);
 

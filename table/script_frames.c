@@ -101,6 +101,24 @@ void swi_profile_view_deinit(struct swi_profile_view *view)
     swi_vec_deinit(&view->stacks);
 }
 
+static bool goes_through_vm(const struct swi_profile *profile, uint32_t stack)
+{
+    while (stack && !(leaf_flags(profile, stack) & SWI_FRAME_VM))
+        stack = profile->stacks.at[stack].caller;
+    return stack != 0;
+}
+
+bool swi_has_vm_frames(const struct swi_profile *profile, const struct swi_fault_record *record)
+{
+    for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
+        if (goes_through_vm(profile, thread->stack))
+            return true;
+    for (SWI_EACH_ROW(share, &profile->faults.shares, record->shares))
+        if (goes_through_vm(profile, share->stack))
+            return true;
+    return false;
+}
+
 int swi_drop_script_frames(struct swi_profile *profile)
 {
     SWI_VEC(struct swi_stack) stacks = {0};

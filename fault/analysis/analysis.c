@@ -22,7 +22,9 @@ static void tally_shares(struct swi_analysis *analysis)
 void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profile,
                  const struct swi_fault_record *record)
 {
-    *analysis = (struct swi_analysis){.profile = profile, .record = record};
+    *analysis = (struct swi_analysis){.whole = profile, .record = record};
+    profile = analysis->profile =
+        swi_has_vm_frames(profile, record) ? swi_fold_vm_frames(&analysis->view, profile) : profile;
     swi_wait_graph_init(&analysis->graph, &profile->faults, record->threads);
     analysis->subject = swi_wait_graph_find(&analysis->graph, record->pid, record->tid);
     /* A late record's waits began after its stall. */
@@ -47,6 +49,7 @@ void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profil
 void swi_analysis_deinit(struct swi_analysis *analysis)
 {
     swi_wait_graph_deinit(&analysis->graph);
+    swi_profile_view_deinit(&analysis->view);
     swi_vec_deinit(&analysis->tallies);
 }
 

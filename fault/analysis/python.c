@@ -78,15 +78,17 @@ static bool is_foreign_call(const struct swi_profile *profile, uint32_t stack)
 uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack)
 {
     uint32_t callee = 0;
+    uint32_t interpreters = 0;
     for (; stack && !origin_at(profile, stack); stack = caller_of(profile, stack)) {
         if (callee && is_foreign_call(profile, stack))
             return callee;
-        if (frame_of(profile, stack)->flags & SWI_FRAME_VM ||
-            swi_owner_of(profile, stack) != SWI_OWNER_RUNTIME)
+        if (frame_of(profile, stack)->flags & SWI_FRAME_VM)
+            interpreters = interpreters ? interpreters : stack;
+        else if (swi_owner_of(profile, stack) != SWI_OWNER_RUNTIME)
             return stack;
         callee = frame_of(profile, stack)->module ? stack : callee;
     }
-    return callee;
+    return interpreters ? interpreters : callee;
 }
 
 void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *profile,

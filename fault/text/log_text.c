@@ -230,8 +230,8 @@ int swi_write_log(struct swi_bytes *text, const struct swi_analysis *analysis, s
     put_body(&out, analysis);
     cut_at_line(text, start, max_bytes / 2);
     swi_put_string(&out, "\nThe history of every thread follows, for `stackwatch report`.\n");
-    if (!fit_capture(text, analysis->profile, analysis->record->at_ns, start + max_bytes)) {
-        struct swi_profile without_record = *analysis->profile;
+    if (!fit_capture(text, analysis->whole, analysis->record->at_ns, start + max_bytes)) {
+        struct swi_profile without_record = *analysis->whole;
         without_record.faults.records.count = 0;
         fit_capture(text, &without_record, analysis->record->at_ns, start + max_bytes);
     }
@@ -245,7 +245,7 @@ static void put_bare_record(struct swi_bytes *text, const struct swi_analysis *a
     struct swi_fault_record record = *analysis->record;
     if (record.stage == SWI_STAGE_ENDED)
         record.threads.count = 0; /* what they do now is no part of the stall */
-    struct swi_profile view = *analysis->profile;
+    struct swi_profile view = *analysis->whole;
     view.samples.count = view.notes.count = 0;
     memset(view.lost, 0, sizeof view.lost);
     view.faults.records.at = &record;

@@ -10,6 +10,7 @@ enum {
     LAST_WITH_CFRAMES = 12,
     /* Frames that do not fit are still walked, to find the anchor of those that do. */
     STEPS_MAX = 8 * SWI_SCRIPT_DEPTH_MAX,
+    STATES_MAX = 32, /* of one thread; a corrupt list may be a circle */
     PAGE_BYTES = 4096,
 };
 
@@ -188,10 +189,12 @@ void swi_py_read_stack(const struct swi_vm *vm, const struct swi_vm_thread *thre
     if (is_alone && take_hinted_state(&reader))
         return;
     struct swi_py_thread_list list = {0};
-    while (!(is_alone && stack->count) &&
+    size_t states = 0;
+    while (!(is_alone && stack->count) && states < STATES_MAX &&
            swi_py_next_thread(reader.python, thread->memory, &list)) {
         size_t sorted = stack->count;
         *hint_for(reader.cache, list.state.tid) = list.state.address;
+        states += list.state.tid == thread->tid;
         if (list.state.tid == thread->tid && take_thread_state(&reader, &list.state))
             merge_by_anchor(stack, sorted);
     }

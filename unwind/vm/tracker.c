@@ -81,6 +81,15 @@ static void look_into_new_modules(struct swi_vm_tracker *tracker, struct swi_mod
     }
 }
 
+static void look_into_all_modules(struct swi_vm_tracker *tracker, struct swi_modules *modules)
+{
+    const struct swi_loaded_module *module;
+    for (size_t at = 0; !tracker->module && (module = swi_modules_next(modules, &at));)
+        if (module->loaded)
+            look_into(tracker, modules, module->code.module);
+    tracker->has_seen_all = true;
+}
+
 static void forget_if_unloaded(struct swi_vm_tracker *tracker, const struct swi_modules *modules)
 {
     const struct swi_loaded_module *module = swi_modules_get(modules, tracker->module);
@@ -162,6 +171,8 @@ struct swi_mixed_result swi_unwind_mixed(struct swi_vm_tracker *tracker,
     if (!enabled)
         return result;
     look_into_new_modules(tracker, request->modules, buffer.frames, result.native.count);
+    if (!tracker->has_seen_all && !is_whole(buffer.frames, result.native.count))
+        look_into_all_modules(tracker, request->modules);
     result.in_refused_vm = has_module(buffer.frames, result.native.count, tracker->refused_module);
     return tracker->module ? unwind_with_vm(tracker, request, buffer) : result;
 }

@@ -14,6 +14,7 @@ struct swi_vm_tracker {
     uint32_t refused_module;
     struct swi_error refusal; /* the line that says why that one's frames are left out */
     struct swi_vm_buffers *buffers;
+    bool has_seen_all;  /* the modules that were loaded at its first stack that was not whole */
     uint32_t seen[128]; /* modules that have been looked into, by id */
 };
 
