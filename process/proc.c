@@ -142,7 +142,7 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
         return false;
     memcpy(stat->name, name, SWI_MIN(length, sizeof stat->name) - 1);
     stat->state = (char)swi_take_u8(&text);
-    swi_take_number(&text, 10);
+    stat->parent = (int)swi_take_number(&text, 10);
     swi_take_blanks(&text);
     struct swi_cursor group = swi_take_until(&text, ' '); /* -1 for a thread that is exiting */
     stat->group = (int)swi_take_number(&group, 10);

@@ -37,7 +37,8 @@ bool swi_is_gvisor(void);
 struct swi_proc_stat {
     char name[SWI_THREAD_NAME_BYTES];
     char state; /* R, S, D, T, t, Z ... */
-    int group;  /* the process group */
+    int parent;
+    int group; /* the process group */
     uint64_t user_ticks, system_ticks;
     uint64_t start_ticks; /* since boot; with the tid, this identifies a thread */
 };

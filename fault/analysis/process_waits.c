@@ -105,25 +105,25 @@ static void put_queues(struct swi_writer *out, const struct swi_wait *wait)
                   (unsigned long)wait->unsent, swi_plural(wait->unsent));
 }
 
-static void put_pipe(struct swi_writer *out, const struct swi_wait *wait)
+static void put_pipe(struct swi_writer *out, const struct swi_wait *wait, const char *doubt)
 {
     if (!wait->holders.count && !wait->writes)
         return;
-    swi_put_string(out, wait->writes ? ", waiting for the reader of the full pipe"
-                                     : ", waiting for the writer of the empty pipe");
+    swi_print(out, ", %swaiting for the %s pipe", doubt,
+              wait->writes ? "reader of the full" : "writer of the empty");
     if (wait->unread)
         swi_print(out, " (%lu bytes)", (unsigned long)wait->unread);
     swi_put_string(out, wait->holders.count ? ", " : "");
 }
 
-static void put_socket(struct swi_writer *out, const struct swi_wait *wait)
+static void put_socket(struct swi_writer *out, const struct swi_wait *wait, const char *doubt)
 {
     put_queues(out, wait);
     if (wait->unaccepted)
-        swi_print(out, ", waiting to be accepted%s", wait->holders.count ? " by " : "");
+        swi_print(out, ", %swaiting to be accepted%s", doubt, wait->holders.count ? " by " : "");
     else if (wait->holders.count)
-        swi_put_string(out, wait->writes ? ", waiting for the reader of the full socket, "
-                                         : ", waiting for data from ");
+        swi_print(out, ", %swaiting for %s ", doubt,
+                  wait->writes ? "the reader of the full socket," : "data from");
 }
 
 void swi_put_process_wait(struct swi_writer *out, const struct swi_analysis *analysis,
@@ -136,9 +136,9 @@ void swi_put_process_wait(struct swi_writer *out, const struct swi_analysis *ana
             ? "perhaps "
             : "";
     if (wait->kind == SWI_WAIT_PIPE)
-        put_pipe(out, wait);
+        put_pipe(out, wait, doubt);
     else if (wait->kind == SWI_WAIT_SOCKET)
-        put_socket(out, wait);
+        put_socket(out, wait, doubt);
     else if (wait->kind == SWI_WAIT_FIFO_OPEN)
         swi_print(out, ", waiting for a %s to open that FIFO", wait->writes ? "reader" : "writer");
     else if (wait->kind == SWI_WAIT_FILE_LOCK)

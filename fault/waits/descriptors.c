@@ -103,23 +103,55 @@ static bool identify(struct awaited_set *set)
     return !listens;
 }
 
-/* Of several descriptors, the wait is described by the first that leads to another process. One
- * that cannot be written says more than one with nothing to read. */
+static bool leads_to(const struct swi_wait_query *query, const struct swi_wait *wait, int pid)
+{
+    for (SWI_EACH_ROW(holder, &query->profile->faults.holders, wait->holders))
+        if (holder->pid == pid)
+            return true;
+    return false;
+}
+
+/* How likely one of several descriptors is to be what the thread really waits for. */
+enum interest { UNINTERESTING, EMPTY_PIPE, REMOTE_SOCKET, LOCAL_SOCKET, UNWRITABLE };
+
+/* A loop wakes itself through a pipe of its own, and watches one of its parent's for its death. */
+static enum interest interest_of(const struct swi_wait_query *query, const struct swi_wait *wait,
+                                 int parent)
+{
+    if (!wait->kind || wait->search == SWI_SEARCH_OWN_ONLY)
+        return UNINTERESTING;
+    if (wait->writes)
+        return UNWRITABLE;
+    if (wait->kind == SWI_WAIT_SOCKET)
+        return wait->holders.count ? LOCAL_SOCKET : REMOTE_SOCKET;
+    return wait->holders.count && !leads_to(query, wait, parent) ? EMPTY_PIPE : UNINTERESTING;
+}
+
+/* Describes the wait by the most interesting descriptor. Its holders are a guess if another one is
+ * of interest too, and leads elsewhere. */
 static bool follow_one_of(const struct awaited_set *set, struct swi_wait *wait)
 {
-    for (int writes = 1; writes >= 0; writes--) {
-        for (size_t i = 0; i < set->count; i++) {
-            struct swi_wait trial = *wait;
-            if (set->at[i].writes != writes || !probe_awaited(set->query, &set->at[i], &trial) ||
-                !trial.holders.count)
-                continue;
-            *wait = trial;
-            swi_add_descriptor(set->query, wait, set->at[i].fd.number);
-            wait->descriptors_left_out = set->count - 1;
-            return true;
-        }
+    const struct swi_wait_query *query = set->query;
+    struct swi_wait trials[FOLLOWED_MAX];
+    enum interest interests[FOLLOWED_MAX] = {0};
+    struct swi_proc_stat stat = {0};
+    size_t best = 0;
+    swi_task_stat(query->tasks, query->proc_tid, &stat);
+    for (size_t i = 0; i < set->count; i++) {
+        trials[i] = *wait;
+        probe_awaited(query, &set->at[i], &trials[i]);
+        interests[i] = interest_of(query, &trials[i], stat.parent);
+        best = interests[i] > interests[best] ? i : best;
     }
-    return false;
+    if (!interests[best])
+        return false;
+    *wait = trials[best];
+    for (SWI_EACH_ROW(holder, &query->profile->faults.holders, wait->holders))
+        for (size_t i = 0; i < set->count && !wait->writes; i++)
+            holder->certain &= !interests[i] || leads_to(query, &trials[i], holder->pid);
+    swi_add_descriptor(query, wait, set->at[best].fd.number);
+    wait->descriptors_left_out = set->count - 1;
+    return true;
 }
 
 static void probe_set(struct awaited_set *set, bool is_epoll, struct swi_wait *wait)
