@@ -51,20 +51,15 @@ _Static_assert(sizeof(struct swi_scope) <= sizeof(struct sw_scope), "the caller 
 
 SWI_EXPORT void sw_scope_begin(struct sw_scope *scope, const char *name, uint32_t deadline_ms)
 {
-    if (!scope)
-        return;
-    struct swi_scope open = {0};
-    if (deadline_ms)
-        open = swi_scope_begin(name && *name ? name : "scope", deadline_ms * SWI_MS);
-    memcpy(scope, &open, sizeof open);
+    if (scope)
+        swi_scope_begin((struct swi_scope *)scope, name && *name ? name : "scope",
+                        deadline_ms * SWI_MS);
 }
 
 SWI_EXPORT void sw_scope_end(struct sw_scope *scope)
 {
-    struct swi_scope open = {0};
     if (scope)
-        memcpy(&open, scope, sizeof open);
-    swi_scope_end(open);
+        swi_scope_end((const struct swi_scope *)scope);
 }
 
 SWI_EXPORT int sw_thread_note_set(const char *key, const char *value)

@@ -58,17 +58,18 @@ static struct swi_work work_of(const struct level *level)
     return (struct swi_work){began_ns, LOAD(level->deadline_ns)};
 }
 
-struct swi_scope swi_scope_begin(const char *name, uint64_t deadline_ns)
+void swi_scope_begin(struct swi_scope *scope, const char *name, uint64_t deadline_ns)
 {
-    struct swi_thread_scopes *thread = swi_thread_slot_get(&slots);
+    struct swi_thread_scopes *thread = deadline_ns ? swi_thread_slot_get(&slots) : NULL;
+    scope->thread = NULL;
     if (!thread)
-        return (struct swi_scope){0};
+        return;
     uint64_t now = swi_coarse_now();
     uint64_t depth = open_depth(thread);
     if (depth) {
         struct swi_work outer = work_of(&thread->levels[depth - 1]);
         if (depth == SWI_SCOPES_KEPT || outer.began_ns + outer.deadline_ns <= now + deadline_ns)
-            return (struct swi_scope){0};
+            return;
     } else if (now != thread->checked_ns) {
         /* A fork before sw_prepare() has run no handler of ours. */
         thread->checked_ns = now;
@@ -80,8 +81,8 @@ struct swi_scope swi_scope_begin(const char *name, uint64_t deadline_ns)
     STORE(level->serial, ++thread->opened);
     STORE(level->began_ns, now);
     STORE(thread->depth, depth + 1);
+    *scope = (struct swi_scope){thread, level->serial, depth};
     swi_work_has_begun(deadline_ns);
-    return (struct swi_scope){thread, thread->opened, depth};
 }
 
 static __attribute__((noinline)) void add_overrun(struct swi_thread_scopes *thread,
@@ -93,18 +94,19 @@ static __attribute__((noinline)) void add_overrun(struct swi_thread_scopes *thre
     swi_add_overrun(&marked);
 }
 
-void swi_scope_end(struct swi_scope scope)
+void swi_scope_end(const struct swi_scope *scope)
 {
-    if (!scope.thread)
+    struct swi_thread_scopes *thread = scope->thread;
+    if (!thread)
         return;
-    struct level *level = &scope.thread->levels[scope.level];
-    uint64_t depth = LOAD(scope.thread->depth);
-    if (scope.level >= depth || LOAD(level->serial) != scope.serial)
+    struct level *level = &thread->levels[scope->level];
+    uint64_t depth = LOAD(thread->depth);
+    if (scope->level >= depth || LOAD(level->serial) != scope->serial)
         return;
     if (swi_is_overdue(work_of(level), swi_coarse_now()))
-        add_overrun(scope.thread, level);
-    while (depth > scope.level)
-        STORE(scope.thread->levels[--depth].began_ns, 0);
+        add_overrun(thread, level);
+    while (depth > scope->level)
+        STORE(thread->levels[--depth].began_ns, 0);
 }
 
 /* The scope may end, and its name be freed, at any moment. */

@@ -7,18 +7,18 @@
 
 enum { SWI_SCOPES_KEPT = 100 };
 
-/* What the caller holds between the two calls. Zeroed, it ends nothing. */
-struct swi_scope {
+/* What the caller holds between the two calls. Without a thread, it ends nothing. */
+struct __attribute__((may_alias)) swi_scope {
     struct swi_thread_scopes *thread;
     uint64_t serial;
     uint64_t level;
 };
 
-/* `name` must last until the scope has ended. */
-struct swi_scope swi_scope_begin(const char *name, uint64_t deadline_ns);
+/* `name` must last until the scope has ended. A deadline of 0 is none. */
+void swi_scope_begin(struct swi_scope *scope, const char *name, uint64_t deadline_ns);
 
 /* Also ends the scopes inside it that a longjmp has left open. */
-void swi_scope_end(struct swi_scope scope);
+void swi_scope_end(const struct swi_scope *scope);
 
 void swi_scopes_visit(const struct swi_work_visitor *visitor);
 

@@ -9,10 +9,11 @@ from lab import Lab, interleave
 
 
 def heartbeat(lab: Lab, results: Results) -> None:
-    """a heartbeat beside clock_gettime"""
+    """a heartbeat and a scope beside clock_gettime"""
     runs = [lab.run([lab.loads / "heartbeat"]) for _ in range(lab.repeats)]
     clock = ("vDSO `clock_gettime`", [run["clock_ns"] for run in runs])
     results.ratio("heartbeat", [run["beat_ns"] for run in runs], "ns", clock, 1)
+    results.ratio("a scope's begin and end", [run["scope_ns"] for run in runs], "ns", clock, 1)
 
 
 def lateness_ms(lab: Lab, threads: int, kind: str) -> float:
