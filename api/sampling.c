@@ -26,7 +26,8 @@ static int check_bytes(size_t bytes, const char *name)
 
 static int check_opts(const struct sw_sampler_opts *opts)
 {
-    const uint64_t known = SW_SAMPLER_NOT_IN_CHILDREN | SW_SAMPLER_APPEND | SW_SAMPLER_AS_CHILD;
+    const uint64_t known =
+        SW_SAMPLER_NOT_IN_CHILDREN | SW_SAMPLER_APPEND | SW_SAMPLER_AS_CHILD | SW_SAMPLER_ANNOUNCE;
     if (opts->freq_hz > FREQ_MAX)
         return swi_refuse(-EINVAL, "freq_hz is %u; give 1 to %d", opts->freq_hz, FREQ_MAX);
     if (opts->max_depth > SWI_DEPTH_MAX)
@@ -38,6 +39,9 @@ static int check_opts(const struct sw_sampler_opts *opts)
     if (opts->flags & ~known)
         return swi_refuse(-EINVAL, "flags has the unknown bits 0x%lx",
                           (unsigned long)(opts->flags & ~known));
+    if (opts->max_capture_bytes && opts->max_capture_bytes < SWI_CAPTURE_BOUND_MIN)
+        return swi_refuse(-EINVAL, "max_capture_bytes is %lu; give at least 4 KiB",
+                          opts->max_capture_bytes);
     if (check_bytes(opts->table_bytes, "table_bytes") < 0 ||
         check_bytes(opts->log_bytes, "log_bytes") < 0)
         return -EINVAL;
@@ -76,6 +80,11 @@ SWI_EXPORT int sw_sampler_create(const struct sw_sampler_opts *opts, struct sw_s
     wanted.capture_path = wanted.capture_path ? path : NULL;
     struct swi_error error;
     return swi_publish(swi_recorder_create(&wanted, out, &error), &error);
+}
+
+SWI_EXPORT const char *sw_sampler_capture_path(const struct sw_sampler *sampler)
+{
+    return sampler ? sampler->stream.path : "";
 }
 
 static void stop(void *argument)

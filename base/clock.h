@@ -15,6 +15,11 @@ uint64_t swi_coarse_now(void);
 /* What to add to swi_now() to get CLOCK_REALTIME. */
 int64_t swi_realtime_offset(void);
 
+static inline uint64_t swi_realtime_now(void)
+{
+    return swi_now() + (uint64_t)swi_realtime_offset();
+}
+
 enum swi_cpu_clock {
     SWI_CPU_TICKS = 0,      /* user and kernel time, as scheduler ticks found them */
     SWI_CPU_USER_TICKS = 1, /* the user part of that */

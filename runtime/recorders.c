@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "process/own_threads.h"
+#include "process/stderr.h"
 #include "runtime/monitoring.h"
 #include "runtime/runtime.h"
 
@@ -26,6 +27,7 @@ struct request {
     uint64_t to_ns;
     struct swi_error *error;
     int result;
+    char *notices;
 };
 
 static void create_live(void *argument)
@@ -67,11 +69,11 @@ static void end(struct sw_sampler *recorder)
     recorder->live = NULL;
 }
 
-static int add(struct sw_sampler *recorder, struct swi_error *error)
+static int add(struct sw_sampler *recorder, char *notices, struct swi_error *error)
 {
     int result = start(recorder, error);
     if (result == 0 && !recorder->stream.as_child)
-        result = swi_stream_open(&recorder->stream, error);
+        result = swi_stream_open(&recorder->stream, notices, error);
     if (result < 0) {
         end(recorder);
         return result;
@@ -86,7 +88,7 @@ static int add(struct sw_sampler *recorder, struct swi_error *error)
 static void add_on_reporter(void *argument)
 {
     struct request *request = argument;
-    request->result = add(request->recorder, request->error);
+    request->result = add(request->recorder, request->notices, request->error);
 }
 
 /* Room for every CPU's samples, and for the looks at threads that keep changing state. */
@@ -128,11 +130,15 @@ int swi_recorder_create(const struct sw_sampler_opts *opts, struct sw_sampler **
     recorder->flags = opts->flags;
     recorder->stream.as_child = opts->flags & SW_SAMPLER_AS_CHILD;
     recorder->stream.append = opts->flags & SW_SAMPLER_APPEND && !recorder->stream.as_child;
+    recorder->stream.max_bytes = opts->max_capture_bytes;
     swi_stream_reset(&recorder->stream);
     if (opts->capture_path)
         memcpy(recorder->stream.path, opts->capture_path, strlen(opts->capture_path) + 1);
-    struct request request = {.recorder = recorder, .error = error};
+    char notices[SWI_NOTICES_BYTES] = "";
+    struct request request = {.recorder = recorder, .error = error, .notices = notices};
     int result = swi_runtime_call(add_on_reporter, &request, error);
+    if (notices[0] && opts->flags & SW_SAMPLER_ANNOUNCE)
+        swi_stderr_say(notices, strlen(notices));
     result = result < 0 ? result : request.result;
     if (result < 0)
         swi_unmap(recorder, sizeof *recorder);
@@ -147,6 +153,7 @@ int swi_recorder_stop(struct sw_sampler *recorder, struct swi_error *error)
     if (recorder->live && !recorder->stream.closed) {
         swi_on_collector(stop_live, recorder->live);
         swi_stream_write(&recorder->stream, recorder->live, true);
+        swi_stream_release(&recorder->stream);
         swi_stream_close(&recorder->stream);
     }
     if (recorder->stream.error.code && error)
@@ -193,7 +200,7 @@ int swi_recorder_export(struct sw_sampler *recorder, struct swi_profile *profile
 {
     if (swi_recorder_check(recorder, error) < 0)
         return -ESRCH;
-    struct request request = {recorder, profile, from_ns, to_ns, error, 0};
+    struct request request = {recorder, profile, from_ns, to_ns, .error = error};
     swi_on_collector(export_live, &request);
     if (profile->out_of_memory)
         return swi_fail(error, -ENOMEM, "cannot map memory for a profile; check ulimit -v");
@@ -204,7 +211,8 @@ int swi_recorder_export(struct sw_sampler *recorder, struct swi_profile *profile
 static bool captures_are_quiet(void)
 {
     for (const struct sw_sampler *recorder = recorders.first; recorder; recorder = recorder->next)
-        if (recorder->live && recorder->stream.path[0] && !swi_sampler_is_quiet(recorder->live))
+        if (recorder->live && recorder->stream.path[0] &&
+            (!swi_sampler_is_quiet(recorder->live) || swi_stream_will_retry(&recorder->stream)))
             return false;
     return true;
 }

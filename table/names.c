@@ -36,6 +36,7 @@ const char *swi_loss_name(enum swi_loss loss)
         [SWI_LOSS_BLOCKED_UNSEEN] = "blocked_unseen",
         [SWI_LOSS_THREAD_UNSEEN] = "thread_unseen",
         [SWI_LOSS_UNKNOWN_ID] = "unknown_id",
+        [SWI_LOSS_NOT_WRITTEN] = "not_written",
     };
     return loss < SWI_LOSS_COUNT ? names[loss] : "unknown";
 }

@@ -38,6 +38,7 @@ enum swi_loss {
     SWI_LOSS_BLOCKED_UNSEEN, /* blocked time without a stack */
     SWI_LOSS_THREAD_UNSEEN,  /* CPU time of threads that came and went between two looks */
     SWI_LOSS_UNKNOWN_ID,     /* perf.data records, not periods, whose id matches no event */
+    SWI_LOSS_NOT_WRITTEN,    /* taken while the capture file could not be written */
     SWI_LOSS_COUNT,
 };
 

@@ -65,6 +65,8 @@ enum sw_sampler_flag {
     SW_SAMPLER_APPEND = 2,
     /* Write to CAPTURE.PID, and only once there is a sample, as a forked child does. */
     SW_SAMPLER_AS_CHILD = 4,
+    /* Say on stderr where an unfinished capture is kept, and if this one gets another name. */
+    SW_SAMPLER_ANNOUNCE = 8,
 };
 
 struct sw_sampler_opts {
@@ -79,6 +81,9 @@ struct sw_sampler_opts {
     uint32_t max_depth; /* up to 4,096 frames, default 512; deeper stacks are cut and marked */
     uint32_t engine;    /* sw_engine */
     uint64_t flags;     /* sw_sampler_flag */
+    /* The most that the capture may take, from 4 KiB; its oldest history then gives way. The files
+     * of children that have ended keep to it too, all together. By default there is no bound. */
+    uint64_t max_capture_bytes;
     /* The CPU time that looking at blocked threads may take each second: 1 to 1,000. The default
      * is 5, or 100 with `tids`. Running threads are sampled at freq_hz whatever it is. */
     uint64_t cpu_budget_ms;
@@ -86,8 +91,14 @@ struct sw_sampler_opts {
 
 /* Starts sampling and returns at once. opts may be NULL. The caller releases *out with
  * sw_sampler_destroy(). Several samplers may run side by side.
+ * An unfinished capture at capture_path, say app.capture, is first moved to app.previous.capture.
+ * If another sampler is writing that file, this one writes app.parallel-N.capture.
  * -EINVAL for a bad option; -ESRCH for a tid that is not a live thread of this process. */
 int sw_sampler_create(const struct sw_sampler_opts *opts, struct sw_sampler **out);
+
+/* The absolute path that the sampler took for its capture, without a child's ".PID"; "" for none.
+ * It lasts as long as the sampler. Signal-safe. */
+const char *sw_sampler_capture_path(const struct sw_sampler *sampler);
 
 /* Stops sampling and completes the capture; the history stays readable. Reports a capture that
  * could not be written. */

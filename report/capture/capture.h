@@ -12,11 +12,14 @@ struct swi_capture_stream {
 };
 
 /* Writes one chunk: what `profile` has gained since the last call (entries, notes, changed thread
- * and module details), with its samples and losses, which it then takes out of the profile.
+ * and module details), with all its samples and losses.
  * Name frames first: each is written once. Past a megabyte it writes several chunks.
  * Returns 0 or -ENOMEM; write errors stay in `out`. After either, only deinit the stream. */
 int swi_capture_append(struct swi_capture_stream *stream, struct swi_writer *out,
-                       struct swi_profile *profile);
+                       const struct swi_profile *profile);
+
+/* Takes the samples and losses out of the profile, once their chunk is safely stored. */
+void swi_capture_drop_news(struct swi_profile *profile);
 
 /* Says that the next chunk comes from a new profile. This is how a long run bounds its memory. */
 void swi_capture_restart(struct swi_capture_stream *stream);

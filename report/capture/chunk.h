@@ -11,7 +11,8 @@
 enum {
     SWI_CAPTURE_MAGIC_BYTES = 8,
     SWI_CAPTURE_VERSION = 1,
-    SWI_CHUNK_MAX_BYTES = 8 << 20, /* uncompressed */
+    SWI_CAPTURE_BOUND_MIN = 4 << 10, /* the least that a file can be bounded to */
+    SWI_CHUNK_MAX_BYTES = 8 << 20,   /* uncompressed */
 };
 
 enum swi_chunk_flag {
@@ -40,6 +41,7 @@ enum swi_section {
     SWI_SECTION_LOSSES = 9,
     SWI_SECTION_CLOCK = 10,
     SWI_SECTION_FAULTS = 11,
+    SWI_SECTION_STATUS = 12,
     SWI_SECTION_LIMIT,
 };
 

@@ -3,6 +3,7 @@
 
 #include "report/capture/embedded.h"
 #include "report/capture/sections.h"
+#include "report/capture/status.h"
 #include "report/input.h"
 
 #ifdef SWI_HAVE_LZ4
@@ -25,6 +26,7 @@ struct reader {
     char subject[48];         /* "the capture" */
     size_t chunks;
     size_t warnings;
+    size_t whole_at; /* an offset at which a status says that a capture ends, marked or not */
 };
 
 static bool at_magic(struct swi_cursor in)
@@ -35,8 +37,8 @@ static bool at_magic(struct swi_cursor in)
 static int cut(struct reader *reader, size_t offset)
 {
     return swi_fail(&reader->problem, -EINVAL,
-                    "%s is cut short after byte %zu: its writer was killed or still runs, or the "
-                    "file was copied in part",
+                    "%s is cut short after byte %zu: it was read or copied while being written, "
+                    "or copied in part, or its writer was killed",
                     reader->subject, offset);
 }
 
@@ -89,6 +91,8 @@ static int read_chunk(struct reader *reader, struct swi_cursor *in)
     if (!header_bytes)
         return cut(reader, offset);
     memcpy(&header, header_bytes, sizeof header);
+    if (!(header.flags | header.stored_size | header.size | header.crc))
+        return cut(reader, offset); /* the free space of a bounded file */
     if (!is_plausible(&header))
         return damaged(reader, offset, "has an impossible header");
     struct swi_cursor bytes = swi_take_cursor(&rest, header.stored_size);
@@ -124,7 +128,8 @@ static int read_one(struct reader *reader, struct swi_cursor *in)
                         reader->subject, version, SWI_CAPTURE_VERSION);
     swi_decoder_restart(&reader->decoder);
     int flags = 0;
-    while (flags >= 0 && !(flags & SWI_CHUNK_END) && !at_magic(*in))
+    while (flags >= 0 && !(flags & SWI_CHUNK_END) && !at_magic(*in) &&
+           in->offset != reader->whole_at)
         flags = read_chunk(reader, in);
     return SWI_MIN(flags, 0);
 }
@@ -146,28 +151,74 @@ static bool only_padding(struct swi_cursor in, size_t size)
     return true;
 }
 
-/* Reads captures that follow each other. Damage ends one of them, not the next. */
+/* Reads a capture, or the bytes before the next one. Damage ends a capture, not the next. */
+static int read_next(struct reader *reader, struct swi_cursor *in)
+{
+    size_t gap = swi_find(in, SWI_CAPTURE_MAGIC);
+    gap = SWI_MIN(gap, swi_cursor_left(in));
+    int result = 0;
+    if (!gap)
+        result = read_one(reader, in);
+    else if (!only_padding(*in, gap))
+        result = swi_fail(&reader->problem, -EINVAL,
+                          "%s has %zu bytes that belong to no chunk, from byte %zu on",
+                          reader->subject, gap, in->offset);
+    if (result < 0 && result != -EINVAL)
+        return result;
+    if (result < 0) {
+        warn(reader);
+        gap = swi_find(in, SWI_CAPTURE_MAGIC);
+    }
+    swi_take(in, gap);
+    return 0;
+}
+
+static bool reads_on(const struct reader *reader, const struct swi_cursor *in, int result)
+{
+    return result == 0 && swi_cursor_left(in) && reader->warnings < MAX_WARNINGS;
+}
+
+static int read_part(struct reader *reader, struct swi_cursor part, size_t whole_at)
+{
+    int result = 0;
+    reader->whole_at = whole_at;
+    while (reads_on(reader, &part, result))
+        result = read_next(reader, &part);
+    return result;
+}
+
+/* `in` is just past the status. A file that has wrapped round is read here, oldest part first. */
+static int follow_status(struct reader *reader, struct swi_cursor *in,
+                         const struct swi_capture_status *status)
+{
+    size_t start = in->offset - SWI_STATUS_BYTES;
+    size_t whole_at = status->flags & SWI_STATUS_FINISHED ? start + status->end : SIZE_MAX;
+    swi_note_status(reader->decoder.profile, status);
+    reader->chunks += status->outage_count != 0;
+    reader->whole_at = whole_at;
+    if (status->size > SWI_STATUS_BYTES)
+        (void)cut(reader, in->offset);
+    else
+        swi_error_set(&reader->problem, -ENODATA,
+                      "it is empty: its program has only just started, was killed at once, or "
+                      "could not be entered");
+    struct swi_cursor newer = {in->start, start + status->older, in->offset, false};
+    struct swi_cursor older = {in->start, start + status->size, start + status->older, false};
+    if (!status->older || older.size > in->size || !at_magic(older))
+        return 0;
+    in->offset = older.size;
+    int result = read_part(reader, older, older.size);
+    return result < 0 ? result : read_part(reader, newer, whole_at);
+}
+
 static int read_all(struct reader *reader, struct swi_cursor in)
 {
-    while (swi_cursor_left(&in) && reader->warnings < MAX_WARNINGS) {
-        size_t gap = swi_find(&in, SWI_CAPTURE_MAGIC);
-        gap = SWI_MIN(gap, swi_cursor_left(&in));
-        int result = 0;
-        if (!gap)
-            result = read_one(reader, &in);
-        else if (!only_padding(in, gap))
-            result = swi_fail(&reader->problem, -EINVAL,
-                              "%s has %zu bytes that belong to no chunk, from byte %zu on",
-                              reader->subject, gap, in.offset);
-        if (result < 0 && result != -EINVAL)
-            return result;
-        if (result < 0) {
-            warn(reader);
-            gap = swi_find(&in, SWI_CAPTURE_MAGIC);
-        }
-        swi_take(&in, gap);
-    }
-    return 0;
+    int result = 0;
+    reader->whole_at = SIZE_MAX;
+    for (struct swi_capture_status status; reads_on(reader, &in, result);)
+        result = swi_take_status(&in, &status) ? follow_status(reader, &in, &status)
+                                               : read_next(reader, &in);
+    return result;
 }
 
 static int read_embedded(struct reader *reader, const void *bytes, size_t size)

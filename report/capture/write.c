@@ -284,8 +284,8 @@ static int put_profile(struct encoder *encoder)
     return 0;
 }
 
-static int append(struct swi_capture_stream *stream, struct swi_writer *out,
-                  const struct swi_profile *profile)
+int swi_capture_append(struct swi_capture_stream *stream, struct swi_writer *out,
+                       const struct swi_profile *profile)
 {
     if (!stream->state)
         stream->state = swi_map(sizeof(struct encoder), "stackwatch capture");
@@ -298,13 +298,10 @@ static int append(struct swi_capture_stream *stream, struct swi_writer *out,
     return put_profile(encoder);
 }
 
-int swi_capture_append(struct swi_capture_stream *stream, struct swi_writer *out,
-                       struct swi_profile *profile)
+void swi_capture_drop_news(struct swi_profile *profile)
 {
-    int result = append(stream, out, profile);
     profile->samples.count = 0;
     memset(profile->lost, 0, sizeof profile->lost);
-    return result;
 }
 
 void swi_capture_restart(struct swi_capture_stream *stream)
@@ -341,7 +338,7 @@ void swi_capture_stream_deinit(struct swi_capture_stream *stream)
 int swi_write_capture(struct swi_writer *out, const struct swi_profile *profile)
 {
     struct swi_capture_stream stream = {0};
-    int result = append(&stream, out, profile);
+    int result = swi_capture_append(&stream, out, profile);
     if (!result)
         swi_capture_end(&stream, out);
     swi_capture_stream_deinit(&stream);

@@ -38,6 +38,8 @@ static const struct {
                                 "Threads that live longer, as in a pool, are followed."},
     [SWI_LOSS_UNKNOWN_ID] = {"perf.data records that belong to no event of the file",
                              "The file may be damaged or spliced; record it again."},
+    [SWI_LOSS_NOT_WRITTEN] = {"the capture file could not be written for a time",
+                              "Keep room on its disk, or bound it with --max-capture."},
 };
 
 static const char *const cut_words[SWI_CUT_COUNT] = {

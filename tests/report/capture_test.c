@@ -69,6 +69,7 @@ static struct swi_bytes stream_chunks(struct swi_profile *whole, uint64_t seed, 
         add_random(whole, &same_seed, 20);
         add_random(&live, &seed, 20);
         assert_int_equal(swi_capture_append(&stream, &out, &live), 0);
+        swi_capture_drop_news(&live);
         assert_int_equal(live.samples.count, 0);
         ends[i] = file.count;
         totals[i] = total_count(whole);
@@ -124,6 +125,7 @@ TEST(restarts_and_execs_continue_one_file)
         add_samples(&profile, add_thread(&profile, 100, "t"), stacks[i], 0, 1, NULL);
         profile.modules.at[1].start += i; /* another program */
         assert_int_equal(swi_capture_append(&stream, &out, &profile), 0);
+        swi_capture_drop_news(&profile);
         (i == 1 ? swi_capture_stream_deinit : swi_capture_restart)(&stream);
         swi_profile_deinit(&profile);
     }
@@ -264,6 +266,7 @@ TEST(idle_threads_add_next_to_nothing)
             add_samples(&profile, add_thread(&profile, tid, "idle"), tid % 3 ? "a;b" : "a;c",
                         (uint64_t)tid * 7919 + chunk * 50 * PERIOD, 50, "futex");
         assert_int_equal(swi_capture_append(&stream, &out, &profile), 0);
+        swi_capture_drop_news(&profile);
     }
     assert_in_range(file.count, 1, 100);
     swi_capture_stream_deinit(&stream);

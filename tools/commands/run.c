@@ -1,12 +1,13 @@
 /* stackwatch run: sets the preload library's variables, then becomes the program. With no process
  * in between, its stdio, signals and exit status are its own. */
 #include "api/public.h"
+#include "base/size.h"
 #include "process/dump_signal_names.h"
 #include "process/stderr.h"
+#include "runtime/capture_claim.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/launch.h"
 
-#include <fcntl.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define DEFAULT_CAPTURE "stackwatch.capture"
+#define DEFAULT_BOUND "256M"
 
 static const char help[] =
     "Usage: stackwatch run [OPTION...] -- CMD [ARG...]\n\n"
@@ -22,6 +24,8 @@ static const char help[] =
     "Options:\n"
     "  -o, --output CAPTURE      where the run is recorded (default " DEFAULT_CAPTURE ");\n"
     "                            child processes write CAPTURE.PID; /dev/null records nothing\n"
+    "      --max-capture SIZE    keep only the newest history that fits: 128K, 64M, 2G or none\n"
+    "                            (default " DEFAULT_BOUND ", and none with -o)\n"
     "      --freq HZ             samples a second for each thread, 1 to 10000 (default 100)\n"
     "      --cpu-budget MS       CPU time a second for looking at blocked threads (default 5)\n"
     "      --engine NAME         what samples running threads: auto (default), perf or timer\n"
@@ -39,6 +43,7 @@ static const char help[] =
 
 enum {
     FREQ = 256,
+    MAX_CAPTURE,
     CPU_BUDGET,
     ENGINE,
     FAULT_DIR,
@@ -52,6 +57,7 @@ enum { FREQ_MAX_HZ = 10000 };
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
+    {"max-capture", required_argument, NULL, MAX_CAPTURE},
     {"freq", required_argument, NULL, FREQ},
     {"cpu-budget", required_argument, NULL, CPU_BUDGET},
     {"engine", required_argument, NULL, ENGINE},
@@ -101,6 +107,12 @@ static int pass_number(const char *name, const char *option, long most)
 static int pass_option(int option, char **argv)
 {
     switch (option) {
+    case MAX_CAPTURE:
+        if (!swi_parse_size(optarg, SWI_CAPTURE_BOUND_MIN, &(uint64_t){0}))
+            return swi_usage_error(
+                "run", "--max-capture takes none, or a size from 4K up such as 64M, not '%s'",
+                optarg);
+        return set_variable("STACKWATCH_MAX_CAPTURE", optarg);
     case FREQ:
         return pass_number("STACKWATCH_FREQ", "--freq", FREQ_MAX_HZ);
     case CPU_BUDGET:
@@ -132,25 +144,45 @@ static int pass_option(int option, char **argv)
     }
 }
 
-/* Leaves an empty private file at `path`. Returns NULL, or why it cannot. */
-static const char *create_capture(const char *path)
+/* The default file is always bounded, unless the user has said "none". */
+static uint64_t choose_bound(bool is_default)
+{
+    const char *text = getenv("STACKWATCH_MAX_CAPTURE");
+    uint64_t bytes = 0;
+    if (text && swi_parse_size(text, SWI_CAPTURE_BOUND_MIN, &bytes))
+        return bytes;
+    if (text && *text)
+        warn("STACKWATCH_MAX_CAPTURE is ignored, since it is no size from 4K up: %s", text);
+    unsetenv("STACKWATCH_MAX_CAPTURE");
+    if (is_default && setenv("STACKWATCH_MAX_CAPTURE", DEFAULT_BOUND, 1) == 0)
+        swi_parse_size(DEFAULT_BOUND, 0, &bytes);
+    return bytes;
+}
+
+/* Leaves a private file that names this process as its writer, at `path` or at another that it
+ * puts there. Returns NULL, or why it cannot. */
+static const char *create_capture(char path[PATH_MAX], uint64_t max_bytes)
 {
     struct stat status;
-    if (lstat(path, &status) == 0) {
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         if (S_ISLNK(status.st_mode))
             return "it is a symbolic link";
-        if (!S_ISREG(status.st_mode))
-            return S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file";
-        if (access(path, W_OK))
-            return strerror(errno);
-        unlink(path); /* whoever holds the old file open must not see the new run */
+        return S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file";
     }
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return strerror(errno);
-    fchmod(fd, 0600);
-    close(fd);
-    return NULL;
+    char notices[SWI_NOTICES_BYTES];
+    struct swi_capture_file file = {.fd = -1};
+    struct swi_claim claim = {path, SWI_CLAIM_RECREATE, max_bytes,
+                              swi_writer_to_buffer(notices, sizeof notices)};
+    /* Under a limit on the size of files, a write would end us by SIGXFSZ. */
+    uint64_t mask = swi_mask_signals(SIG_BLOCK, swi_signal_bit(SIGXFSZ));
+    uint64_t pending = swi_pending_signals();
+    int result = swi_claim_capture(&file, &claim);
+    swi_drop_write_signals(pending);
+    swi_mask_signals(SIG_SETMASK, mask);
+    swi_close(&file.fd);
+    if (notices[0])
+        swi_stderr_say(notices, strlen(notices));
+    return result < 0 ? strerror(-result) : NULL;
 }
 
 /* `chosen` is NULL for the default, whose failure must not keep a service from starting. */
@@ -161,7 +193,7 @@ static int set_up_capture(const char *chosen)
     if (chosen && strcmp(chosen, "/dev/null") == 0)
         return SWI_EXIT_OK;
     int code = swi_absolute_path(path, sizeof path, chosen ? chosen : DEFAULT_CAPTURE);
-    const char *failure = code ? strerror(-code) : create_capture(path);
+    const char *failure = code ? strerror(-code) : create_capture(path, choose_bound(!chosen));
     if (!failure)
         return set_variable("STACKWATCH_OUTPUT", path);
     if (chosen)

@@ -1,8 +1,10 @@
 /* Starts stackwatch in a program that knows nothing of it, as the environment says. */
 #include "tools/preload/preload.h"
 
+#include "base/size.h"
 #include "process/dump_signal_names.h"
 #include "process/stderr.h"
+#include "report/capture/chunk.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -68,16 +70,35 @@ static uint32_t engine_setting(void)
     return SW_ENGINE_AUTO;
 }
 
+static uint64_t bound_setting(void)
+{
+    const char *text = setting("STACKWATCH_MAX_CAPTURE");
+    uint64_t bytes = 0;
+    if (text && !swi_parse_size(text, SWI_CAPTURE_BOUND_MIN, &bytes))
+        swi_preload_warn("STACKWATCH_MAX_CAPTURE is ignored, since it is no size from 4K up", text);
+    return bytes;
+}
+
 /* The capture itself belongs to one process, across its execs; the others write beside it. */
 static uint64_t capture_flags(void)
 {
     uint32_t owner = number_setting("STACKWATCH_PID", INT32_MAX);
     if (owner)
-        return owner == (uint32_t)getpid() ? SW_SAMPLER_APPEND : SW_SAMPLER_AS_CHILD;
+        return owner == (uint32_t)getpid() ? SW_SAMPLER_APPEND | SW_SAMPLER_ANNOUNCE
+                                           : SW_SAMPLER_AS_CHILD;
     char pid[16];
     (void)snprintf(pid, sizeof pid, "%d", getpid());
     setenv("STACKWATCH_PID", pid, 1);
-    return 0;
+    return SW_SAMPLER_ANNOUNCE;
+}
+
+/* Children write beside the file that we were given, which differs if another run has ours. */
+static struct sw_sampler *pass_on_capture(struct sw_sampler *sampler, const char *wanted)
+{
+    const char *given = sw_sampler_capture_path(sampler);
+    if (wanted && strcmp(basename(wanted), basename(given)) != 0)
+        setenv("STACKWATCH_OUTPUT", given, 1);
+    return sampler;
 }
 
 static struct sw_sampler *start_sampler(void)
@@ -87,6 +108,7 @@ static struct sw_sampler *start_sampler(void)
         .capture_path = setting("STACKWATCH_OUTPUT"),
         .freq_hz = number_setting("STACKWATCH_FREQ", 10000),
         .engine = engine_setting(),
+        .max_capture_bytes = bound_setting(),
         .cpu_budget_ms = number_setting("STACKWATCH_CPU_BUDGET", 1000),
     };
     if (opts.capture_path)
@@ -95,7 +117,7 @@ static struct sw_sampler *start_sampler(void)
     loaded_pid = opts.flags & SW_SAMPLER_AS_CHILD ? 0 : getpid();
     struct sw_sampler *sampler;
     if (sw_sampler_create(&opts, &sampler) == 0)
-        return sampler;
+        return pass_on_capture(sampler, opts.capture_path);
     if (loaded_pid)
         swi_preload_warn("cannot start", sw_last_error());
     if (!opts.capture_path)
