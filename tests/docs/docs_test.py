@@ -9,7 +9,7 @@ import harness
 
 ROOT = harness.SOURCE_DIR
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-COMMANDS = ["run", "report", "dump", "group", "syscalls", "list", "doctor"]
+COMMANDS = ["inspect", "run", "report", "dump", "group", "syscalls", "list", "doctor"]
 
 
 def output_of(*command):

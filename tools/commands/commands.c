@@ -12,6 +12,7 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"inspect", "say what any running process is stuck in, or busy with", swi_command_inspect},
     {"run", "record a program, and log its hangs and crashes", swi_command_run},
     {"report", "read captures, fault logs, frame maps and perf.data", swi_command_report},
     {"dump", "ask a running process for a fault log", swi_command_dump},
@@ -33,6 +34,7 @@ static void print_overview(FILE *to)
                 "  -h, --help     show this help; each command has its own\n"
                 "  -V, --version  show the version\n"
                 "\nExamples:\n"
+                "  stackwatch inspect 4711\n"
                 "  stackwatch run -- xz -T2 -k big.tar\n"
                 "  stackwatch report stackwatch.capture\n"
                 "  stackwatch report stackwatch.capture --format html -o profile.html\n",

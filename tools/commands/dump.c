@@ -17,7 +17,7 @@ static const char help[] =
     "Usage: stackwatch dump PID\n\n"
     "Asks a running process for a fault log of all its threads, and prints the log's path. The\n"
     "process must run under `stackwatch run` or have called sw_monitor_start(); any other is left\n"
-    "alone. Only its own user and root may ask.\n\n"
+    "alone: use `stackwatch inspect` for it. Only its own user and root may ask.\n\n"
     "Example:\n"
     "  less \"$(stackwatch dump 4711)\"\n";
 
@@ -107,9 +107,9 @@ static int dump(long pid)
             "process %ld: permission denied; only root and its own user may ask, and "
             "only root once it has changed its user",
             pid);
-    return swi_complain("process %ld has no stackwatch monitor that takes requests; start it with "
-                        "`stackwatch run`, or call sw_monitor_start()",
-                        pid);
+    return swi_complain("process %ld has no stackwatch monitor that takes requests; "
+                        "`stackwatch inspect %ld` needs none",
+                        pid, pid);
 }
 
 int swi_command_dump(int argc, char **argv)

@@ -10,7 +10,7 @@ _stackwatch() {
     local command=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} i
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _stackwatch_offer -W "run report dump group syscalls list doctor --help --version"
+        _stackwatch_offer -W "inspect run report dump group syscalls list doctor --help --version"
         return
     fi
     for ((i = 2; i < COMP_CWORD - 1; i++)); do
@@ -31,7 +31,7 @@ _stackwatch() {
         _stackwatch_offer -d
         ;;
     list:*) _stackwatch_offer -W "core uncore trace syscalls" ;;
-    dump:*) _stackwatch_offer -W "$(cd /proc && echo [0-9]*)" ;;
+    dump:* | inspect:inspect:*) _stackwatch_offer -W "$(cd /proc && echo [0-9]*)" ;;
     esac
 }
 
