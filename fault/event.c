@@ -57,6 +57,7 @@ struct swi_fault_record swi_record_of_event(const struct swi_fault_event *fault)
         .late_ns = fault->late_ns,
         .logs_held_back = fault->logs_held_back,
         .signal = fault->signal,
+        .handler_signal = fault->handler_signal,
         .pc = fault->regs.value[SWI_REG_PC],
         .sp = fault->regs.value[SWI_REG_SP],
         .has_calls = fault->has_calls,

@@ -176,10 +176,20 @@ struct swi_breadcrumb {
     uint32_t text; /* string */
 };
 
+/* What the crashed thread's stack tells of a faulting address. */
+enum swi_access {
+    SWI_ACCESS_UNKNOWN,
+    SWI_ACCESS_OTHER,
+    SWI_ACCESS_CALL, /* it is the pc, and a call has led there */
+    SWI_ACCESS_STACK_END,
+    SWI_ACCESS_KINDS,
+};
+
 struct swi_signal {
     int32_t number; /* 0 without a signal */
     int32_t code;
     int32_t sender; /* a pid, for a signal that was sent */
+    uint8_t access; /* swi_access */
     uint64_t address;
 };
 
@@ -248,6 +258,7 @@ struct swi_fault_record {
     uint32_t stated_signature;
 
     struct swi_signal signal;
+    int32_t handler_signal; /* of a further fault, inside the program's handler for `signal` */
     struct swi_reason reason;
     uint32_t refused_call; /* string: the system call that a seccomp filter has refused */
     uint64_t pc;           /* these two are known if there are registers */

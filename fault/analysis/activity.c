@@ -4,6 +4,7 @@
 #include "fault/analysis/process_waits.h"
 #include "fault/analysis/program_frames.h"
 #include "fault/analysis/wait_kinds.h"
+#include "report/text/short_name.h"
 #include "report/text/text.h"
 #include "report/text/words.h"
 #include "report/tree.h"
@@ -77,7 +78,7 @@ void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, co
     if (!stack || swi_stack_is_mark(profile, stack))
         return;
     swi_put_string(out, lead);
-    swi_put_frame_label(out, profile, profile->stacks.at[swi_programs_part(profile, stack)].frame);
+    swi_put_short_label(out, profile, profile->stacks.at[swi_programs_part(profile, stack)].frame);
 }
 
 static void put_descriptor(struct swi_writer *out, const struct swi_profile *profile,

@@ -82,11 +82,16 @@ static const char *segv_cause(const struct swi_fault_record *record)
 {
     uint64_t address = record->signal.address;
     bool has_registers = record->registers.count != 0;
+    enum swi_access access = record->signal.access;
+    /* A return through an overwritten stack leads to such addresses too. */
     if (has_registers && address == record->pc)
-        return address < NULL_PAGE_BYTES ? "call through a null pointer" : "jump to a bad address";
+        return address < NULL_PAGE_BYTES && access != SWI_ACCESS_OTHER
+                   ? "call through a null pointer"
+                   : "jump to a bad address";
     if (address < NULL_PAGE_BYTES)
         return "null pointer dereference";
-    if (has_registers && swi_is_overflow(address, record->sp))
+    if (access ? access == SWI_ACCESS_STACK_END
+               : has_registers && swi_is_overflow(address, record->sp))
         return "stack overflow";
     return record->signal.code == SEGV_ACCERR ? "access to protected memory" : "bad memory access";
 }

@@ -135,4 +135,7 @@ void swi_put_crash(struct swi_writer *out, const struct swi_profile *profile,
         put_reason_details(out, profile, reason);
     }
     put_places(out, profile, swi_crashed_stack(profile, record));
+    if (record->handler_signal)
+        swi_print(out, "; its handler then crashed with %s",
+                  swi_signal_name(record->handler_signal));
 }

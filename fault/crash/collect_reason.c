@@ -164,6 +164,7 @@ static void take_unloaded_library(struct inquiry *inquiry, const struct swi_faul
     const struct swi_signal *signal = &record->signal;
     char path[SWI_LIBRARY_PATH_BYTES];
     if (signal->number != SIGSEGV || !swi_signal_has_address(signal) ||
+        signal->access == SWI_ACCESS_STACK_END ||
         (signal->code != SEGV_MAPERR && signal->address != record->pc) ||
         !swi_find_unloaded_library(signal->address, path))
         return;

@@ -69,6 +69,46 @@ static bool go_to_earlier_fault(struct swi_crash_site *site)
     return false;
 }
 
+static bool is_readable(uint64_t address)
+{
+    char byte;
+    return swi_read_own_memory(address, &byte, 1) == 1;
+}
+
+/* Whether the address is part of one of the innermost frames, which a buffer's overrun past the top
+ * of the stack is not. */
+static bool lies_in_a_frame(const struct swi_crash_site *site, uint64_t address)
+{
+    const uint64_t largest_frame = UINT64_C(1) << 32;
+    for (size_t i = 0; i < 4 && i + 1 < site->count && !is_signal_frame(site, i); i++)
+        if (site->sps[i] && address >= site->sps[i] && address < site->sps[i + 1])
+            return site->sps[i + 1] - site->sps[i] < largest_frame;
+    return false;
+}
+
+/* Without frames to go by: sp has left the stack, but not by far as a corrupted one would. */
+static bool has_just_left_the_stack(uint64_t sp)
+{
+    for (uint64_t pages = 0; pages <= 32; pages++)
+        if (is_readable(sp + pages * PAGE_BYTES))
+            return pages != 0;
+    return false;
+}
+
+static enum swi_access classify_access(const struct swi_crash_site *site)
+{
+    uint64_t address = site->fault.signal.address;
+    uint64_t sp = site->fault.regs.value[SWI_REG_SP];
+    bool has_caller = site->count > 1 && !swi_pc_is_mark(site->frames[1].pc);
+    if (address == site->fault.regs.value[SWI_REG_PC])
+        return has_caller ? SWI_ACCESS_CALL : SWI_ACCESS_OTHER;
+    bool is_beside_sp =
+        swi_is_overflow(address, sp) &&
+        (address < sp ? has_caller || is_readable(sp) : has_just_left_the_stack(sp));
+    bool is_overflow = is_beside_sp || lies_in_a_frame(site, address);
+    return is_overflow ? SWI_ACCESS_STACK_END : SWI_ACCESS_OTHER;
+}
+
 struct swi_crash_site *swi_crash_site_create(const struct swi_fault_event *fault)
 {
     struct swi_crash_site *site = swi_map(sizeof *site, NULL);
@@ -78,10 +118,12 @@ struct swi_crash_site *swi_crash_site_create(const struct swi_fault_event *fault
         return NULL;
     }
     site->fault = *fault;
-    swi_modules_scan(site->modules);
+    bool has_modules = swi_modules_scan(site->modules) == 0;
     unwind(site);
     for (int pass = 0; pass < PASSES_MAX && go_to_earlier_fault(site); pass++)
         unwind(site);
+    if (has_modules && swi_signal_has_address(&site->fault.signal))
+        site->fault.signal.access = (uint8_t)classify_access(site);
     swi_unwinder_destroy(site->unwinder);
     site->unwinder = NULL;
     return site;

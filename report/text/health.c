@@ -223,6 +223,21 @@ static void put_losses(struct swi_writer *out, const struct swi_profile *profile
         swi_put_string(out, "  Lost:     nothing\n");
 }
 
+static void put_unnamed_jit(struct swi_writer *out, const struct swi_profile *profile)
+{
+    for (size_t id = 1; id < profile->frames.count; id++) {
+        const struct swi_frame *frame = &profile->frames.at[id];
+        if (frame->name || strcmp(swi_module_name(profile, frame->module), "[jit]") != 0)
+            continue;
+        swi_put_string(
+            out,
+            "  Names:    [jit] is code that was made at run time. To name it, start node with\n"
+            "            --perf-basic-prof. For a JVM, run `jcmd PID Compiler.perfmap`, or start\n"
+            "            it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.\n");
+        return;
+    }
+}
+
 int swi_write_health(struct swi_writer *out, const struct swi_profile *profile)
 {
     uint64_t reach[REACH_COUNT] = {0};
@@ -230,6 +245,7 @@ int swi_write_health(struct swi_writer *out, const struct swi_profile *profile)
         count_reach(profile, reach) < 0)
         return -ENOMEM;
     put_reach(out, reach);
+    put_unnamed_jit(out, profile);
     put_losses(out, profile);
     for (size_t i = 0; i < profile->notes.count; i++) {
         const struct swi_note *note = &profile->notes.at[i];

@@ -53,7 +53,8 @@ void crash(int number, int code, uint64_t address, int sender)
 {
     record->kind = SWI_FAULT_CRASH;
     record->tid = PID;
-    record->signal = (struct swi_signal){number, code, sender, address};
+    record->signal =
+        (struct swi_signal){.number = number, .code = code, .sender = sender, .address = address};
     record->sp = 0x7ffc0000;
     record->pc = 0x1111 * (uint64_t)SWI_REG_PC;
     record->registers.count = 0;

@@ -66,6 +66,7 @@ def reason(log: Log) -> dict[str, Any]:
 REASONS = {
     "assert": ("assertion", "Assertion `balance >= 0' failed", None, "shop::check"),
     "free-twice": ("heap_corruption", "double free", None, "shop::release"),
+    "g-assert": ("assertion", r"assertion failed: \(n > 0\)", None, "shop::check_by_glib"),
     "smash": ("stack_smashing", "stack smashing detected", None, "shop::smash"),
     "fortify": ("fortify", "buffer overflow detected", None, "shop::copy"),
     "throw": ("exception", "^negative port$", "std::out_of_range", "shop::fail"),
@@ -105,7 +106,7 @@ def kind_of_reason(c: Case, build: str, scene: str) -> None:
     if kind == "unloaded":
         assert found["library"] == str(c.fixture("closed_plugin")), found
     if "stripped" not in build:
-        assert function in log.verdict and f" in {function}" in log.signature, log.text[:3000]
+        assert f" in {function}" in log.verdict and f" in {function}" in log.signature, log.text[:3000]
 
 
 @case(*[(build, scene) for build in ("g++ libc++", "clang++ libc++ stripped")
@@ -144,6 +145,13 @@ def messages_switched_off(c: Case, build: str, scene: str) -> None:
         assert secret not in log.text + str(log.report)
 
 
+@case("+", "-")
+def in_a_report_of_the_programs_own(c: Case, messages: str) -> None:
+    done = c.run([c.fixture("reasons_linked"), "own-report", messages])
+    assert "uncaught exception std::out_of_range" in done.stdout, done
+    assert ("negative port" in done.stdout) == (messages == "+"), done.stdout[:500]
+
+
 @case("wild-message", "scribbled-message", "endless-message", "wild-object", "wild-text",
       "wild-header", "wild-heap")
 def damaged(c: Case, scene: str) -> None:
@@ -164,7 +172,7 @@ def fault_in_a_handler(c: Case, scene: str, name: str, function: str, crashed: b
     assert first_fault(c, scene) == c.run([c.fixture("first_fault"), scene]).returncode
     log = c.only_log()
     found = log.fault["signal"]
-    assert found["name"] == name, log.verdict
+    assert (found["name"], "handler_crashed_with" in found) == (name, crashed), log.verdict
     expect(f" in {function} < ", log.signature)
 
 
@@ -181,6 +189,12 @@ def signal_from_outside_is_passed_on(c: Case, scene: str) -> None:
     found = log.fault["signal"]
     assert found["name"] == "SIGSEGV" and found["sender"] != log.thread()["pid"], log.verdict
     assert "sent by another process" in log.signature, log.signature
+
+
+@case(("large-frames", "stack overflow in descend"), ("past-the-top", "(bad|access to protected) memory"))
+def near_the_stack(c: Case, scene: str, cause: str) -> None:
+    first_fault(c, scene)
+    expect(f"^crash: SIGSEGV {cause}", c.only_log().signature)
 
 
 @case()

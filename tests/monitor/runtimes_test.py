@@ -95,4 +95,10 @@ def moved_code_keeps_its_names(c: Case, layout: str, how: str) -> None:
     expect("in store < main$", c.only_log().signature)
 
 
+@case()
+def unnamed_jit_code_comes_with_advice(c: Case) -> None:
+    c.run(c.watched(c.fixture("moved_code"), "jit"))
+    expect("--perf-basic-prof", c.only_log().section("Sampling health"))
+
+
 main("moved_code", "moved_header", "moved_aligned")

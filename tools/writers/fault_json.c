@@ -198,6 +198,8 @@ static void put_signal(const struct fault_writer *writer, const struct swi_fault
         swi_json_hex(json, "address", signal->address);
     if (signal->sender)
         swi_json_int(json, "sender", signal->sender);
+    if (record->handler_signal)
+        swi_json_string(json, "handler_crashed_with", swi_signal_name(record->handler_signal));
     swi_json_end(json);
 }
 
