@@ -48,7 +48,8 @@ int swi_fault_list_init(struct swi_fault_list *faults, const struct swi_profile 
     for (size_t i = 0; i < count; i++) {
         if (!kept || !swi_fault_has(&list[kept - 1], list[i].first))
             list[kept++] = list[i];
-        else if (list[i].first->stage != SWI_STAGE_FIRST)
+        else if (list[i].first->stage != SWI_STAGE_FIRST &&
+                 list[kept - 1].last->stage != SWI_STAGE_ENDED)
             list[kept - 1].last = list[i].first;
     }
     faults->list.count = kept;

@@ -3,6 +3,7 @@
 
 #include "fault/analysis/program_frames.h"
 #include "report/text/frames.h"
+#include "report/text/short_name.h"
 #include "report/text/words.h"
 #include "report/tree.h"
 
@@ -115,7 +116,7 @@ static void put_line(struct swi_writer *out, const struct swi_profile *profile, 
         swi_print(out, ", in %s", swi_module_name(profile, module));
     } else if (activity->frame) {
         swi_put_string(out, activity->syscall ? ", called from " : ", in ");
-        swi_put_frame_label(out, profile, activity->frame);
+        swi_put_short_label(out, profile, activity->frame);
     }
     swi_put_char(out, '\n');
 }

@@ -126,7 +126,7 @@ void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *prof
     swi_put_char(out, '\n');
 }
 
-static bool is_in_system_header(const struct swi_profile *profile, uint32_t stack)
+bool swi_is_in_system_header(const struct swi_profile *profile, uint32_t stack)
 {
     const char *file =
         swi_profile_string(profile, profile->frames.at[profile->stacks.at[stack].frame].file);
@@ -137,8 +137,8 @@ static bool is_in_system_header(const struct swi_profile *profile, uint32_t stac
 static bool is_library_detail(const struct swi_profile *profile, uint32_t stack)
 {
     const struct swi_stack *top = &profile->stacks.at[stack];
-    return profile->frames.at[top->frame].inline_depth && is_in_system_header(profile, stack) &&
-           is_in_system_header(profile, top->caller);
+    return profile->frames.at[top->frame].inline_depth && swi_is_in_system_header(profile, stack) &&
+           swi_is_in_system_header(profile, top->caller);
 }
 
 void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,

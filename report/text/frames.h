@@ -21,6 +21,10 @@ void swi_put_thread_name(struct swi_writer *out, const struct swi_profile *profi
 void swi_put_frame_source(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
                           bool whole_path);
 
+/* Whether the source line of a stack's innermost frame is in a header of the system or a compiler.
+ */
+bool swi_is_in_system_header(const struct swi_profile *profile, uint32_t stack);
+
 enum { SWI_LONGEST_CYCLE = 32 };
 
 /* Whether to fold a cycle of `length` frames that follows itself `again` times. */

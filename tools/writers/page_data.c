@@ -163,7 +163,7 @@ static void put_samples(struct swi_page *page, const uint32_t *path_of)
                        sample->time_ns - page->start_ns, sample->count, sample->thread,
                        path_of[sample->stack], sample->state, sample->event,
                        sample->syscall ? swi_word_of(selection, sample->syscall) : 0,
-                       sample->event_count);
+                       selection->filter && selection->filter->by_period ? sample->event_count : 0);
     }
     swi_json_end(&page->json);
 }

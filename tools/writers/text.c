@@ -1,13 +1,11 @@
 /* The text report: each cause among the faults, and then the profile. */
+#include "report/text/text.h"
 #include "base/idmap.h"
-#include "fault/analysis/activity.h"
-#include "fault/analysis/program_frames.h"
 #include "fault/text/log_text.h"
-#include "report/text/frames.h"
-#include "report/text/short_name.h"
 #include "report/text/words.h"
 #include "tools/cli.h"
 #include "tools/faults.h"
+#include "tools/writers/source_lines.h"
 #include "tools/writers/writers.h"
 
 #include <string.h>
@@ -73,46 +71,6 @@ static void put_length(const struct report *report, const struct swi_fault *faul
                   words.text);
 }
 
-/* One line for the program's own frame in a stack. Returns its module if that has no lines. */
-static uint32_t put_source(const struct report *report, const struct swi_thread_state *thread,
-                           uint32_t stack)
-{
-    const struct swi_profile *profile = report->profile;
-    uint32_t id = profile->stacks.at[swi_programs_part(profile, stack)].frame;
-    const struct swi_frame *frame = &profile->frames.at[id];
-    if (!stack || swi_frame_is_mark(frame))
-        return 0;
-    swi_put_string(report->out, "source:    ");
-    swi_put_short_label(report->out, profile, id);
-    swi_put_frame_source(report->out, profile, id, !(report->flags & SWI_TEXT_SHORT));
-    swi_put_string(report->out, ", on ");
-    swi_put_thread(report->out, &report->analysis, thread);
-    swi_put_char(report->out, '\n');
-    return frame->file ? 0 : frame->module;
-}
-
-/* The place of each thread that the verdict names, so that none lies below a long stack. */
-static void put_sources(const struct report *report)
-{
-    const struct swi_analysis *analysis = &report->analysis;
-    bool has_moved_on = swi_fault_has_moved_on(analysis);
-    if (!analysis->subject)
-        return;
-    uint32_t without_lines = put_source(report, analysis->subject, swi_fault_stack(analysis));
-    if (has_moved_on)
-        put_source(report, analysis->subject, analysis->share.second.stack);
-    for (size_t i = 1; !has_moved_on && i < analysis->chain.count; i++) {
-        uint32_t module = put_source(report, analysis->chain.at[i], analysis->chain.at[i]->stack);
-        without_lines = without_lines ? without_lines : module;
-    }
-    uint32_t build_id = report->profile->modules.at[without_lines].build_id;
-    if (build_id)
-        swi_print(report->out,
-                  "no lines:  for those, give --debug-dir with the DWARF of %s, build id %s\n",
-                  swi_module_name(report->profile, without_lines),
-                  swi_profile_string(report->profile, build_id));
-}
-
 static void put_follow_ups(struct report *report, const struct swi_fault *fault)
 {
     const struct swi_faults *faults = &report->profile->faults;
@@ -163,7 +121,7 @@ static void put_cause(struct report *report, const struct cause *cause, bool in_
         swi_print(report->out, "faults:    %zu with this signature, of which this is the %s\n",
                   cause->count, fault->last->length_ns ? "longest" : "latest");
     put_length(report, fault);
-    put_sources(report);
+    swi_write_source_lines(report->out, &report->analysis, report->flags);
     swi_write_fault_heading(report->out, &report->analysis);
     if (in_detail)
         put_details(report);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -86,6 +87,23 @@ KEPT void wait_for_stock(sw_watch *watch)
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
 }
 
+// The compiler puts the lambda's code inside std::thread's.
+KEPT void wait_for_delivery(sw_watch *watch)
+{
+    std::promise<void> delivery;
+    std::thread supplier(answer_late);
+    std::thread worker([&delivery] {
+        char byte = 0;
+        sink = static_cast<int>(read(reply[0], &byte, 1)); // the worker
+        delivery.set_value();
+    });
+    sw_watch_begin(watch);
+    delivery.get_future().wait();
+    sw_watch_end(watch);
+    worker.join();
+    supplier.join();
+}
+
 KEPT void serve(const std::string &scene, sw_watch *watch)
 {
     if (scene == "null")
@@ -96,6 +114,8 @@ KEPT void serve(const std::string &scene, sw_watch *watch)
         parse("no such item");
     if (scene == "lock")
         wait_for_stock(watch);
+    if (scene == "future")
+        wait_for_delivery(watch);
     sink = 2;
 }
 
