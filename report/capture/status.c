@@ -5,7 +5,10 @@
 #include "base/writer.h"
 #include "report/text/words.h"
 
-enum { WARNING_BYTES = 320 };
+enum {
+    WARNING_BYTES = 320,
+    NOTES_MAX = 1000, /* each is compared with all before it, and a file may be all statuses */
+};
 
 struct swi_stored_status swi_store_status(const struct swi_capture_status *status)
 {
@@ -86,12 +89,14 @@ static void note_outages(struct swi_profile *profile, const struct swi_capture_s
     for (uint64_t i = first; i < count; i++)
         note_outage(profile, status->outages[i % SWI_OUTAGES_KEPT],
                     i == count - 1 && status->flags & SWI_STATUS_FAILING);
-    profile->lost[SWI_LOSS_NOT_WRITTEN] += status->unwritten;
 }
 
 void swi_note_status(struct swi_profile *profile, const struct swi_capture_status *status)
 {
     struct swi_words words;
+    profile->lost[SWI_LOSS_NOT_WRITTEN] += status->unwritten;
+    if (profile->notes.count > NOTES_MAX)
+        return;
     if (status->flags & SWI_STATUS_WRAPPED)
         warn(profile,
              "the oldest history has gone: it was dropped to keep the capture within %lu KiB "
