@@ -1,6 +1,6 @@
 /* A program from outside the project: hangs on a lock until that is logged, then crashes.
  *
- *     faulty DIR */
+ *     faulty DIR [recursive] */
 #include <stackwatch/stackwatch.h>
 
 #include <pthread.h>
@@ -49,7 +49,12 @@ int main(int argc, char **argv)
     struct sw_monitor_opts opts = {.size = sizeof opts, .callback = on_fault};
     struct sw_watch *watch;
     pthread_t holder;
-    opts.dir = argv[argc - 1];
+    pthread_mutexattr_t recursive;
+    opts.dir = argv[1];
+    if (argc > 2 && (pthread_mutexattr_init(&recursive) ||
+                     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE) ||
+                     pthread_mutex_init(&lock, &recursive)))
+        return 1;
     if (sw_monitor_start(&opts) < 0 || sw_watch_create("main", 300, &watch) < 0) {
         (void)fprintf(stderr, "stackwatch: %s\n", sw_last_error());
         return 1;

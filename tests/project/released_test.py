@@ -38,7 +38,7 @@ class Released(unittest.TestCase):
 
     def play(self, stage, release, source, *arguments):
         program = stage.root / "program"
-        flags = ["-O2", "-pthread", f"-I{release}/include", f"-L{stage.libraries}"]
+        flags = ["-O2", "-pthread", "-D_GNU_SOURCE", f"-I{release}/include", f"-L{stage.libraries}"]
         subprocess.run(["cc", *flags, release / source, "-o", program, "-lstackwatch"], check=True)
         program.chmod(0o755)
         return stage.run([program, *arguments])

@@ -57,9 +57,9 @@ class WaysIn(unittest.TestCase):
         for program in programs:
             self.assertEqual(self.run_unprivileged(program), "the stack is whole\n")
 
-    def assert_logs_faults(self, program: Path, names_owners: bool) -> None:
+    def assert_logs_faults(self, program: Path, names_owners: bool, *arguments: str) -> None:
         logs = self.stage.work
-        result = self.stage.run([program, logs], env=NO_STAGED_LIBRARIES)
+        result = self.stage.run([program, logs, *arguments], env=NO_STAGED_LIBRARIES)
         self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
         hang, crash = (next(logs.glob(f"{kind}-*")).read_text() for kind in ["hang", "crash"])
         for log in logs.glob("*.log"):
@@ -156,6 +156,7 @@ class WaysIn(unittest.TestCase):
             self.assert_samples(self.build_by_pkg_config(prefix, "musl-gcc", static))
             faulty = self.build_by_pkg_config(prefix, "musl-gcc", static, FAULTY)
             self.assert_logs_faults(faulty, names_owners=False)
+            self.assert_logs_faults(faulty, True, "recursive")
 
     def test_deb(self) -> None:
         run("cpack", "--config", BINARY_DIR / "CPackConfig.cmake", "-B", self.root)
