@@ -51,7 +51,7 @@ static int cut_at_end(struct swi_capture_file *file)
 
 bool swi_read_capture_status(int fd, uint64_t offset, struct swi_capture_status *status)
 {
-    struct swi_stored_status stored;
+    struct swi_stored_status stored = {0};
     struct swi_cursor in = swi_cursor(&stored, sizeof stored);
     return swi_pread(fd, &stored, sizeof stored, offset) == sizeof stored &&
            swi_take_status(&in, status);
