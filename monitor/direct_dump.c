@@ -6,12 +6,11 @@
 #include "base/map.h"
 #include "fault/interrupted.h"
 #include "monitor/emergency_report.h"
+#include "monitor/state.h"
 #include "process/signals.h"
 #include "sampler/sampler.h"
 
 #define LOCK_PATIENCE (5 * SWI_SECOND)
-
-static struct swi_lock lock;
 
 /* Mapped, because the collector may come to it after we have given up. */
 struct look_request {
@@ -100,18 +99,14 @@ int swi_dump_now(const char *label, const void *ucontext)
 {
     struct dump dump = {label, ucontext, -ENOMEM};
     uint64_t mask = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
-    bool is_first = swi_lock_until(&lock, 0);
+    bool is_first = swi_lock_until(&swi_monitor.dump_lock, 0);
     if (is_first)
         swi_with_emergency_report(write_dump, &dump);
     else
-        dump.result = swi_lock_until(&lock, swi_now() + LOCK_PATIENCE) ? 0 : -EBUSY;
+        dump.result =
+            swi_lock_until(&swi_monitor.dump_lock, swi_now() + LOCK_PATIENCE) ? 0 : -EBUSY;
     if (is_first || dump.result == 0)
-        swi_unlock(&lock);
+        swi_unlock(&swi_monitor.dump_lock);
     swi_mask_signals(SIG_SETMASK, mask);
     return dump.result;
-}
-
-void swi_direct_dump_reset_after_fork(void)
-{
-    lock = (struct swi_lock){0};
 }

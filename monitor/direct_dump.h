@@ -7,6 +7,4 @@
  * negative errno. */
 int swi_dump_now(const char *label, const void *ucontext);
 
-void swi_direct_dump_reset_after_fork(void);
-
 #endif

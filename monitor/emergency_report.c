@@ -10,6 +10,7 @@
 #include "fault/text/log_text.h"
 #include "monitor/crash/pause_threads.h"
 #include "monitor/fault_report.h"
+#include "monitor/state.h"
 
 #include <sys/mman.h>
 
@@ -17,34 +18,28 @@
 
 enum { STACK_BYTES = SWI_SYMBOLS_STACK_BYTES + (256 << 10) };
 
-struct workspace {
+struct swi_workspace {
     char stack[STACK_BYTES];
     void (*work)(struct swi_emergency_report *log, void *context);
     void *context;
     struct swi_emergency_report log;
 };
 
-/* For when no other can be mapped. */
-static struct {
-    struct workspace *space;
-    struct swi_lock lock;
-} spare;
-
-static void unmap_workspace(struct workspace *space)
+static void unmap_workspace(struct swi_workspace *space)
 {
     swi_unmap((char *)space - swi_page_size(), swi_page_size() + sizeof *space);
 }
 
 /* With a guard page below its stack. */
-static struct workspace *map_workspace(void)
+static struct swi_workspace *map_workspace(void)
 {
     size_t guard = swi_page_size();
-    char *memory = swi_map(guard + sizeof(struct workspace), NULL);
+    char *memory = swi_map(guard + sizeof(struct swi_workspace), NULL);
     if (!memory)
         return NULL;
     if (!swi_reserve_holds(memory) && swi_sys(SYS_mprotect, memory, guard, PROT_NONE) == 0)
-        return (struct workspace *)(memory + guard);
-    swi_unmap(memory, guard + sizeof(struct workspace));
+        return (struct swi_workspace *)(memory + guard);
+    swi_unmap(memory, guard + sizeof(struct swi_workspace));
     return NULL;
 }
 
@@ -52,19 +47,14 @@ void swi_emergency_report_reserve(void)
 {
     swi_reserve_create();
     /* Release, and acquire in borrow_spare(): the guard is in space before the stack is used. */
-    if (!spare.space)
-        __atomic_store_n(&spare.space, map_workspace(), __ATOMIC_RELEASE);
+    if (!swi_monitor.spare_workspace)
+        __atomic_store_n(&swi_monitor.spare_workspace, map_workspace(), __ATOMIC_RELEASE);
 }
 
-void swi_emergency_report_reset_after_fork(void)
+static struct swi_workspace *borrow_spare(void)
 {
-    spare.lock = (struct swi_lock){0};
-}
-
-static struct workspace *borrow_spare(void)
-{
-    struct workspace *space = __atomic_load_n(&spare.space, __ATOMIC_ACQUIRE);
-    if (!space || !swi_lock_until(&spare.lock, swi_now() + REPORTER_PATIENCE))
+    struct swi_workspace *space = __atomic_load_n(&swi_monitor.spare_workspace, __ATOMIC_ACQUIRE);
+    if (!space || !swi_lock_until(&swi_monitor.spare_lock, swi_now() + REPORTER_PATIENCE))
         return NULL;
     memset(&space->log, 0, sizeof space->log);
     return space;
@@ -72,7 +62,7 @@ static struct workspace *borrow_spare(void)
 
 static void run_work(void *argument)
 {
-    struct workspace *space = argument;
+    struct swi_workspace *space = argument;
     int ticket = swi_reserve_open();
     space->work(&space->log, space->context);
     swi_reserve_close(ticket);
@@ -81,8 +71,8 @@ static void run_work(void *argument)
 bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, void *context),
                                void *context)
 {
-    struct workspace *own = map_workspace();
-    struct workspace *space = own ? own : borrow_spare();
+    struct swi_workspace *own = map_workspace();
+    struct swi_workspace *space = own ? own : borrow_spare();
     if (!space)
         return false;
     swi_unpause_threads();
@@ -92,7 +82,7 @@ bool swi_with_emergency_report(void (*work)(struct swi_emergency_report *log, vo
     if (own)
         unmap_workspace(own);
     else
-        swi_unlock(&spare.lock);
+        swi_unlock(&swi_monitor.spare_lock);
     return true;
 }
 

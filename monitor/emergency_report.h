@@ -20,7 +20,6 @@ struct swi_emergency_report {
 /* Maps a stack and the reserve, so that logs can be made once memory is used up. On the reporter.
  */
 void swi_emergency_report_reserve(void);
-void swi_emergency_report_reset_after_fork(void);
 
 /* Runs `work` on a large stack with a zeroed log and the reserve open. Signals must be blocked.
  * False without memory. */

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "fault/collect.h"
 #include "monitor/settings.h"
+#include "monitor/state.h"
 #include "sampler/sampler.h"
 
 #define COLLECTOR_PATIENCE SWI_SECOND

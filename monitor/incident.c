@@ -8,7 +8,7 @@
 #include "fault/text/log_text.h"
 #include "monitor/crash/handler.h"
 #include "monitor/fault_report.h"
-#include "monitor/stall_logs.h"
+#include "monitor/state.h"
 #include "monitor/watches.h"
 #include "report/text/words.h"
 
@@ -24,8 +24,8 @@ enum {
     TEXTS_WAITING_MAX = 16,
 };
 
-struct open_incident {
-    struct open_incident *next; /* in a queue */
+struct swi_open_incident {
+    struct swi_open_incident *next; /* in a queue */
     struct swi_incident incident;
     unsigned generation;
     struct swi_log_name name;
@@ -36,38 +36,13 @@ struct open_incident {
     char verdict[SWI_VERDICT_BYTES];
 };
 
-/* A mailbox has few slots and keeps no order, and the end of a stall must not overtake its
- * beginning. So incidents go through a queue from one thread to one other, and a job takes all. */
-struct queue {
-    struct open_incident *newest;
-};
-
-static struct {
-    struct queue to_reporter;
-    struct queue to_courier;
-    /* Shared by the three threads; none orders other memory, which the queues do. */
-    uint32_t under_way;
-    uint32_t callbacks_waiting;
-    uint32_t texts_waiting;
-    unsigned generation;
-    /* The rest is the reporter's. */
-    struct {
-        struct swi_rate_limit limit;
-        struct swi_rate_limit free_looks;
-        uint64_t held_back;
-        uint64_t cycles[16];
-        size_t next_cycle;
-        struct swi_stall_logs stalls;
-    } logged;
-} incidents;
-
 /* Returns them oldest first. Acquire, and release in enqueue(): this hands the incidents over. */
-static struct open_incident *take_all(struct queue *queue)
+static struct swi_open_incident *take_all(struct swi_incident_queue *queue)
 {
-    struct open_incident *oldest = NULL;
-    struct open_incident *rest = __atomic_exchange_n(&queue->newest, NULL, __ATOMIC_ACQUIRE);
+    struct swi_open_incident *oldest = NULL;
+    struct swi_open_incident *rest = __atomic_exchange_n(&queue->newest, NULL, __ATOMIC_ACQUIRE);
     while (rest) {
-        struct open_incident *item = rest;
+        struct swi_open_incident *item = rest;
         rest = item->next;
         item->next = oldest;
         oldest = item;
@@ -75,20 +50,20 @@ static struct open_incident *take_all(struct queue *queue)
     return oldest;
 }
 
-static void drain(struct queue *queue, swi_job *each)
+static void drain(struct swi_incident_queue *queue, swi_job *each)
 {
-    for (struct open_incident *next = take_all(queue); next;) {
-        struct open_incident *item = next;
+    for (struct swi_open_incident *next = take_all(queue); next;) {
+        struct swi_open_incident *item = next;
         next = item->next;
         each(item);
     }
 }
 
 /* False if the incident is still the caller's. A queue that is not empty has its job already. */
-static bool enqueue(struct queue *queue, struct swi_mailbox *box, swi_job *job,
-                    struct open_incident *item)
+static bool enqueue(struct swi_incident_queue *queue, struct swi_mailbox *box, swi_job *job,
+                    struct swi_open_incident *item)
 {
-    struct open_incident *before = __atomic_load_n(&queue->newest, __ATOMIC_RELAXED);
+    struct swi_open_incident *before = __atomic_load_n(&queue->newest, __ATOMIC_RELAXED);
     do
         item->next = before;
     while (!__atomic_compare_exchange_n(&queue->newest, &before, item, false, __ATOMIC_RELEASE,
@@ -96,22 +71,22 @@ static bool enqueue(struct queue *queue, struct swi_mailbox *box, swi_job *job,
     return before || swi_mailbox_post(box, job, queue) || !take_all(queue);
 }
 
-static bool is_current(const struct open_incident *item)
+static bool is_current(const struct swi_open_incident *item)
 {
-    return item->generation == __atomic_load_n(&incidents.generation, __ATOMIC_RELAXED);
+    return item->generation == __atomic_load_n(&swi_monitor.incidents.generation, __ATOMIC_RELAXED);
 }
 
-static void close_incident(struct open_incident *item)
+static void close_incident(struct swi_open_incident *item)
 {
     swi_vec_deinit(&item->text);
     swi_unmap(item, sizeof *item);
-    __atomic_fetch_sub(&incidents.under_way, 1, __ATOMIC_RELAXED);
-    swi_futex_wake(&incidents.under_way);
+    __atomic_fetch_sub(&swi_monitor.incidents.under_way, 1, __ATOMIC_RELAXED);
+    swi_futex_wake(&swi_monitor.incidents.under_way);
 }
 
 static void deliver(void *argument)
 {
-    struct open_incident *item = argument;
+    struct swi_open_incident *item = argument;
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
     bool is_of_signal = kind == SWI_NEWS_DUMP && !item->incident.dump_request;
@@ -130,11 +105,13 @@ static void deliver(void *argument)
     close_incident(item);
 }
 
-static void count_waiting(const struct open_incident *item, int change)
+static void count_waiting(const struct swi_open_incident *item, int change)
 {
-    __atomic_fetch_add(&incidents.callbacks_waiting, (uint32_t)change, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&swi_monitor.incidents.callbacks_waiting, (uint32_t)change,
+                       __ATOMIC_RELAXED);
     if (item->text.at)
-        __atomic_fetch_add(&incidents.texts_waiting, (uint32_t)change, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&swi_monitor.incidents.texts_waiting, (uint32_t)change,
+                           __ATOMIC_RELAXED);
 }
 
 static void deliver_waiting(void *item)
@@ -148,15 +125,15 @@ static void deliver_all(void *queue)
     drain(queue, deliver_waiting);
 }
 
-static void send_to_courier(struct open_incident *item)
+static void send_to_courier(struct swi_open_incident *item)
 {
-    bool has_room =
-        __atomic_load_n(&incidents.callbacks_waiting, __ATOMIC_RELAXED) < CALLBACKS_WAITING_MAX &&
-        (!item->text.at ||
-         __atomic_load_n(&incidents.texts_waiting, __ATOMIC_RELAXED) < TEXTS_WAITING_MAX);
+    bool has_room = __atomic_load_n(&swi_monitor.incidents.callbacks_waiting, __ATOMIC_RELAXED) <
+                        CALLBACKS_WAITING_MAX &&
+                    (!item->text.at || __atomic_load_n(&swi_monitor.incidents.texts_waiting,
+                                                       __ATOMIC_RELAXED) < TEXTS_WAITING_MAX);
     count_waiting(item, 1);
-    if (has_room && enqueue(&incidents.to_courier, &swi_monitor_settings.threads->courier_box,
-                            deliver_all, item))
+    if (has_room && enqueue(&swi_monitor.incidents.to_courier,
+                            &swi_monitor_settings.threads->courier_box, deliver_all, item))
         return;
     count_waiting(item, -1);
     swi_count_dropped_news();
@@ -167,15 +144,15 @@ static void send_to_courier(struct open_incident *item)
 static bool cycle_was_logged(const struct swi_analysis *analysis)
 {
     uint64_t hash = swi_wait_graph_cycle_id(&analysis->graph, analysis->cycle);
-    for (size_t i = 0; i < SWI_COUNT_OF(incidents.logged.cycles); i++)
-        if (incidents.logged.cycles[i] == hash)
+    for (size_t i = 0; i < SWI_COUNT_OF(swi_monitor.incidents.logged.cycles); i++)
+        if (swi_monitor.incidents.logged.cycles[i] == hash)
             return true;
-    incidents.logged.cycles[incidents.logged.next_cycle++ % SWI_COUNT_OF(incidents.logged.cycles)] =
-        hash;
+    swi_monitor.incidents.logged.cycles[swi_monitor.incidents.logged.next_cycle++ %
+                                        SWI_COUNT_OF(swi_monitor.incidents.logged.cycles)] = hash;
     return false;
 }
 
-static void save(struct open_incident *item, const struct swi_analysis *analysis)
+static void save(struct swi_open_incident *item, const struct swi_analysis *analysis)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     /* Follow-ups get the last eighth. */
@@ -188,7 +165,7 @@ static void save(struct open_incident *item, const struct swi_analysis *analysis
         swi_vec_deinit(&item->text);
 }
 
-static void follow_up(struct open_incident *item, const struct swi_analysis *analysis)
+static void follow_up(struct swi_open_incident *item, const struct swi_analysis *analysis)
 {
     struct swi_bytes text = {0};
     swi_write_follow_up(&text, analysis, swi_monitor_settings.max_log_bytes / 64);
@@ -209,14 +186,14 @@ static bool is_confirmed(const struct swi_incident *incident, const struct swi_a
     return !incident->loop.fd || !(swi_idles_unseen(analysis) || swi_is_in_next_loop(analysis));
 }
 
-static void save_or_share(struct open_incident *item, const struct swi_analysis *analysis)
+static void save_or_share(struct swi_open_incident *item, const struct swi_analysis *analysis)
 {
     const struct swi_chain *chain = &analysis->chain;
     const struct swi_stall_log *same = NULL;
     if (item->incident.kind == SWI_NEWS_HANG && !analysis->record->late_ns && chain->count) {
         item->cause = (struct swi_holder){.pid = chain->at[chain->count - 1]->pid,
                                           .tid = chain->at[chain->count - 1]->tid};
-        same = swi_stall_logs_find_cause(&incidents.logged.stalls, analysis,
+        same = swi_stall_logs_find_cause(&swi_monitor.stall_logs, analysis,
                                          item->incident.is_lock_wait);
     }
     item->is_shared = same != NULL;
@@ -227,7 +204,7 @@ static void save_or_share(struct open_incident *item, const struct swi_analysis 
 }
 
 /* Returns whether the program is to be told. */
-static bool investigate(struct open_incident *item, bool may_log)
+static bool investigate(struct swi_open_incident *item, bool may_log)
 {
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
@@ -252,17 +229,17 @@ static bool investigate(struct open_incident *item, bool may_log)
 
 static bool take_turn_to_log(struct swi_fault_event *fault)
 {
-    if (!swi_rate_limit_take(&incidents.logged.limit, fault->at_ns,
+    if (!swi_rate_limit_take(&swi_monitor.incidents.logged.limit, fault->at_ns,
                              swi_monitor_settings.log_interval_ns)) {
-        incidents.logged.held_back++;
+        swi_monitor.incidents.logged.held_back++;
         return false;
     }
-    fault->logs_held_back = incidents.logged.held_back;
-    incidents.logged.held_back = 0;
+    fault->logs_held_back = swi_monitor.incidents.logged.held_back;
+    swi_monitor.incidents.logged.held_back = 0;
     return true;
 }
 
-static void answer(const struct open_incident *item)
+static void answer(const struct swi_open_incident *item)
 {
     struct swi_dump_request_page *page = item->incident.dump_request;
     page->error = item->error;
@@ -285,21 +262,22 @@ static void note_lateness(struct swi_incident *incident)
     fault->late_ns = swi_now() - ended_ns;
 }
 
-static bool begin_stall(struct open_incident *item)
+static bool begin_stall(struct swi_open_incident *item)
 {
     struct swi_incident *incident = &item->incident;
     struct swi_stall_log log = {incident->stall, incident->fault.since_ns,
                                 .is_false_alarm = swi_loop_has_ended(incident->loop)};
-    const struct swi_rate_limit limit = incidents.logged.limit;
+    const struct swi_rate_limit limit = swi_monitor.incidents.logged.limit;
     note_lateness(incident);
     /* A stall that the rate limit holds back must cost little, so it is not looked into. */
     if (!log.is_false_alarm && !take_turn_to_log(&incident->fault))
         return !incident->is_lock_wait;
     log.is_false_alarm = log.is_false_alarm || !investigate(item, true);
     if ((log.is_false_alarm || item->is_shared) &&
-        swi_rate_limit_take(&incidents.logged.free_looks, swi_now(), FREE_LOOK_INTERVAL)) {
-        incidents.logged.limit = limit;
-        incidents.logged.held_back += incident->fault.logs_held_back;
+        swi_rate_limit_take(&swi_monitor.incidents.logged.free_looks, swi_now(),
+                            FREE_LOOK_INTERVAL)) {
+        swi_monitor.incidents.logged.limit = limit;
+        swi_monitor.incidents.logged.held_back += incident->fault.logs_held_back;
     }
     log.name = item->name;
     log.is_shared = item->is_shared;
@@ -307,15 +285,15 @@ static bool begin_stall(struct open_incident *item)
     log.cause = item->cause;
     /* The program has heard of that cause, and has not asked about this thread. */
     log.is_false_alarm |= log.is_shared && log.is_lock_wait;
-    swi_stall_logs_add(&incidents.logged.stalls, &log);
+    swi_stall_logs_add(&swi_monitor.stall_logs, &log);
     return !log.is_false_alarm;
 }
 
-static bool follow_stall(struct open_incident *item)
+static bool follow_stall(struct swi_open_incident *item)
 {
     struct swi_incident *incident = &item->incident;
     struct swi_stall_log *entry =
-        swi_stall_logs_find(&incidents.logged.stalls, incident->stall, incident->fault.since_ns);
+        swi_stall_logs_find(&swi_monitor.stall_logs, incident->stall, incident->fault.since_ns);
     if (!entry)
         return !incident->is_lock_wait;
     const struct swi_stall_log log = *entry;
@@ -329,7 +307,7 @@ static bool follow_stall(struct open_incident *item)
     return !log.is_false_alarm;
 }
 
-static bool handle_stall(struct open_incident *item)
+static bool handle_stall(struct swi_open_incident *item)
 {
     const struct swi_fault_event *fault = &item->incident.fault;
     bool has_ended = item->incident.kind == SWI_NEWS_RECOVERED;
@@ -344,7 +322,7 @@ static bool handle_stall(struct open_incident *item)
 
 static void handle(void *argument)
 {
-    struct open_incident *item = argument;
+    struct swi_open_incident *item = argument;
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
     int tid = item->incident.fault.tid;
@@ -375,10 +353,10 @@ static void handle_all(void *queue)
 
 bool swi_incident_raise(const struct swi_incident *incident)
 {
-    if (__atomic_load_n(&incidents.under_way, __ATOMIC_RELAXED) >= UNDER_WAY_MAX)
+    if (__atomic_load_n(&swi_monitor.incidents.under_way, __ATOMIC_RELAXED) >= UNDER_WAY_MAX)
         return false;
     int reserve = swi_reserve_open();
-    struct open_incident *item = swi_map(sizeof *item, NULL);
+    struct swi_open_incident *item = swi_map(sizeof *item, NULL);
     swi_reserve_close(reserve);
     if (!item)
         return false;
@@ -388,12 +366,12 @@ bool swi_incident_raise(const struct swi_incident *incident)
     item->incident.fault.stage = incident->kind == SWI_NEWS_RECOVERED      ? SWI_STAGE_ENDED
                                  : incident->kind == SWI_NEWS_HANG_GOES_ON ? SWI_STAGE_GOES_ON
                                                                            : SWI_STAGE_FIRST;
-    item->generation = __atomic_load_n(&incidents.generation, __ATOMIC_RELAXED);
+    item->generation = __atomic_load_n(&swi_monitor.incidents.generation, __ATOMIC_RELAXED);
     if (incident->kind == SWI_NEWS_HANG || incident->kind == SWI_NEWS_DEADLOCK)
         swi_fault_add_calls(&item->incident.fault);
-    __atomic_fetch_add(&incidents.under_way, 1, __ATOMIC_RELAXED);
-    if (enqueue(&incidents.to_reporter, &swi_monitor_settings.threads->reporter_box, handle_all,
-                item))
+    __atomic_fetch_add(&swi_monitor.incidents.under_way, 1, __ATOMIC_RELAXED);
+    if (enqueue(&swi_monitor.incidents.to_reporter, &swi_monitor_settings.threads->reporter_box,
+                handle_all, item))
         return true;
     close_incident(item);
     return false;
@@ -402,7 +380,7 @@ bool swi_incident_raise(const struct swi_incident *incident)
 /* A program may stop the monitor right after a stall, whose log must still be complete. */
 static void log_untold(void *argument)
 {
-    struct open_incident *item = argument;
+    struct swi_open_incident *item = argument;
     if (is_current(item) && item->incident.fault.kind == SWI_FAULT_HANG)
         handle_stall(item);
     close_incident(item);
@@ -410,22 +388,16 @@ static void log_untold(void *argument)
 
 void swi_incidents_cancel(void)
 {
-    drain(&incidents.to_reporter, log_untold);
-    __atomic_fetch_add(&incidents.generation, 1, __ATOMIC_RELAXED);
-    memset(&incidents.logged, 0, sizeof incidents.logged);
+    drain(&swi_monitor.incidents.to_reporter, log_untold);
+    __atomic_fetch_add(&swi_monitor.incidents.generation, 1, __ATOMIC_RELAXED);
+    swi_monitor.incidents.logged = (struct swi_logged){0};
+    swi_monitor.stall_logs.added = 0;
 }
 
 void swi_incidents_await(uint64_t deadline_ns)
 {
-    for (uint32_t count; (count = __atomic_load_n(&incidents.under_way, __ATOMIC_RELAXED));)
-        if (!swi_futex_wait(&incidents.under_way, count, deadline_ns))
+    for (uint32_t count;
+         (count = __atomic_load_n(&swi_monitor.incidents.under_way, __ATOMIC_RELAXED));)
+        if (!swi_futex_wait(&swi_monitor.incidents.under_way, count, deadline_ns))
             return;
-}
-
-void swi_incidents_reset_after_fork(void)
-{
-    incidents.under_way = incidents.callbacks_waiting = incidents.texts_waiting = 0;
-    swi_reset_dropped_news();
-    incidents.to_reporter = incidents.to_courier = (struct queue){0};
-    swi_incidents_cancel();
 }

@@ -30,7 +30,4 @@ void swi_incidents_cancel(void);
 /* Waits until those under way have been logged and told. Signal-safe. */
 void swi_incidents_await(uint64_t deadline_ns);
 
-/* For a forked child. */
-void swi_incidents_reset_after_fork(void);
-
 #endif

@@ -5,6 +5,7 @@
 #include "base/sys.h"
 #include "base/writer.h"
 #include "fault/analysis/signature.h"
+#include "monitor/state.h"
 #include "process/stderr.h"
 #include "report/text/words.h"
 
@@ -195,14 +196,14 @@ void swi_log_path(char *path, size_t size, const struct swi_log_dir *dir,
 static void send_log(const char *heading, const struct swi_bytes *text)
 {
     /* A reader that let the last log down is not waited for until it takes something. */
-    static bool stuck;
-    bool was_stuck = __atomic_load_n(&stuck, __ATOMIC_RELAXED);
+    bool was_stuck = __atomic_load_n(&swi_monitor.stderr_is_stuck, __ATOMIC_RELAXED);
     struct swi_stderr out =
         swi_stderr_open(was_stuck ? SWI_STDERR_LINE_MS : READER_STALL_MS, READER_TOTAL_MS);
     swi_stderr_put(&out, heading, strlen(heading));
     out.stall_ms = READER_STALL_MS;
     swi_stderr_put(&out, text->at, text->count);
-    __atomic_store_n(&stuck, swi_stderr_close(&out) == -ETIMEDOUT, __ATOMIC_RELAXED);
+    __atomic_store_n(&swi_monitor.stderr_is_stuck, swi_stderr_close(&out) == -ETIMEDOUT,
+                     __ATOMIC_RELAXED);
 }
 
 void swi_log_to_stderr(const struct swi_log_dir *dir, const struct swi_log_name *name, int error,

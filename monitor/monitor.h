@@ -11,7 +11,4 @@ void swi_monitor_stop(void);
 /* For a thread that exits: waits until a stall that has just ended has been noticed. */
 void swi_monitor_catch_up(uint64_t deadline_ns);
 
-/* For a forked child. */
-void swi_monitor_reset_after_fork(void);
-
 #endif

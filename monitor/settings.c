@@ -1,4 +1,4 @@
-/* Holds the settings and the count of dropped news, and says who may ask their threads. */
+/* Holds the settings, and says who may ask their threads. */
 #include "monitor/settings.h"
 
 #include "base/sys.h"
@@ -17,22 +17,4 @@ struct swi_runtime_threads *swi_runtime_threads_to_ask(void)
                    !swi_mailbox_is_mine(&threads->collector_box)
                ? threads
                : NULL;
-}
-
-/* A statistic, which orders no other memory. */
-static uint64_t dropped_news;
-
-void swi_count_dropped_news(void)
-{
-    __atomic_fetch_add(&dropped_news, 1, __ATOMIC_RELAXED);
-}
-
-uint64_t swi_dropped_news(void)
-{
-    return __atomic_load_n(&dropped_news, __ATOMIC_RELAXED);
-}
-
-void swi_reset_dropped_news(void)
-{
-    __atomic_store_n(&dropped_news, 0, __ATOMIC_RELAXED);
 }

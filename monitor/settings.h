@@ -52,9 +52,4 @@ struct swi_runtime_threads *swi_own_runtime_threads(void);
 /* NULL too if the caller is the collector or the reporter. */
 struct swi_runtime_threads *swi_runtime_threads_to_ask(void);
 
-/* Counts the events that the program was not told of, since the monitor started. */
-void swi_count_dropped_news(void);
-uint64_t swi_dropped_news(void);
-void swi_reset_dropped_news(void);
-
 #endif

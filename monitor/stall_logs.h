@@ -16,10 +16,10 @@ struct swi_stall_log {
     struct swi_holder cause; /* the thread at the end of its chain */
 };
 
-/* Zeroed, it is empty. When it is full, older stalls lose their follow-ups. */
+/* When it is full, older stalls lose their follow-ups. */
 struct swi_stall_logs {
+    size_t added; /* with 0 it is empty, whatever the entries hold */
     struct swi_stall_log at[256];
-    size_t next;
 };
 
 void swi_stall_logs_add(struct swi_stall_logs *logs, const struct swi_stall_log *log);

@@ -13,13 +13,7 @@
 #include "monitor/crash/shared_action.h"
 #include "monitor/crash/signal_redelivery.h"
 #include "monitor/crash/stack_room.h"
-#include "monitor/direct_dump.h"
-#include "monitor/dump_signals.h"
-#include "monitor/emergency_report.h"
-#include "monitor/incident.h"
-#include "monitor/monitor.h"
-#include "monitor/scopes.h"
-#include "monitor/watches.h"
+#include "monitor/state.h"
 #include "process/own_threads.h"
 #include "runtime/lperf_state.h"
 #include "runtime/monitoring.h"
@@ -30,20 +24,26 @@
 
 /* Run in this order, which matters only where a comment says so. */
 static void (*const resets[])(void) = {
-    swi_runtime_threads_reset_after_fork, swi_threads_reset_after_fork,
-    swi_timers_reset_after_fork,          swi_reserve_reset_after_fork,
-    swi_lperf_reset_after_fork,           swi_recorders_reset_after_fork,
-    swi_monitoring_reset_after_fork,      swi_monitor_reset_after_fork,
-    swi_incidents_reset_after_fork,       swi_emergency_report_reset_after_fork,
-    swi_watches_reset_after_fork,         swi_crash_reset_after_fork,
+    swi_runtime_threads_reset_after_fork,
+    swi_threads_reset_after_fork,
+    swi_timers_reset_after_fork,
+    swi_reserve_reset_after_fork,
+    swi_lperf_reset_after_fork,
+    swi_recorders_reset_after_fork,
+    swi_monitoring_reset_after_fork,
+    swi_monitor_reset_after_fork,
+    swi_crash_reset_after_fork,
     swi_shared_actions_reset_after_fork, /* frees the lock that the next one takes */
-    swi_actions_reset_after_fork,         swi_redelivery_reset_after_fork,
-    swi_pending_fault_reset_after_fork,   swi_stack_room_reset_after_fork,
-    swi_standstill_reset_after_fork,      swi_notes_reset_after_fork,
-    swi_own_reasons_reset_after_fork,     swi_library_history_reset_after_fork,
-    swi_recent_reset_after_fork,          swi_direct_dump_reset_after_fork,
-    swi_dump_signals_reset_after_fork,    swi_marks_reset_after_fork,
-    swi_scopes_reset_after_fork,          swi_thread_notes_reset_after_fork,
+    swi_actions_reset_after_fork,
+    swi_redelivery_reset_after_fork,
+    swi_pending_fault_reset_after_fork,
+    swi_stack_room_reset_after_fork,
+    swi_standstill_reset_after_fork,
+    swi_notes_reset_after_fork,
+    swi_own_reasons_reset_after_fork,
+    swi_library_history_reset_after_fork,
+    swi_recent_reset_after_fork,
+    swi_thread_notes_reset_after_fork,
     swi_breadcrumbs_reset_after_fork,
 };
 

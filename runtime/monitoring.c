@@ -8,17 +8,10 @@
 #include "monitor/dump_signals.h"
 #include "monitor/incident.h"
 #include "monitor/monitor.h"
+#include "monitor/state.h"
 #include "runtime/runtime.h"
+#include "runtime/state.h"
 #include "runtime/thread_exit.h"
-
-static struct {
-    struct swi_lock lock;       /* held through a start or a stop */
-    struct sw_sampler *sampler; /* the reporter's; NULL while there is no monitor */
-    struct sw_sampler *own_sampler;
-    bool traces;
-    void (*callback)(const struct sw_fault *fault, void *context);
-    void *context;
-} monitoring;
 
 static void tell_program(const struct swi_news *news)
 {
@@ -31,7 +24,7 @@ static void tell_program(const struct swi_news *news)
                                    .verdict = news->verdict,
                                    .log_path = news->path,
                                    .dropped = news->dropped};
-    monitoring.callback(&fault, monitoring.context);
+    swi_runtime.monitoring.callback(&fault, swi_runtime.monitoring.context);
 }
 
 void swi_monitoring_suspend(void)
@@ -45,27 +38,27 @@ void swi_monitoring_resume(void)
     swi_monitor_settings.threads = &swi_runtime_threads;
     swi_monitor_settings.flush_captures = swi_recorders_flush;
     swi_monitor_settings.threads_pid = swi_getpid();
-    if (!monitoring.sampler)
+    if (!swi_runtime.monitoring.sampler)
         return;
-    swi_monitor_settings.sampler = monitoring.sampler->live;
+    swi_monitor_settings.sampler = swi_runtime.monitoring.sampler->live;
     swi_monitor_start();
 }
 
 void swi_monitoring_release(const struct sw_sampler *sampler)
 {
-    if (!sampler || sampler != monitoring.sampler)
+    if (!sampler || sampler != swi_runtime.monitoring.sampler)
         return;
     swi_monitoring_suspend();
     swi_monitor_settings.crashes = false;
     swi_crash_handlers_remove();
     swi_dump_signals_remove();
-    __atomic_store_n(&monitoring.sampler, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&swi_runtime.monitoring.sampler, NULL, __ATOMIC_RELAXED);
 }
 
 void swi_monitoring_reset_after_fork(void)
 {
-    monitoring.lock = (struct swi_lock){0};
-    monitoring.traces = false;
+    swi_runtime.monitoring.lock = (struct swi_lock){0};
+    swi_runtime.monitoring.traces = false;
     swi_monitor_settings.sampler = NULL;
     swi_monitor_settings.threads_pid = 0;
 }
@@ -73,7 +66,7 @@ void swi_monitoring_reset_after_fork(void)
 /* Acquire, and release in start(): the settings are there. */
 bool swi_monitoring_is_on(void)
 {
-    return __atomic_load_n(&monitoring.sampler, __ATOMIC_ACQUIRE) != NULL;
+    return __atomic_load_n(&swi_runtime.monitoring.sampler, __ATOMIC_ACQUIRE) != NULL;
 }
 
 void swi_monitoring_finish(uint64_t deadline_ns)
@@ -92,7 +85,7 @@ struct starting {
 
 static void check_idle(void *argument)
 {
-    ((struct starting *)argument)->busy = monitoring.sampler != NULL;
+    ((struct starting *)argument)->busy = swi_runtime.monitoring.sampler != NULL;
 }
 
 static void start(void *argument)
@@ -113,10 +106,10 @@ static void start(void *argument)
     settings->log_before_chaining = opts->flags & SW_MONITOR_LOG_BEFORE_CHAINING;
     settings->omits_messages = opts->flags & SW_MONITOR_NO_CRASH_MESSAGES;
     settings->tell = opts->callback ? tell_program : NULL;
-    monitoring.callback = opts->callback;
-    monitoring.context = opts->context;
-    __atomic_store_n(&monitoring.sampler, starting->sampler, __ATOMIC_RELEASE);
-    swi_reset_dropped_news();
+    swi_runtime.monitoring.callback = opts->callback;
+    swi_runtime.monitoring.context = opts->context;
+    __atomic_store_n(&swi_runtime.monitoring.sampler, starting->sampler, __ATOMIC_RELEASE);
+    __atomic_store_n(&swi_monitor.dropped_news, 0, __ATOMIC_RELAXED);
     swi_monitoring_resume();
     if (settings->crashes)
         swi_crash_handlers_install();
@@ -126,19 +119,20 @@ static void start(void *argument)
 /* With the lock held, and no monitor running. */
 static void release_parts(void)
 {
-    if (monitoring.traces)
+    if (swi_runtime.monitoring.traces)
         swi_recent_stop();
-    monitoring.traces = false;
-    swi_recorder_destroy(monitoring.own_sampler);
-    monitoring.own_sampler = NULL;
+    swi_runtime.monitoring.traces = false;
+    swi_recorder_destroy(swi_runtime.monitoring.own_sampler);
+    swi_runtime.monitoring.own_sampler = NULL;
 }
 
 static int acquire_parts(const struct sw_monitor_opts *opts, struct swi_error *error)
 {
     int result = opts->flags & SW_MONITOR_SYSCALLS ? swi_recent_start(error) : 0;
-    monitoring.traces = opts->flags & SW_MONITOR_SYSCALLS && result == 0;
+    swi_runtime.monitoring.traces = opts->flags & SW_MONITOR_SYSCALLS && result == 0;
     if (result == 0 && !opts->sampler)
-        result = swi_recorder_create(&(struct sw_sampler_opts){0}, &monitoring.own_sampler, error);
+        result = swi_recorder_create(&(struct sw_sampler_opts){0},
+                                     &swi_runtime.monitoring.own_sampler, error);
     /* Without it the monitor still works, bar this thread's stack overflow. */
     if (result == 0 && !(opts->flags & SW_MONITOR_NO_CRASHES)) {
         swi_thread_protect();
@@ -158,7 +152,8 @@ static int start_locked(struct starting *starting, struct swi_error *error)
                         "sw_monitor_stop() first");
     release_parts();
     result = acquire_parts(starting->opts, error);
-    starting->sampler = starting->opts->sampler ? starting->opts->sampler : monitoring.own_sampler;
+    starting->sampler =
+        starting->opts->sampler ? starting->opts->sampler : swi_runtime.monitoring.own_sampler;
     if (result == 0)
         result = swi_runtime_call(start, starting, error);
     if (result < 0)
@@ -173,9 +168,9 @@ int swi_monitoring_start(const struct sw_monitor_opts *opts, const struct swi_lo
     if (result < 0)
         return result;
     int saved_errno = errno;
-    swi_lock(&monitoring.lock);
+    swi_lock(&swi_runtime.monitoring.lock);
     result = start_locked(&(struct starting){.opts = opts, .dir = dir}, error);
-    swi_unlock(&monitoring.lock);
+    swi_unlock(&swi_runtime.monitoring.lock);
     errno = saved_errno;
     return result;
 }
@@ -183,7 +178,7 @@ int swi_monitoring_start(const struct sw_monitor_opts *opts, const struct swi_lo
 static void stop(void *unused)
 {
     (void)unused;
-    swi_monitoring_release(monitoring.sampler);
+    swi_monitoring_release(swi_runtime.monitoring.sampler);
 }
 
 static void do_nothing(void *unused)
@@ -196,10 +191,10 @@ void swi_monitoring_stop(void)
     if (!swi_monitor_settings.threads)
         return;
     int saved_errno = errno;
-    swi_lock(&monitoring.lock);
+    swi_lock(&swi_runtime.monitoring.lock);
     swi_runtime_call(stop, NULL, NULL);
     release_parts();
-    swi_unlock(&monitoring.lock);
+    swi_unlock(&swi_runtime.monitoring.lock);
     /* Once the courier gets to this, no callback is running any more. */
     swi_mailbox_call(&swi_runtime_threads.courier_box, do_nothing, NULL, SWI_NEVER);
     errno = saved_errno;

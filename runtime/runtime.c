@@ -8,16 +8,12 @@
 #include "process/pin.h"
 #include "runtime/monitoring.h"
 #include "runtime/recorders.h"
+#include "runtime/state.h"
 #include "trace/recent.h"
 
 #define FLUSH_PATIENCE (2 * SWI_SECOND)
 
-static struct runtime {
-    struct swi_lock lock; /* held while threads are started or ended */
-    int up_pid;           /* the process in which all three run */
-    int pid;              /* the process that this state describes */
-    bool hooks_installed;
-} runtime;
+struct swi_runtime swi_runtime;
 
 /* ThreadSanitizer ends a forked child that starts a thread. */
 extern void __tsan_init(void) __attribute__((weak));
@@ -37,32 +33,34 @@ static int start(bool first, struct swi_error *error)
     if (result < 0)
         return result;
     swi_mailbox_call(&swi_runtime_threads.reporter_box, resume_parts, NULL, SWI_NEVER);
-    __atomic_store_n(&runtime.up_pid, runtime.pid, __ATOMIC_RELEASE);
+    __atomic_store_n(&swi_runtime.up_pid, swi_runtime.pid, __ATOMIC_RELEASE);
     return 0;
 }
 
 bool swi_runtime_is_up(void)
 {
     /* No system call while suspended: the program may have forbidden it since. */
-    int pid = __atomic_load_n(&runtime.up_pid, __ATOMIC_ACQUIRE);
+    int pid = __atomic_load_n(&swi_runtime.up_pid, __ATOMIC_ACQUIRE);
     return pid && pid == swi_getpid();
 }
 
 static enum swi_child_start start_child(void)
 {
     /* Whoever holds the lock is starting the others, or waiting for this thread to leave. */
-    if (!swi_lock_until(&runtime.lock, 0))
+    if (!swi_lock_until(&swi_runtime.lock, 0))
         return SWI_CHILD_TRY_LATER;
     bool failed = !swi_runtime_is_up() && start(false, NULL) < 0;
     if (failed)
         swi_courier_detach();
-    swi_unlock(&runtime.lock);
+    swi_unlock(&swi_runtime.lock);
     return failed ? SWI_CHILD_FAILED : SWI_CHILD_STARTED;
 }
 
 static void become_child(void)
 {
-    runtime = (struct runtime){.pid = swi_getpid(), .hooks_installed = runtime.hooks_installed};
+    swi_runtime.lock = (struct swi_lock){0};
+    swi_runtime.up_pid = 0;
+    swi_runtime.pid = swi_getpid();
     swi_reset_after_fork();
 }
 
@@ -71,23 +69,23 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     become_child();
     /* Until it is marked as started, the courier would take itself for missing. */
-    swi_lock(&runtime.lock);
+    swi_lock(&swi_runtime.lock);
     if (swi_recorders_are_wanted() && !__tsan_init)
         swi_courier_start_in_child(start_child);
-    swi_unlock(&runtime.lock);
+    swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
 }
 
 static int prepare(struct swi_error *error)
 {
-    bool first = !runtime.hooks_installed;
+    bool first = !swi_runtime.hooks_installed;
     if (first) {
         swi_pin_library();
         if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
             return swi_fail(error, -ENOMEM, "cannot register a fork handler: out of memory");
-        runtime.hooks_installed = true;
+        swi_runtime.hooks_installed = true;
     }
-    __atomic_store_n(&runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
+    __atomic_store_n(&swi_runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
     int result = start(first, error);
     if (result < 0)
         swi_courier_stop();
@@ -101,12 +99,12 @@ int swi_runtime_prepare(struct swi_error *error)
     if (swi_runtime_is_up())
         return 0;
     int saved_errno = errno;
-    int pid = __atomic_load_n(&runtime.pid, __ATOMIC_RELAXED);
+    int pid = __atomic_load_n(&swi_runtime.pid, __ATOMIC_RELAXED);
     if (pid && pid != swi_getpid())
         become_child(); /* of _Fork() or clone(), which run no fork handlers */
-    swi_lock(&runtime.lock);
+    swi_lock(&swi_runtime.lock);
     int result = swi_runtime_is_up() ? 0 : prepare(error);
-    swi_unlock(&runtime.lock);
+    swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
     return result;
 }
@@ -120,19 +118,19 @@ static void suspend_parts(void *unused)
 
 int swi_runtime_suspend(void)
 {
-    int pid = __atomic_load_n(&runtime.pid, __ATOMIC_RELAXED);
+    int pid = __atomic_load_n(&swi_runtime.pid, __ATOMIC_RELAXED);
     if (!pid || pid != swi_getpid())
         return 0;
     if (swi_thread_is_ours(swi_gettid()))
         return -EDEADLK;
     int saved_errno = errno;
-    swi_lock(&runtime.lock);
+    swi_lock(&swi_runtime.lock);
     bool was_running = swi_courier_stop(); /* first: a callback may need the others */
-    __atomic_store_n(&runtime.up_pid, 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&swi_runtime.up_pid, 0, __ATOMIC_RELEASE);
     swi_mailbox_call(&swi_runtime_threads.reporter_box, suspend_parts, NULL, SWI_NEVER);
     swi_runtime_threads_stop();
     swi_recent_pause();
-    swi_unlock(&runtime.lock);
+    swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
     return was_running;
 }

@@ -6,6 +6,7 @@
 #include "process/own_threads.h"
 #include "process/seccomp_probe.h"
 #include "runtime/recorders.h"
+#include "runtime/state.h"
 
 #include <stdlib.h>
 
@@ -14,22 +15,7 @@
 
 struct swi_runtime_threads swi_runtime_threads;
 
-struct worker {
-    struct swi_own_thread thread;
-    struct swi_mailbox *box;
-    uint32_t ready;
-    bool started;
-    bool leave; /* set by a job on the thread itself */
-    struct swi_error error;
-};
-
-static struct {
-    struct worker collector, reporter, courier;
-    enum swi_child_start (*start_child)(void);
-    bool libunwind_spent; /* its locks and descriptors belong to a collector that is gone */
-} threads;
-
-static void report_ready(struct worker *worker)
+static void report_ready(struct swi_worker *worker)
 {
     if (!worker->error.code)
         swi_mailbox_open(worker->box);
@@ -46,12 +32,12 @@ static void end_process(void *unused)
 
 static void run_collector(void *argument)
 {
-    struct worker *worker = argument;
+    struct swi_worker *worker = argument;
     struct swi_collector *collector = &swi_runtime_threads.collector;
     bool own_fds = swi_thread_detach_fds();
     /* libunwind opens two descriptors, and they must not be the host's to see. */
-    bool libunwind = own_fds && !threads.libunwind_spent && !swi_probe_found_filter();
-    threads.libunwind_spent = true;
+    bool libunwind = own_fds && !swi_runtime.workers.libunwind_spent && !swi_probe_found_filter();
+    swi_runtime.workers.libunwind_spent = true;
     swi_collector_init(collector, worker->box, own_fds,
                        libunwind ? SWI_INTERPRETER_LIBUNWIND : SWI_INTERPRETER_BUILTIN,
                        &worker->error);
@@ -68,7 +54,7 @@ static void run_collector(void *argument)
 
 static void run_reporter(void *argument)
 {
-    struct worker *worker = argument;
+    struct swi_worker *worker = argument;
     swi_runtime_threads.reporter_has_own_fds = swi_thread_detach_fds();
     worker->leave = swi_symbolizer_create(NULL, &swi_runtime_threads.symbolizer) < 0;
     if (worker->leave)
@@ -84,12 +70,13 @@ static void run_reporter(void *argument)
 
 static void run_courier(void *argument)
 {
-    struct worker *worker = argument;
+    struct swi_worker *worker = argument;
     uint32_t heard = 0;
     report_ready(worker);
-    for (bool done = !threads.start_child; !done && !worker->leave;) {
+    for (bool done = !swi_runtime.workers.start_child; !done && !worker->leave;) {
         swi_mailbox_serve(worker->box, &heard, swi_now() + CHILD_DELAY);
-        enum swi_child_start result = worker->leave ? SWI_CHILD_STARTED : threads.start_child();
+        enum swi_child_start result =
+            worker->leave ? SWI_CHILD_STARTED : swi_runtime.workers.start_child();
         if (result == SWI_CHILD_FAILED)
             return;
         done = result == SWI_CHILD_STARTED;
@@ -99,18 +86,19 @@ static void run_courier(void *argument)
     swi_mailbox_close(worker->box);
 }
 
-static int start_worker(struct worker *worker, struct swi_mailbox *box, const char *name,
+static int start_worker(struct swi_worker *worker, struct swi_mailbox *box, const char *name,
                         void (*run)(void *), struct swi_error *error)
 {
     if (worker->started)
         return 0;
-    *worker = (struct worker){.thread = {.name = name, .run = run, .argument = worker}, .box = box};
+    *worker =
+        (struct swi_worker){.thread = {.name = name, .run = run, .argument = worker}, .box = box};
     int result = swi_thread_start(&worker->thread, error);
     worker->started = result == 0;
     return result;
 }
 
-static int await_worker(struct worker *worker, struct swi_error *error)
+static int await_worker(struct swi_worker *worker, struct swi_error *error)
 {
     while (worker->started && !__atomic_load_n(&worker->ready, __ATOMIC_ACQUIRE))
         swi_futex_wait(&worker->ready, 0, SWI_NEVER);
@@ -121,10 +109,10 @@ static int await_worker(struct worker *worker, struct swi_error *error)
 
 static void tell_to_leave(void *worker)
 {
-    ((struct worker *)worker)->leave = true;
+    ((struct swi_worker *)worker)->leave = true;
 }
 
-static void stop_worker(struct worker *worker)
+static void stop_worker(struct swi_worker *worker)
 {
     if (!worker->started)
         return;
@@ -138,66 +126,66 @@ int swi_runtime_threads_start(bool may_use_loader, struct swi_error *error)
 {
     struct swi_runtime_threads *shared = &swi_runtime_threads;
     swi_probe_calls();
-    int result = start_worker(&threads.collector, &shared->collector_box, "sw-collector",
-                              run_collector, error);
+    int result = start_worker(&swi_runtime.workers.collector, &shared->collector_box,
+                              "sw-collector", run_collector, error);
     if (result == 0)
-        result = start_worker(&threads.reporter, &shared->reporter_box, SWI_REPORTER_NAME,
-                              run_reporter, error);
+        result = start_worker(&swi_runtime.workers.reporter, &shared->reporter_box,
+                              SWI_REPORTER_NAME, run_reporter, error);
     if (result == 0)
-        result = start_worker(&threads.courier, &shared->courier_box, SWI_COURIER_NAME, run_courier,
-                              error);
+        result = start_worker(&swi_runtime.workers.courier, &shared->courier_box, SWI_COURIER_NAME,
+                              run_courier, error);
     /* While the threads come up. Without it, the built-in interpreter serves. */
     bool libunwind =
         result == 0 && may_use_loader && !swi_probe_found_filter() && swi_libunwind_load(NULL) == 0;
     if (result == 0)
-        result = await_worker(&threads.collector, error);
+        result = await_worker(&swi_runtime.workers.collector, error);
     if (result == 0)
-        result = await_worker(&threads.reporter, error);
+        result = await_worker(&swi_runtime.workers.reporter, error);
     if (result < 0) {
         swi_runtime_threads_stop();
         return result;
     }
     if (libunwind)
         swi_on_collector(swi_collector_start_libunwind, &shared->collector);
-    await_worker(&threads.courier, NULL);
+    await_worker(&swi_runtime.workers.courier, NULL);
     return 0;
 }
 
 void swi_runtime_threads_stop(void)
 {
-    stop_worker(&threads.reporter);
-    stop_worker(&threads.collector);
+    stop_worker(&swi_runtime.workers.reporter);
+    stop_worker(&swi_runtime.workers.collector);
 }
 
 bool swi_courier_stop(void)
 {
-    bool was_started = threads.courier.started;
-    stop_worker(&threads.courier);
-    threads.start_child = NULL;
+    bool was_started = swi_runtime.workers.courier.started;
+    stop_worker(&swi_runtime.workers.courier);
+    swi_runtime.workers.start_child = NULL;
     return was_started;
 }
 
 void swi_courier_start_in_child(enum swi_child_start (*start_child)(void))
 {
-    threads.start_child = start_child;
-    start_worker(&threads.courier, &swi_runtime_threads.courier_box, SWI_COURIER_NAME, run_courier,
-                 NULL);
+    swi_runtime.workers.start_child = start_child;
+    start_worker(&swi_runtime.workers.courier, &swi_runtime_threads.courier_box, SWI_COURIER_NAME,
+                 run_courier, NULL);
 }
 
 void swi_courier_detach(void)
 {
-    pthread_detach(threads.courier.thread.handle);
-    swi_mailbox_close(threads.courier.box);
-    threads.courier.started = false;
-    threads.start_child = NULL;
+    pthread_detach(swi_runtime.workers.courier.thread.handle);
+    swi_mailbox_close(swi_runtime.workers.courier.box);
+    swi_runtime.workers.courier.started = false;
+    swi_runtime.workers.start_child = NULL;
 }
 
 void swi_runtime_threads_reset_after_fork(void)
 {
-    bool libunwind_spent = threads.libunwind_spent;
-    memset(&threads, 0, sizeof threads);
+    bool libunwind_spent = swi_runtime.workers.libunwind_spent;
+    swi_runtime.workers = (struct swi_workers){0};
     memset(&swi_runtime_threads, 0, sizeof swi_runtime_threads);
-    threads.libunwind_spent = libunwind_spent;
+    swi_runtime.workers.libunwind_spent = libunwind_spent;
 }
 
 void swi_on_collector(swi_job *job, void *argument)
