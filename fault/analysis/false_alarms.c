@@ -48,8 +48,15 @@ bool swi_idles_unseen(const struct swi_analysis *analysis)
     if (subject && !analysis->record->late_ns &&
         is_unseen_wait(analysis->profile, subject->wait.syscall, subject->stack))
         return true;
-    for (SWI_EACH_ROW(share, &analysis->profile->faults.shares, analysis->record->shares))
-        if (is_unseen_wait(analysis->profile, share->syscall, share->stack))
+    /* A wait that ended just before the stall may have samples that reach into it. */
+    const struct swi_fault_record *record = analysis->record;
+    const struct swi_filter window = {.tid = record->tid,
+                                      .from_ns = record->at_ns - record->window_ns * 2 / 3,
+                                      .to_ns = record->at_ns};
+    struct swi_sample sample;
+    for (size_t i = 0; i < analysis->profile->samples.count; i++)
+        if (swi_filter_sample(analysis->profile, &window, i, &sample) &&
+            is_unseen_wait(analysis->profile, sample.syscall, sample.stack))
             return true;
     return false;
 }
