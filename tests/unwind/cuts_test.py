@@ -16,13 +16,20 @@ class Cuts(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         return str(done.stdout)
 
-    def record(self, scene: str, engine: str) -> None:
+    def record(self, scene: str, engine: str, awaited: str = ";spin", ms: int = 200) -> None:
         options = ["-o", "out", "--freq", "1000", "--engine", engine]
-        program = [self.stage.fixture("unwind_cuts"), scene]
+        program = [self.stage.fixture("unwind_cuts"), scene, str(ms)]
         done = self.stage.run([self.stage.command, "run", *options, "--", *program])
         if "denied" in done.stderr:
             self.skipTest(done.stderr)
         self.assertEqual(done.returncode, 0, done.stderr)
+        # On a slow or busy machine, the thread may have been found late.
+        if self.samples(awaited) < 100 and ms < 5000:
+            self.record(scene, engine, awaited, 3 * ms)
+
+    def samples(self, text: str) -> int:
+        lines = self.report("--format", "folded").splitlines()
+        return sum(int(line.split()[-1]) for line in lines if text in line)
 
     def reasons(self) -> list[str]:
         """The commonest first."""
@@ -33,14 +40,13 @@ class Cuts(unittest.TestCase):
         for engine in ("perf", "timer"):
             with self.subTest(engine=engine):
                 self.record("untouched", engine)
-                lines = self.report("--format", "folded").splitlines()
-                whole = sum(int(line.split()[-1]) for line in lines if ";work;untouched;" in line)
-                cut = sum(int(line.split()[-1]) for line in lines if "[truncated]" in line)
-                self.assertGreater(whole, 20 * cut, lines)
+                whole = self.samples(";work;untouched;spin")
+                self.assertGreater(whole, 20 * self.samples("[truncated]"))
 
     def test_an_untouched_page_far_down_cuts_only_the_first_samples(self) -> None:
-        self.record("untouched_far_down", "perf")
-        self.assertIn(";below_buffer;untouched;spin", self.report("--format", "folded"))
+        past_the_page = ";below_buffer;untouched;spin"
+        self.record("untouched_far_down", "perf", past_the_page)
+        self.assertGreater(self.samples(past_the_page), 0)
         if os.sysconf("SC_PAGESIZE") == 4096:
             self.assertTrue(any("never written" in reason for reason in self.reasons()))
 

@@ -94,6 +94,8 @@ if(SCENES_MUSL AND NOT STACKWATCH_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 stackwatch_fixture(unwind_cuts fixtures/cuts.c STANDALONE)
+# With frame pointers, the kernel's callchain would go on where the copy ends.
+target_compile_options(unwind_cuts PRIVATE -fomit-frame-pointer)
 stackwatch_script_test(unwind_cut_stacks cuts_test.py)
 set_property(TEST unwind_cut_stacks PROPERTY LABELS nosanitize)
 
