@@ -53,7 +53,7 @@ static const struct swi_row_schema threads = {
            NUMBER(wait.readers), NUMBER(wait.descriptors_left_out), FLAG(wait.disk_sleep),
            FLAG(wait.writes), FLAG(wait.unaccepted), ENUM(wait.lock_type, SWI_FILE_LOCK_TYPES),
            ENUM(wait.search, SWI_SEARCHES), NUMBER(wait.unread), NUMBER(wait.unsent),
-           ENUM(denial, SWI_DENIALS), FLAG(moved)),
+           ENUM(denial, SWI_DENIALS), FLAG(moved), NUMBER(wakeups)),
     SPANS({offsetof(ROW, wait.descriptors), &descriptors},
           {offsetof(ROW, wait.holders), &holders})};
 #undef ROW

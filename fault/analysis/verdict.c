@@ -37,12 +37,11 @@ static bool is_wait_worth_naming(const struct swi_analysis *analysis)
            (!share->first.is_wait || share->first.many_objects || share->second.count);
 }
 
-static void put_stall(struct swi_writer *out, const struct swi_analysis *analysis)
+/* What took the subject's time in the record's window. */
+static void put_time_spent(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_main_share *share = &analysis->share;
     struct swi_words words;
-    swi_print(out, "%s stalled %s: ", swi_analysis_string(analysis, analysis->record->label),
-              swi_duration_words(&words, (double)analysis->record->length_ns));
     swi_put_string(out, analysis->cycle ? "deadlock: " : "");
     if (swi_is_still_waiting(analysis)) {
         if (share->total && !analysis->cycle)
@@ -62,12 +61,40 @@ static void put_stall(struct swi_writer *out, const struct swi_analysis *analysi
     }
 }
 
+static void put_stall(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    struct swi_words words;
+    swi_print(out, "%s stalled %s: ", swi_analysis_string(analysis, analysis->record->label),
+              swi_duration_words(&words, (double)analysis->record->length_ns));
+    put_time_spent(out, analysis);
+}
+
+/* How often a thread woke tells one that is stuck in a wait from one that keeps returning to it. */
+static void put_inspection(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    const struct swi_thread_state *subject = analysis->subject;
+    struct swi_words words;
+    swi_print(
+        out, "inspected for %s: ", swi_duration_words(&words, (double)analysis->record->length_ns));
+    swi_put_thread(out, analysis, subject);
+    if (subject->wakeups)
+        swi_print(out, " woke %u time%s: ", subject->wakeups, swi_plural(subject->wakeups));
+    else
+        swi_put_string(out, subject->state == SWI_STATE_CPU ? " never slept: " : " never woke: ");
+    put_time_spent(out, analysis);
+}
+
 void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_fault_record *record = analysis->record;
     const struct swi_thread_state *subject = analysis->subject;
     if (record->kind == SWI_FAULT_HANG) {
         put_stall(out, analysis);
+        return;
+    }
+    if (record->kind == SWI_FAULT_DUMP && record->length_ns && analysis->share.total && subject &&
+        subject->state != SWI_STATE_STOPPED) {
+        put_inspection(out, analysis);
         return;
     }
     if (record->kind == SWI_FAULT_DUMP)

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -191,6 +192,35 @@ static void poll_end(void)
     poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, -1);
 }
 
+static void select_end(void)
+{
+    fd_set set;
+    FD_ZERO(&set);
+    FD_SET(ends[0], &set);
+    select(ends[0] + 1, &set, NULL, NULL, NULL);
+}
+
+static void epoll_end(void)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int epoll_fd = epoll_create1(0);
+    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ends[0], &event);
+    epoll_wait(epoll_fd, &event, 1, -1);
+}
+
+static void poll_pidfd(void)
+{
+    const long pidfd_open = 434;
+    ends[0] = (int)syscall(pidfd_open, start("peer", stay, hold_on), 0);
+    hang_in(poll_end);
+}
+
+static void *receive_in_thread(void *unused)
+{
+    receive();
+    return unused;
+}
+
 static void poll_two_peers(void)
 {
     struct pollfd polled[2];
@@ -265,6 +295,10 @@ SCENE(hidden_writer, make_pipe(0); start("peer", close_and_hide, hold_on); close
       hang_in(receive))
 SCENE(empty_pipe, make_pipe(0); start_peer(hold_on); hang_in(receive))
 SCENE(polled_pipe, make_pipe(0); start_peer(hold_on); hang_in(poll_end))
+SCENE(selected_pipe, make_pipe(0); start_peer(hold_on); hang_in(select_end))
+SCENE(epolled_pipe, make_pipe(0); start_peer(hold_on); hang_in(epoll_end))
+SCENE(side_socket, connect_to(AF_INET, 1); spawn("client", receive_in_thread, NULL); take_lock();
+      hang_in(take_lock))
 SCENE(full_pipe, make_pipe(1); start_peer(hold_on); hang_in(flood))
 SCENE(empty_fifo, open_both_ends(); start_peer(hold_on); hang_in(receive))
 SCENE(unopened_fifo, make_fifo(); hang_in(open_fifo))
@@ -295,7 +329,8 @@ int main(int argc, char **argv)
 #name, name                                                                                \
     }
     static const struct scene scenes[] = {
-        {"flock", flock_},  ROW(posix),         ROW(poll_two_peers), ROW(ofd),
+        {"flock", flock_},  ROW(posix),         ROW(poll_pidfd),     ROW(selected_pipe),
+        ROW(epolled_pipe),  ROW(side_socket),   ROW(poll_two_peers), ROW(ofd),
         ROW(own_flock),     ROW(busy_holder),   ROW(stopped_holder), ROW(closed_holder),
         ROW(hidden_writer), ROW(empty_pipe),    ROW(polled_pipe),    ROW(full_pipe),
         ROW(empty_fifo),    ROW(unopened_fifo), ROW(empty_unix),     ROW(full_unix),

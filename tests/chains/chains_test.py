@@ -56,7 +56,13 @@ def leads_to_the_peer(c: Case, scene: str, kind: str, resource: str, fields: dic
     expect(rf"{resource}.*peer \(pid {peer['pid']}\).*hold_on", log.verdict)
 
 
-@case(("polled_pipe", True), ("poll_two_peers", False))
+@case(
+    ("polled_pipe", True),
+    ("selected_pipe", True),
+    ("epolled_pipe", True),
+    ("poll_pidfd", True),
+    ("poll_two_peers", False),
+)
 def a_poll_leads_there_too(c: Case, scene: str, certain: bool) -> None:
     pid = start_ready(c, [c.fixture("chains"), scene]).pid
     looks = (chain_of(inspect(c, pid, "--for", "0")) for _ in iter(int, 1))
@@ -84,6 +90,12 @@ def a_blocked_open_has_its_path(c: Case) -> None:
     wait = log.thread()["wait"]
     assert (wait["kind"], wait["resource"]) == ("FIFO", str(c.dir / "in.fifo")), wait
     expect(r"in\.fifo.*open_fifo", log.verdict)
+
+
+@case()
+def every_thread_has_its_socket_addresses(c: Case) -> None:
+    (descriptor,) = hang(c, "side_socket").thread("client")["wait"]["descriptors"]
+    assert descriptor["local"].startswith("127.0.0.1:") and descriptor["protocol"] == "tcp"
 
 
 @case()

@@ -41,6 +41,15 @@ def a_running_holder_has_its_stack(c: Case, perf: bool) -> None:
     until("it", lambda: "table_lock" in (log := next(logs)).verdict and "compute" in log.verdict)
 
 
+@case(True, False)
+def waiting_for_a_cpu_is_told_from_running(c: Case, perf: bool) -> None:
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0))), c.fixture("inspected"), "busy"]
+    pids = [start_ready(c, pinned).pid for _ in range(4)]
+    log = inspect(c, pids[0], "--for", "600", perf=perf)
+    folded = c.stackwatch("report", "-f", "folded", "--state", "runnable", log.path)
+    assert 2 * sum(int(line.split()[-1]) for line in folded.splitlines()) > log.report["samples"]
+
+
 @case(("mixed", True), ("mixed", False), ("signals", False))
 def no_call_is_interrupted(c: Case, scene: str, perf: bool) -> None:
     child = start_ready(c, [c.fixture("inspected"), scene])
@@ -55,6 +64,15 @@ def the_log_goes_to_stdout_and_opens_in_report(c: Case) -> None:
     log = c.whole(c.dir / "out")
     assert log.fault["kind"] == "dump" and "await_events" in log.functions()
     assert log.report["samples"] > 0
+
+
+@case(("idle", "never woke"), ("serving", r"woke \d+ time"), ("busy", "never slept"))
+def stuck_is_told_from_busy(c: Case, scene: str, words: str) -> None:
+    pid = start(c, scene)
+    inspect(c, pid, "--for", "200")  # by now it has settled
+    log = inspect(c, pid, "--for", "500", perf=False)
+    assert ("wakeups" in log.thread()) == (scene == "serving"), log.verdict
+    expect(words, log.fault["verdict"])
 
 
 @case()

@@ -95,6 +95,19 @@ static uint32_t await_stop(struct swi_stopper *stopper, struct swi_process_reade
     return stack;
 }
 
+uint32_t swi_stop_thread(struct swi_stopper *stopper, struct swi_process_reader *reader,
+                         const struct swi_task *task)
+{
+    if (ptrace(PTRACE_SEIZE, task->tid, 0, 0) != 0) {
+        stopper->error = errno;
+        return 0;
+    }
+    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+    stopper->stops++;
+    stopper->before.sleeps++;
+    return await_stop(stopper, reader, task, swi_now() + STOP_PATIENCE);
+}
+
 uint32_t swi_stop_for_stack(struct swi_stopper *stopper, struct swi_process_reader *reader,
                             const struct swi_task *task)
 {
@@ -106,14 +119,5 @@ uint32_t swi_stop_for_stack(struct swi_stopper *stopper, struct swi_process_read
     stopper->moves_much |= swi_has_long_transfers(&stopper->before, &now);
     bool is_safe = !stopper->moves_much && swi_is_safe_to_stop(&stopper->before, &now);
     stopper->before = now;
-    if (!is_safe)
-        return 0;
-    if (ptrace(PTRACE_SEIZE, task->tid, 0, 0) != 0) {
-        stopper->error = errno;
-        return 0;
-    }
-    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-    stopper->stops++;
-    stopper->before.sleeps++;
-    return await_stop(stopper, reader, task, swi_now() + STOP_PATIENCE);
+    return is_safe ? swi_stop_thread(stopper, reader, task) : 0;
 }

@@ -31,6 +31,10 @@ bool swi_has_long_transfers(const struct swi_thread_counters *before,
 bool swi_is_safe_to_stop(const struct swi_thread_counters *before,
                          const struct swi_thread_counters *now);
 
+/* Stops the thread, whatever it is doing, and lets it go again. Returns its stack, or 0. */
+uint32_t swi_stop_thread(struct swi_stopper *stopper, struct swi_process_reader *reader,
+                         const struct swi_task *task);
+
 /* Call it at intervals. Returns the thread's stack, or 0 if this was not the time to stop it. */
 uint32_t swi_stop_for_stack(struct swi_stopper *stopper, struct swi_process_reader *reader,
                             const struct swi_task *task);

@@ -26,6 +26,8 @@ struct watched_thread {
     uint64_t progress;  /* at the last look */
     uint64_t sleeps;    /* count_wakeups() at the first look */
     uint32_t pending;   /* periods on a CPU, before `period`, that wait for a stack */
+    uint32_t starved;   /* the same, of waiting for a CPU */
+    uint64_t wait_ns;   /* for a CPU, as far as samples stand for it; 0 before the first look */
     uint32_t cpu_stack; /* the latest since it last slept */
     size_t last;        /* the index of its last sample, plus one */
     bool is_asleep;
@@ -72,9 +74,22 @@ static uint32_t add_unseen(const struct watch *watch, enum swi_mark mark, enum s
     return swi_profile_add_mark(watch->profile, mark);
 }
 
+static void settle_starved(const struct watch *watch, struct watched_thread *thread, uint32_t stack)
+{
+    struct swi_profile *profile = watch->profile;
+    uint32_t mark = swi_profile_add_mark(profile, SWI_MARK_RUNNABLE);
+    stack = swi_profile_add_stack(profile, stack, profile->stacks.at[mark].frame);
+    add_sample(
+        watch, thread, thread->period - thread->pending - thread->starved,
+        (struct swi_sample){.count = thread->starved, .stack = stack, .state = SWI_STATE_RUNNABLE});
+    thread->starved = 0;
+}
+
 static void settle_pending(const struct watch *watch, struct watched_thread *thread, uint32_t stack)
 {
     uint32_t count = thread->pending;
+    if (thread->starved)
+        settle_starved(watch, thread, stack);
     if (!count)
         return;
     if (!stack)
@@ -114,18 +129,39 @@ static uint32_t running_stack(const struct watch *watch, struct watched_thread *
     if (!thread->perf.ring.control && !thread->perf_error)
         open_perf(watch, thread);
     uint32_t sampled = latest_perf_stack(watch, thread);
-    if (!thread->perf_error && !swi_vm_of(&watch->reader->vms))
+    if ((!thread->perf_error && !swi_vm_of(&watch->reader->vms)) ||
+        (swi_now() >= watch->start_ns + watch->length_ns && !thread->stopper.is_attached))
         return sampled;
     uint32_t stopped = swi_stop_for_stack(&thread->stopper, watch->reader, &thread->task);
     return stopped ? stopped : thread->pending + 1 >= PENDING_MAX ? sampled : 0;
 }
 
-/* A stack comes only once in so much CPU time, so the periods before it wait for it. */
-static void take_running(const struct watch *watch, struct watched_thread *thread, uint32_t count)
+/* How many of these periods the thread has waited for a CPU. The kernel counts such a wait only at
+ * its end. */
+static uint32_t count_starved(const struct watch *watch, struct watched_thread *thread,
+                              uint32_t count, bool has_run)
 {
+    struct swi_proc_schedstat stat;
+    if (swi_task_schedstat(&watch->reader->tasks, &thread->task, &stat) < 0)
+        return 0;
+    if (!thread->wait_ns)
+        thread->wait_ns = stat.wait_ns;
+    if (has_run)
+        count = (uint32_t)SWI_MIN((uint64_t)count,
+                                  swi_sub_saturating(stat.wait_ns, thread->wait_ns) / PERIOD);
+    thread->wait_ns += count * PERIOD;
+    return count;
+}
+
+/* A stack comes only once in so much CPU time, so the periods before it wait for it. */
+static void take_running(const struct watch *watch, struct watched_thread *thread, uint32_t count,
+                         bool has_run)
+{
+    uint32_t starved = count_starved(watch, thread, count, has_run);
     uint32_t stack = running_stack(watch, thread);
     thread->cpu_stack = stack ? stack : thread->cpu_stack;
-    thread->pending += count;
+    thread->starved += starved;
+    thread->pending += count - starved;
     thread->period += count;
     if (stack || thread->pending > PENDING_MAX) {
         thread->cpu_stack = stack;
@@ -196,7 +232,7 @@ static void look_at(struct watch *watch, struct watched_thread *thread)
     if (thread->is_asleep)
         take_sleeping(watch, thread, sample, count);
     else
-        take_running(watch, thread, count);
+        take_running(watch, thread, count, thread->progress != before);
 }
 
 /* Each wake-up but the one under way has ended in a sleep. */

@@ -157,6 +157,8 @@ static void put_thread(const struct fault_writer *writer, const struct swi_threa
     swi_json_string(json, "name", swi_profile_string(writer->profile, thread->name));
     swi_json_string(json, "state", swi_state_name(thread->state));
     swi_json_string(json, "activity", activity);
+    if (thread->wakeups)
+        swi_json_uint(json, "wakeups", thread->wakeups);
     swi_json_optional(json, "denial", swi_denial_name(thread->denial));
     swi_json_stack(json, "frames", writer->profile, thread->stack, writer->positions);
     if (thread->stack_is_sample)
