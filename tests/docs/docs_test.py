@@ -73,6 +73,26 @@ class Manual(unittest.TestCase):
             self.assertRegex(folded.stdout, r"(?m)^reader;.*;look_up_row;")
 
 
+def schema_rows():
+    """The table of docs/formats.md, as table/fault_schema.c has it."""
+    source = (ROOT / "table/fault_schema.c").read_text()
+    marks = {"STRING": "*{}*", "SIGNED": "± {}"}
+    for part in reversed(re.findall(r"#define ROW .*?#undef ROW", source, flags=re.S)):
+        fields = re.findall(r"\b(NUMBER|SIGNED|STRING|STACK|THREAD|ENUM|FLAG)\(([\w.]+)", part)
+        shown = ", ".join(marks.get(kind, "{}").format(name) for kind, name in fields)
+        lists = ", ".join(re.findall(r"&(\w+)}", part))
+        row = re.findall(r"FIELDS\(\s*(\w+)", part)[0]
+        yield f"| {row} | {shown} | {lists} |"
+
+
+class Formats(unittest.TestCase):
+    def test_the_manual_has_every_stored_field_in_order(self):
+        lines = (ROOT / "docs/formats.md").read_text().splitlines()
+        rows = list(schema_rows())
+        self.assertGreater(len(rows), 5)
+        self.assertEqual([row for row in rows if row not in lines], [])
+
+
 class CommandHelp(unittest.TestCase):
     def test_the_man_page_has_every_command_and_option(self):
         page = (ROOT / "tools/share/stackwatch.1").read_text().replace("\\-", "-")

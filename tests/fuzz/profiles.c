@@ -4,6 +4,9 @@
 #include "report/capture/chunk.h"
 #include "report/framemap/framemap.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/conclusions.h"
+#include "tools/logs/log_reader.h"
+#include "tools/logs/splitter.h"
 #include "tools/merge.h"
 #include "tools/perfdata/perfdata.h"
 
@@ -26,6 +29,7 @@ static bool read_and_write(reader *read, struct swi_cursor input)
     }
     if (result == 0) {
         REQUIRE(swi_merge_inputs(&merged, copies, count) == 0);
+        REQUIRE(swi_renew_conclusions(&merged) == 0);
         fuzz_write(&merged, choice / 4);
     }
     swi_profile_deinit(&merged);
@@ -72,9 +76,25 @@ bool fuzz_capture(struct swi_cursor input)
     return accepted;
 }
 
+static int read_log(struct swi_profile *profile, const void *bytes, size_t size,
+                    struct swi_error *error)
+{
+    return swi_read_log(profile, swi_cursor(bytes, size), error);
+}
+
+static void take_text(void *accepted, struct swi_cursor text, bool is_log)
+{
+    if (is_log || swi_is_capture(text.start, text.size))
+        *(bool *)accepted |= read_and_write(is_log ? read_log : swi_read_capture, text);
+}
+
 bool fuzz_faultlog(struct swi_cursor input)
 {
-    return swi_is_capture(input.start, input.size) && read_and_write(swi_read_capture, input);
+    bool accepted = false;
+    struct swi_log_splitter splitter = {.sink = take_text, .context = &accepted};
+    REQUIRE(swi_split_logs(&splitter, input.start, input.size, true) == 0);
+    swi_log_splitter_deinit(&splitter);
+    return accepted;
 }
 
 bool fuzz_framemap(struct swi_cursor input)

@@ -1,5 +1,6 @@
 """seeds.py BUILD OUT: makes the first inputs of each fuzz target, in OUT/TARGET."""
 
+import json
 import struct
 import subprocess
 import sys
@@ -57,6 +58,11 @@ def as_saved(data: bytes) -> Seeds:
 def faultlog(build: Path) -> Seeds:
     first, *others = examples(build, "faultlog")
     yield from (*as_saved(first), *others, first + others[0])
+    old = (TESTS / "monitor/samples/v1-hang.log").read_bytes()
+    yield from (*as_saved(old), old + others[0])
+    yield "".join(json.dumps({"log": line}) + "\n" for line in old.decode().splitlines(True)).encode()
+    for name in "crash_null", "crash_overflow", "deadlock", "dump":
+        yield (TESTS / "fault/golden" / f"{name}.txt").read_bytes()
 
 
 def framemap(build: Path) -> Seeds:

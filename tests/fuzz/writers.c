@@ -63,7 +63,8 @@ static void write_format(const char *name, const struct swi_profile *profile, ui
     struct swi_bytes bytes = {0};
     struct swi_writer out = swi_writer_to_bytes(&bytes);
     struct swi_error error;
-    if (format->write(&out, profile, &(struct swi_filter){0}, &error) && count)
+    bool has_content = strcmp(name, "sentry") == 0 ? profile->faults.records.count : count;
+    if (format->write(&out, profile, &(struct swi_filter){0}, &error) && has_content)
         fuzz_fail(error.text, name, 0);
     if (!(format->traits & SWI_FORMAT_BINARY))
         check_is_text(&bytes);
@@ -86,9 +87,9 @@ void fuzz_write(const struct swi_profile *profile, size_t choice)
     static const struct {
         const char *name;
         bool by_count;
-    } formats[] = {{"text", false},  {"folded", false}, {"framemap", true},
-                   {"json", false},  {"html", false},   {"pprof", false},
-                   {"trace", false}, {"perf", true},    {"sqlite", true}};
+    } formats[] = {{"text", false},  {"folded", false}, {"framemap", true}, {"json", false},
+                   {"html", false},  {"pprof", false},  {"trace", false},   {"perf", true},
+                   {"sqlite", true}, {"sentry", false}};
     check_tables(profile);
     uint64_t count = checked_count(profile);
     choice %= SWI_COUNT_OF(formats) + 1;
