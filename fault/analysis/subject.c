@@ -3,36 +3,26 @@
 
 #include "fault/analysis/false_alarms.h"
 #include "fault/waits/graph.h"
-#include "report/last_runs.h"
 
 #include <string.h>
 
 /* A thread that has been in its state for less than this was only caught in passing. */
 #define MOMENT (100 * SWI_MS)
 
-/* How much a wait says that something is wrong. */
-enum suspicion {
-    IDLE,        /* for a client, a timer, a signal or a pool's next job */
-    UNCLEAR,     /* for input, which an idle thread may wait for too */
-    AWAITS_WORK, /* for a thread, a child or a future to finish */
-    NEVER_WAITS,
-    BLOCKED, /* idle threads do not wait like this, but no holder is known */
-    BEHIND_HOLDER,
-    DEADLOCKED,
-};
-
-static enum suspicion suspect_call(const struct swi_profile *profile, const struct swi_wait *wait)
+static enum swi_suspicion suspect_call(const struct swi_profile *profile,
+                                       const struct swi_wait *wait)
 {
     const char *call = swi_profile_string(profile, wait->syscall);
     if (swi_waits_for_clients(profile, wait))
-        return IDLE;
+        return SWI_LOOKS_IDLE;
     if (wait->disk_sleep || strstr(call, "write") || strstr(call, "send") ||
         strstr(call, "connect"))
-        return BLOCKED;
-    return wait->descriptors.count == 1 ? UNCLEAR : IDLE;
+        return SWI_LOOKS_BLOCKED;
+    return wait->descriptors.count == 1 ? SWI_LOOKS_UNCLEAR : SWI_LOOKS_IDLE;
 }
 
-static enum suspicion suspect_wait(const struct swi_profile *profile, const struct swi_wait *wait)
+static enum swi_suspicion suspect_wait(const struct swi_profile *profile,
+                                       const struct swi_wait *wait)
 {
     switch (wait->kind) {
     case SWI_WAIT_MUTEX:
@@ -44,40 +34,52 @@ static enum suspicion suspect_wait(const struct swi_profile *profile, const stru
     case SWI_WAIT_SPIN_LOOP:
     case SWI_WAIT_FILE_LOCK:
     case SWI_WAIT_FIFO_OPEN:
-        return wait->holders.count || wait->readers ? BEHIND_HOLDER : BLOCKED;
+        return wait->holders.count || wait->readers ? SWI_LOOKS_HELD_UP : SWI_LOOKS_BLOCKED;
     case SWI_WAIT_JOIN:
     case SWI_WAIT_CHILD:
     case SWI_WAIT_FUTURE:
-        return AWAITS_WORK;
+        return SWI_LOOKS_EXPECTANT;
     default:
         return suspect_call(profile, wait);
     }
 }
 
+enum swi_suspicion swi_suspect(const struct swi_profile *profile, bool is_blocked,
+                               const struct swi_wait *wait)
+{
+    return is_blocked || wait->kind ? suspect_wait(profile, wait) : SWI_LOOKS_BUSY;
+}
+
+bool swi_was_in_passing(const struct swi_last_run *run)
+{
+    return run->is_whole && run->to_ns - run->from_ns < MOMENT;
+}
+
 /* Whoever waits for an idle thread is idle, and whoever waits for a stuck one is stuck. */
-static enum suspicion suspect_thread(const struct swi_profile *profile,
-                                     const struct swi_wait_graph *graph,
-                                     const struct swi_thread_state *thread)
+static enum swi_suspicion suspect_thread(const struct swi_profile *profile,
+                                         const struct swi_wait_graph *graph,
+                                         const struct swi_thread_state *thread)
 {
     const struct swi_chain chain = swi_wait_graph_chain(graph, thread);
-    enum suspicion most = IDLE;
+    enum swi_suspicion most = SWI_LOOKS_IDLE;
     for (size_t i = 0; i < chain.count; i++) {
         const struct swi_thread_state *link = chain.at[i];
-        bool runs = link->state != SWI_STATE_BLOCKED && !link->wait.kind;
-        most = SWI_MAX(most, runs ? NEVER_WAITS : suspect_wait(profile, &link->wait));
+        enum swi_suspicion own =
+            swi_suspect(profile, link->state == SWI_STATE_BLOCKED, &link->wait);
+        most = SWI_MAX(most, own);
         /* An idle thread may read from a process that is busy with other things. */
-        if (most <= UNCLEAR)
+        if (most <= SWI_LOOKS_UNCLEAR)
             return most;
     }
     const struct swi_wait *last = &chain.at[chain.count - 1]->wait;
     bool ends_idle = swi_waits_for_clients(profile, last) ||
-                     (most == AWAITS_WORK && suspect_wait(profile, last) == IDLE);
-    return ends_idle ? IDLE : most;
+                     (most == SWI_LOOKS_EXPECTANT && suspect_wait(profile, last) == SWI_LOOKS_IDLE);
+    return ends_idle ? SWI_LOOKS_IDLE : most;
 }
 
 struct candidate {
     int tid;
-    enum suspicion suspicion;
+    enum swi_suspicion suspicion;
     bool is_main;
     uint64_t length_ns;
 };
@@ -98,10 +100,10 @@ static struct candidate weigh(const struct swi_profile *profile, const struct sw
         run = runs->list.at[thread->thread];
     struct candidate candidate = {thread->tid, suspect_thread(profile, graph, thread),
                                   thread->tid == thread->pid, run.to_ns - run.from_ns};
-    if (run.is_whole && candidate.length_ns < MOMENT)
-        candidate.suspicion = IDLE;
+    if (swi_was_in_passing(&run))
+        candidate.suspicion = SWI_LOOKS_IDLE;
     if (swi_wait_graph_cycle(graph, thread))
-        candidate.suspicion = DEADLOCKED;
+        candidate.suspicion = SWI_LOOKS_DEADLOCKED;
     return candidate;
 }
 

@@ -6,6 +6,9 @@
 #include "base/writer.h"
 #include "table/profile.h"
 
+/* The key of a note that reading adds: the pid of a process that did not finish its capture. */
+#define SWI_UNFINISHED_NOTE "unfinished"
+
 /* Streams a profile that grows. Zeroed, it stands at the start of a file. */
 struct swi_capture_stream {
     void *state;

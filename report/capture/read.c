@@ -26,7 +26,9 @@ struct reader {
     char subject[48];         /* "the capture" */
     size_t chunks;
     size_t warnings;
-    size_t whole_at; /* an offset at which a status says that a capture ends, marked or not */
+    bool is_cut;      /* the latest capture lacks its end */
+    bool is_finished; /* by the latest status */
+    size_t whole_at;  /* an offset at which a status says that a capture ends, marked or not */
 };
 
 static bool at_magic(struct swi_cursor in)
@@ -36,6 +38,7 @@ static bool at_magic(struct swi_cursor in)
 
 static int cut(struct reader *reader, size_t offset)
 {
+    reader->is_cut = true;
     return swi_fail(&reader->problem, -EINVAL,
                     "%s is cut short after byte %zu: it was read or copied while being written, "
                     "or copied in part, or its writer was killed",
@@ -127,6 +130,7 @@ static int read_one(struct reader *reader, struct swi_cursor *in)
                         "newer stackwatch",
                         reader->subject, version, SWI_CAPTURE_VERSION);
     swi_decoder_restart(&reader->decoder);
+    reader->is_cut = false;
     int flags = 0;
     while (flags >= 0 && !(flags & SWI_CHUNK_END) && !at_magic(*in) &&
            in->offset != reader->whole_at)
@@ -193,6 +197,7 @@ static int follow_status(struct reader *reader, struct swi_cursor *in,
 {
     size_t start = in->offset - SWI_STATUS_BYTES;
     size_t whole_at = status->flags & SWI_STATUS_FINISHED ? start + status->end : SIZE_MAX;
+    reader->is_finished = status->flags & SWI_STATUS_FINISHED;
     swi_note_status(reader->decoder.profile, status);
     reader->chunks += status->outage_count != 0;
     reader->whole_at = whole_at;
@@ -256,6 +261,16 @@ bool swi_is_capture(const void *bytes, size_t size)
     return found;
 }
 
+static void note_unfinished(const struct reader *reader)
+{
+    struct swi_profile *profile = reader->decoder.profile;
+    char pid[16];
+    if (reader->is_cut && !reader->is_finished && profile->threads.count > 1)
+        swi_profile_add_note(
+            profile, SWI_UNFINISHED_NOTE,
+            swi_format(pid, sizeof pid, "%d", profile->threads.at[profile->threads.count - 1].pid));
+}
+
 int swi_read_capture(struct swi_profile *profile, const void *bytes, size_t size,
                      struct swi_error *error)
 {
@@ -266,6 +281,8 @@ int swi_read_capture(struct swi_profile *profile, const void *bytes, size_t size
         .subject = "the capture"};
     struct swi_cursor in = swi_cursor(bytes, size);
     int result = at_magic(in) ? read_all(&reader, in) : read_embedded(&reader, bytes, size);
+    if (at_magic(in))
+        note_unfinished(&reader);
     swi_decoder_deinit(&reader.decoder);
     swi_vec_deinit(&reader.unpacked);
     if (result == -ENOMEM || profile->out_of_memory)

@@ -2,6 +2,7 @@
 #include "report/text/text.h"
 
 #include "base/sort.h"
+#include "report/capture/capture.h"
 #include "report/text/frames.h"
 #include "report/text/short_name.h"
 #include "report/text/summary.h"
@@ -65,6 +66,7 @@ static void put_heading(const struct report *report, const char *text)
 static bool is_shown_elsewhere(const struct report *report, const char *key)
 {
     return strcmp(key, "verdict") == 0 || strcmp(key, "warning") == 0 ||
+           strcmp(key, SWI_UNFINISHED_NOTE) == 0 ||
            (report->flags & SWI_TEXT_AFTER_FAULTS &&
             (strcmp(key, "signature") == 0 || strncmp(key, "app.", 4) == 0));
 }

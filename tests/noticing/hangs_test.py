@@ -1,5 +1,6 @@
 """What counts as a hang and what does not, and which thread a dump is about."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -131,6 +132,20 @@ def ignored_signal(c: Case) -> None:
     child.send_signal(signal.SIGQUIT)
     assert child.wait(60) == -signal.SIGQUIT
     assert c.only_log().verdict.startswith("dump on SIGQUIT")
+
+
+@case()
+def report_opens_with_what_a_killed_process_was_stuck_in(c: Case) -> None:
+    child = c.start([c.stage.command, "run", "-o", "capture", c.fixture("workers"), "one-cause"])
+    stuck = r"\AProcess .*\n.*\n  for (at least )?[\d.]+ s: \w+ .*mutex, called from query"
+    until("a second of it", lambda: re.search(stuck, c.run([c.stage.command, "report", "capture"]).stdout))
+    child.kill()
+    child.wait()
+    opening = c.stackwatch("report", "capture").partition("\n\n")[0]
+    expect(stuck, opening)
+    expect(rf"^Process {child.pid} .* was killed(.*\n)+.* replica .* in read\(\), called from sync_replica", opening)
+    c.stackwatch("run", "-o", "whole", "sleep", "0.2")
+    assert "killed" not in c.stackwatch("report", "whole")
 
 
 @case("KILL", "TERM,", "15", "")

@@ -6,6 +6,7 @@
 #include "tools/cli.h"
 #include "tools/faults.h"
 #include "tools/writers/source_lines.h"
+#include "tools/writers/unfinished.h"
 #include "tools/writers/writers.h"
 
 #include <string.h>
@@ -139,6 +140,8 @@ static int write_report(struct report report, const struct swi_filter *filter,
     int result = swi_fault_list_init(&report.faults, report.profile);
     if (!result && !find_causes(&report))
         result = -ENOMEM;
+    if (!report.causes.count)
+        swi_write_unfinished(report.out, report.profile);
     for (size_t i = 0; !result && i < report.causes.count; i++) {
         swi_put_string(report.out, i ? "\n\n" : "");
         put_cause(&report, &report.causes.at[i], i < CAUSES_DETAILED);
