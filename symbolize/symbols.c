@@ -25,6 +25,8 @@ struct memo {
 
 struct swi_symbolizer {
     const char *const *dirs;
+    swi_dwarf_sink *dwarf_sink;
+    void *dwarf_context;
     struct swi_debugdata_cache debugdata;
     struct memo memos[MEMO_COUNT]; /* by hash; a collision costs a search */
 };
@@ -53,6 +55,13 @@ void swi_symbolizer_destroy(struct swi_symbolizer *symbolizer)
         return;
     swi_debugdata_deinit(&symbolizer->debugdata);
     swi_unmap(symbolizer, sizeof *symbolizer);
+}
+
+void swi_symbolizer_share_dwarf(struct swi_symbolizer *symbolizer, swi_dwarf_sink *sink,
+                                void *context)
+{
+    symbolizer->dwarf_sink = sink;
+    symbolizer->dwarf_context = context;
 }
 
 static struct memo *memo_of(struct swi_symbolizer *symbolizer,
@@ -142,6 +151,20 @@ static int lookup_in(struct swi_symbolizer *symbolizer, struct memo *memo, struc
     return result < 0 ? result : swi_fail(error, outcome, "%s: %s", module->path, reason.text);
 }
 
+static bool has_dwarf(const struct swi_elf *elf)
+{
+    struct swi_elf_section section;
+    return elf->fd >= 0 && swi_elf_find_section(elf, SHT_NULL, ".debug_info", &section);
+}
+
+static void share_dwarf(const struct swi_symbolizer *symbolizer, const struct sources *sources)
+{
+    const struct swi_elf *last_found = sources->debug.fd >= 0 ? &sources->debug : &sources->binary;
+    if (symbolizer->dwarf_sink && has_dwarf(last_found))
+        symbolizer->dwarf_sink(symbolizer->dwarf_context, sources->locator.module,
+                               sources->locator.path, last_found->fd);
+}
+
 static int lookup(struct swi_symbolizer *symbolizer, const struct swi_symbols_module *module,
                   const struct swi_query *query, struct swi_error *error)
 {
@@ -150,6 +173,7 @@ static int lookup(struct swi_symbolizer *symbolizer, const struct swi_symbols_mo
     if (!sources)
         return swi_fail(error, -ENOMEM, "no memory to read %s", module->path);
     int result = lookup_in(symbolizer, memo, sources, query, error);
+    share_dwarf(symbolizer, sources);
     sources_destroy(sources);
     return result;
 }
@@ -201,12 +225,11 @@ bool swi_symbolize_data(struct swi_symbolizer *symbolizer, const struct swi_symb
 static int find_file(struct sources *sources, bool want_debug, struct swi_error *error)
 {
     struct swi_locator *locator = &sources->locator;
-    struct swi_elf_section section;
     int result = swi_locate_binary(locator, &sources->binary, error);
     const struct swi_elf *binary = result == 0 ? &sources->binary : NULL;
     if (!want_debug)
         return result;
-    if ((binary && swi_elf_find_section(binary, SHT_NULL, ".debug_info", &section)) ||
+    if ((binary && has_dwarf(binary)) ||
         swi_locate_debug(locator, binary, ".debug_info", &sources->debug))
         return 0;
     return binary ? swi_fail(error, -ENOENT, "%s has no DWARF, and no debug file was found",

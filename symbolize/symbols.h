@@ -38,6 +38,12 @@ struct swi_symbolizer;
 int swi_symbolizer_create(const char *const *debug_dirs, struct swi_symbolizer **out);
 void swi_symbolizer_destroy(struct swi_symbolizer *symbolizer);
 
+/* Gets each file with DWARF that a look-up has opened for a module, just before it is closed. */
+typedef void swi_dwarf_sink(void *context, const struct swi_symbols_module *module,
+                            const char *path, int fd);
+void swi_symbolizer_share_dwarf(struct swi_symbolizer *symbolizer, swi_dwarf_sink *sink,
+                                void *context);
+
 /* Looks up instructions (for a return address, pass one less), given as addresses in the ELF
  * file, in rising order. Calls `sink` at most once for each. Returns 0, or a negative errno with
  * the reason why this module has no names; function starts may have been given even so. */

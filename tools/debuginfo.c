@@ -7,12 +7,50 @@
 #include "tools/zstd_sections.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* Each of these costs a second search for its file. */
 enum { MODULES_LOOKED_AHEAD = 32 };
+
+/* Well below the usual limit on descriptors. Any further file is opened again. */
+enum { FILES_KEPT = 512 };
+
+struct swi_kept_file {
+    char *build_id;
+    char *path;
+    int fd; /* -1 once it is taken */
+};
+
+static struct swi_kept_file *find_kept(const struct swi_debuginfo *debuginfo, const char *build_id)
+{
+    for (size_t i = 0; i < debuginfo->kept.count; i++)
+        if (debuginfo->kept.at[i].fd >= 0 && strcmp(debuginfo->kept.at[i].build_id, build_id) == 0)
+            return &debuginfo->kept.at[i];
+    return NULL;
+}
+
+static size_t room_for_files(void)
+{
+    return (size_t)SWI_MIN(sysconf(_SC_OPEN_MAX) / 2, (long)FILES_KEPT);
+}
+
+static void keep_file(void *context, const struct swi_symbols_module *module, const char *path,
+                      int fd)
+{
+    struct swi_debuginfo *debuginfo = context;
+    if (!*module->build_id || debuginfo->kept.count >= room_for_files() ||
+        find_kept(debuginfo, module->build_id))
+        return;
+    struct swi_kept_file *kept = swi_vec_push(&debuginfo->kept);
+    if (!kept)
+        return;
+    kept->build_id = strdup(module->build_id);
+    kept->path = strdup(path);
+    kept->fd = kept->build_id && kept->path ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+}
 
 int swi_debuginfo_add_dir(struct swi_debuginfo *debuginfo, const char *command, const char *dir)
 {
@@ -28,7 +66,10 @@ int swi_debuginfo_add_dir(struct swi_debuginfo *debuginfo, const char *command, 
 
 int swi_debuginfo_start(struct swi_debuginfo *debuginfo)
 {
-    return swi_symbolizer_create(debuginfo->dirs, &debuginfo->symbolizer);
+    int result = swi_symbolizer_create(debuginfo->dirs, &debuginfo->symbolizer);
+    if (result == 0)
+        swi_symbolizer_share_dwarf(debuginfo->symbolizer, keep_file, debuginfo);
+    return result;
 }
 
 void swi_debuginfo_fetch(struct swi_debuginfo *debuginfo, const struct swi_symbols_module *module,
@@ -63,9 +104,10 @@ static bool find_file(struct swi_debuginfo *debuginfo, const struct swi_profile 
            swi_libdw_load(NULL) == 0;
 }
 
-static struct swi_debug_file open_file(const char *path)
+/* It takes over `fd`. With -1, it opens `path`. */
+static struct swi_debug_file open_file(const char *path, int fd)
 {
-    struct swi_debug_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC)};
+    struct swi_debug_file file = {.fd = fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC)};
     if (file.fd < 0)
         swi_error_set(&file.problem, -errno, "%s", swi_strerror(errno));
     else if (swi_unpack_zstd_sections(&file.fd, &file.problem) == 0 &&
@@ -77,7 +119,7 @@ static struct swi_debug_file open_file(const char *path)
 static void *open_early(void *argument)
 {
     struct swi_early_file *early = argument;
-    early->file = open_file(early->path);
+    early->file = open_file(early->path, -1);
     return NULL;
 }
 
@@ -115,11 +157,17 @@ void swi_debuginfo_look_ahead(struct swi_debuginfo *debuginfo, const struct swi_
 struct swi_debug_file swi_debuginfo_open(struct swi_debuginfo *debuginfo,
                                          const struct swi_profile *profile, uint32_t module)
 {
-    char path[PATH_MAX];
-    if (!find_file(debuginfo, profile, &profile->modules.at[module], path))
+    char found[PATH_MAX];
+    const struct swi_module *wanted = &profile->modules.at[module];
+    struct swi_kept_file *kept =
+        find_kept(debuginfo, swi_profile_string(profile, wanted->build_id));
+    if (!kept && !find_file(debuginfo, profile, wanted, found))
         return (struct swi_debug_file){.fd = -1};
+    const char *path = kept ? kept->path : found;
     struct swi_early_file *early = find_early(debuginfo, path);
-    struct swi_debug_file file = early ? take(early) : open_file(path);
+    struct swi_debug_file file = early ? take(early) : open_file(path, kept ? kept->fd : -1);
+    if (kept && !early)
+        kept->fd = -1;
     if (!file.dwarf)
         swi_warn("no source lines from %s: %s", path, file.problem.text);
     return file;
@@ -138,6 +186,12 @@ void swi_debuginfo_deinit(struct swi_debuginfo *debuginfo)
     for (size_t i = 0; i < debuginfo->early_count; i++)
         if (!debuginfo->early[i].taken)
             swi_debug_file_close(take(&debuginfo->early[i]));
+    for (size_t i = 0; i < debuginfo->kept.count; i++) {
+        swi_debug_file_close((struct swi_debug_file){.fd = debuginfo->kept.at[i].fd});
+        free(debuginfo->kept.at[i].build_id);
+        free(debuginfo->kept.at[i].path);
+    }
+    swi_vec_deinit(&debuginfo->kept);
     swi_debuginfod_stop(&debuginfo->servers);
     swi_symbolizer_destroy(debuginfo->symbolizer);
 }

@@ -24,6 +24,7 @@ struct swi_debuginfo {
     size_t dir_count;                         /* of the user's */
     struct swi_debuginfod servers;
     struct swi_symbolizer *symbolizer;
+    SWI_VEC(struct swi_kept_file) kept; /* those that naming has opened already */
     size_t modules_seen;
     size_t early_count;
     struct swi_early_file {

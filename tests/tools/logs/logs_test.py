@@ -140,21 +140,16 @@ class Group(shipped.Case):
         faults = self.json_of("--debug-dir", self.symbols, *logs)["faults"]
         self.assertEqual({f["signature"] for f in faults}, {c["signature"] for c in causes})
 
-    def test_more_logs_do_not_open_a_debug_file_more_often(self):
+    def test_a_debug_file_is_opened_once(self):
         if not shutil.which("strace") or self.stage.run(["strace", "true"]).returncode:
             harness.skip("strace cannot run here")
         log = self.log_of("null")
-
-        def openings():
-            command = [self.stage.command, "group", "--debug-dir", self.symbols, "logs"]
-            traced = self.stage.run(["strace", "-f", "-e", "trace=openat", *command], check=True)
-            return traced.stderr.count(str(self.debug_file(1)))
-
-        for_one = openings()
         for copy in range(20):
             self.write(f"logs/{copy}", log.read_bytes())
-        self.assertEqual(openings(), for_one)
-        self.assertIn(for_one, range(1, 4))
+        command = [self.stage.command, "group", "--debug-dir", self.symbols, "logs"]
+        traced = self.stage.run(["strace", "-f", "-e", "trace=openat", *command], check=True)
+        self.assertIn("set_price", traced.stdout)
+        self.assertEqual(traced.stderr.count(str(self.debug_file(1))), 1)
 
 
 class Compressed(shipped.Case):
