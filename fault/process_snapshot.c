@@ -136,7 +136,7 @@ void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *
     struct swi_process_set set = {.profile = profile, .record = record, .cache = &cache};
     if (swi_process_set_add(&set, record->pid, regs, SIZE_MAX) && record->threads.count) {
         cache.deadline_ns = cache.sockets.deadline_ns = swi_now() + SEARCH_PATIENCE;
-        cache.own_tid = record->pid == swi_getpid() ? set.looks.at[0].task.proc_tid : 0;
+        cache.own_tid = record->pid == swi_getpid() ? set.looks.at[0].task.proc_tid : swi_gettid();
         swi_follow_waits(&set);
         complete(profile, record);
     }

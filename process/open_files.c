@@ -95,7 +95,7 @@ void swi_open_files_scan(struct swi_open_files *files, int near_pid, int own_tid
     for (size_t i = 0; i < scan.pids.count && !files->is_cut_short; i++) {
         if (scan.pids.at[i] != own_pid)
             read_process(&scan, scan.pids.at[i]);
-        else if (own_tid)
+        else
             read_table(&scan, own_pid, own_tid);
         files->is_cut_short |= swi_now() >= deadline_ns;
     }

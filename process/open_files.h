@@ -18,7 +18,7 @@ struct swi_open_files {
 };
 
 /* Begins with the processes whose pids are nearest to `near_pid`, as relatives' mostly are. Our own
- * process is read through the thread `own_tid`, and left out if that is 0. */
+ * process is read through the thread `own_tid`. */
 void swi_open_files_scan(struct swi_open_files *files, int near_pid, int own_tid,
                          uint64_t deadline_ns);
 

@@ -40,8 +40,7 @@ static bool is_wanted(const struct search *search, int child)
 
 static void add_child(struct search *search, int child)
 {
-    bool is_inspector = child == swi_getpid() && !search->query->cache->own_tid;
-    if (!is_inspector && is_wanted(search, child))
+    if (is_wanted(search, child))
         swi_add_holding_process(search->query, search->wait, child, search->certain);
 }
 

@@ -99,7 +99,7 @@ static void add_edges(const struct swi_wait_graph *graph, struct search *search,
 
 static void clear_waiters(struct search *search)
 {
-    while (search->pending) {
+    while (search->pending && search->edges.at) {
         const struct swi_graph_node *node = &search->nodes[search->pending];
         search->pending = node->pending;
         for (uint32_t id = node->first_waiter; id; id = search->edges.at[id - 1].next)

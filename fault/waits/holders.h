@@ -9,7 +9,7 @@
 /* Tables of the whole host, each read at most once for a fault. */
 struct swi_waits_cache {
     uint64_t deadline_ns; /* for all that looks beyond the process */
-    int own_tid;          /* a thread in the host's descriptor table; 0 if we are not in the host */
+    int own_tid;          /* a thread of our own process that has the program's descriptors */
     bool has_files;
     struct swi_open_files files;
     struct swi_sockets sockets;

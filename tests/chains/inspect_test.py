@@ -1,8 +1,10 @@
 """`stackwatch inspect`, on processes that were not started with us."""
 
 import os
+import platform
 from pathlib import Path
 
+import harness
 from monitor.faults import Case, case, expect, main, until
 from support import (
     NAMESPACES,
@@ -52,6 +54,8 @@ def waiting_for_a_cpu_is_told_from_running(c: Case, perf: bool) -> None:
 
 @case(("mixed", True), ("mixed", False), ("signals", False))
 def no_call_is_interrupted(c: Case, scene: str, perf: bool) -> None:
+    if not perf and platform.machine() != "x86_64":
+        harness.skip("a call that a stop has interrupted cannot be restarted here")
     child = start_ready(c, [c.fixture("inspected"), scene])
     inspect(c, child.pid, "--for", "1500", perf=perf)
     assert child.poll() is None, child.returncode
