@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include "api/public.h"
+#include "unwind/vm/tracker.h"
 
 #include <stackwatch/stackwatch.h>
 
@@ -33,6 +34,11 @@ SWI_EXPORT int sw_flush(void)
 SWI_EXPORT int sw_release_sigurg(void)
 {
     return swi_release_sigurg();
+}
+
+SWI_EXPORT void sw_set_python_frames(int enabled)
+{
+    swi_set_script_frames(enabled != 0);
 }
 
 int swi_on_reporter(swi_job *job, void *argument)

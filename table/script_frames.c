@@ -82,6 +82,18 @@ static void keep_crash_sites(const struct swi_profile *profile, struct swi_stack
     }
 }
 
+/* The frame that waits for the GIL stays: it tells that wait from one of its caller's own. */
+static void keep_gil_waits(const struct swi_profile *profile, struct swi_stack *to)
+{
+    for (uint32_t id = 1; id < profile->stacks.count; id++) {
+        const struct swi_stack *stack = &profile->stacks.at[id];
+        const char *name = swi_profile_string(profile, profile->frames.at[stack->frame].name);
+        if (leaf_flags(profile, stack->caller) & SWI_FRAME_VM &&
+            strstr(name, "pthread_cond_timedwait"))
+            to[stack->caller].depth = 1;
+    }
+}
+
 const struct swi_profile *swi_fold_vm_frames(struct swi_profile_view *view,
                                              const struct swi_profile *profile)
 {
@@ -90,6 +102,7 @@ const struct swi_profile *swi_fold_vm_frames(struct swi_profile_view *view,
         !swi_vec_grow(&view->stacks, profile->stacks.count))
         return profile;
     keep_crash_sites(profile, view->stacks.at);
+    keep_gil_waits(profile, view->stacks.at);
     hide_frames(profile, SWI_FRAME_VM, view->stacks.at);
     view->profile = *profile;
     view->profile.stacks.at = view->stacks.at;

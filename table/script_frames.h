@@ -32,8 +32,8 @@ struct swi_profile_view {
 };
 
 /* The profile for people: its stacks lack the frames with SWI_FRAME_VM. A crashed thread keeps
- * those that are nearer its leaf than any script frame. Returns `profile` itself if it has no such
- * frames, or memory is short. Deinit the view after either. */
+ * those that are nearer its leaf than any script frame, and a wait for the GIL keeps one. Returns
+ * `profile` itself if it has no such frames, or memory is short. Deinit the view after either. */
 const struct swi_profile *swi_fold_vm_frames(struct swi_profile_view *view,
                                              const struct swi_profile *profile);
 

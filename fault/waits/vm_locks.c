@@ -6,6 +6,7 @@
 #include "table/script_frames.h"
 
 #define PATIENCE (30 * SWI_MS)
+#define SUBJECT_PATIENCE (150 * SWI_MS)
 #define PAUSE (SWI_MS / 2)
 
 static const struct swi_frame *innermost_script_frame(const struct swi_profile *profile,
@@ -80,14 +81,22 @@ static bool catch_waiter(const struct settler *settler, size_t at)
     return thread->state != SWI_STATE_CPU;
 }
 
-/* One thread may rightly be running, as the holder. */
-static void catch_waiters(const struct settler *settler)
+/* One thread may rightly be running, as the holder. On a loaded machine a waiter that has woken may
+ * need long to get a CPU and sleep again, which is worth waiting for if the record is about it. */
+static void catch_waiters(struct settler *settler)
 {
+    const uint64_t start_ns = swi_now();
     size_t running;
     do {
         running = 0;
-        for (size_t at = settler->first; at < settler->end; at++)
-            running += !catch_waiter(settler, at);
+        settler->deadline_ns = start_ns + PATIENCE;
+        for (size_t at = settler->first; at < settler->end; at++) {
+            if (catch_waiter(settler, at))
+                continue;
+            running++;
+            if (swi_set_thread(settler->set, at)->tid == settler->set->record->tid)
+                settler->deadline_ns = start_ns + SUBJECT_PATIENCE;
+        }
     } while (running > 1 && pause_for_retry(settler));
 }
 
@@ -125,7 +134,6 @@ void swi_settle_gil_waits(struct swi_process_set *set, const struct swi_process_
     struct settler settler = {set, process->first, process->first + process->count, 0};
     if (!swi_vm_of(&process->reader->vms))
         return;
-    settler.deadline_ns = swi_now() + PATIENCE;
     catch_waiters(&settler);
     settler.deadline_ns = swi_now() + PATIENCE;
     for (size_t at = settler.first; at < settler.end; at++)

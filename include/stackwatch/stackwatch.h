@@ -45,6 +45,10 @@ int sw_resume(void);
  * passed a fault to, it first logs that crash. Signal-safe. */
 int sw_flush(void);
 
+/* Whether stacks have Python frames where the process runs CPython, as they do at first. It holds
+ * for all samplers and logs from then on. Signal-safe. */
+void sw_set_python_frames(int enabled);
+
 /* The clock of all times here: CLOCK_MONOTONIC, in nanoseconds. Signal-safe. */
 uint64_t sw_now(void);
 

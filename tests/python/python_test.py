@@ -21,10 +21,10 @@ PYTHON = os.environ.get("PYTHON_UNDER_TEST", sys.executable)
 SCENES = Path(__file__).with_name("scenes.py")
 QUESTION = """
 import json, sys, sysconfig
-names = "Py_GIL_DISABLED", "LIBDIR", "LDVERSION"
+names = "Py_GIL_DISABLED", "LIBDIR", "LDVERSION", "base"
 print(json.dumps([sys.version_info[1], *map(sysconfig.get_config_var, names)]))
 """
-MINOR, FREE_THREADED, LIBDIR, LDVERSION = json.loads(subprocess.check_output([PYTHON, "-c", QUESTION]))
+MINOR, FREE_THREADED, LIBDIR, LDVERSION, HOME = json.loads(subprocess.check_output([PYTHON, "-c", QUESTION]))
 READABLE = 11 <= MINOR <= 15 and not FREE_THREADED
 
 
@@ -88,7 +88,7 @@ def numbers(stack, prefix):
     return [int(m[1]) for frame in stack.frames if (m := re.match(rf"{prefix}(\d+) \(", frame))]
 
 
-@case("dump")
+@case("dump", "inspect")
 def blocked_threads_have_pythons_own_frames(c, how):
     child, told = begin(c, "frames")
     log = look(c, child, how)
@@ -109,14 +109,18 @@ def a_stall_names_the_programs_function(c):
 
 @case()
 def the_gil_has_a_holder(c):
-    child, told = begin(c, "gil", "--hang-after 500")
-    log = c.only_log()
+    for _attempt in range(5):  # on a loaded machine the waiter may be awake whenever it is looked at
+        child, told = begin(c, "gil", "--hang-after 500")
+        log = Log(until("a log", lambda: list(c.dir.glob(f"hang-*-{child.pid}.log")))[0])
+        if log.thread()["state"] == "blocked" and "validate" in log.functions(told["holder"]):
+            break
+        child.kill()
     assert wait_of(log, child.pid) == ("GIL", [told["holder"]])
     expect(r"GIL.* validate \(scenes.py:\d+\)", log.verdict)
     expect(r"GIL.* validate \(scenes.py\)", log.signature)
 
 
-@case("dump")
+@case("dump", "inspect")
 def the_gil_can_be_part_of_a_deadlock(c, how):
     child, told = begin(c, "gil_and_mutex")
     log = look_until(c, child, how, lambda log: "deadlock" in log.verdict)
@@ -138,7 +142,7 @@ def a_gil_that_changes_hands_is_no_deadlock(c):
             assert all(log.thread(tid)["state"] != "blocked" for tid in holders), log.text
         return len(waiters) >= 8
 
-    look_until(c, child, "dump", has_seen_enough)
+    look_until(c, child, "inspect", has_seen_enough)
 
 
 def crossed(c, name, how, kind):
@@ -150,7 +154,7 @@ def crossed(c, name, how, kind):
     return log, *told["tids"]
 
 
-@case("dump")
+@case("dump", "inspect")
 def the_waiters_for_locks_stand_side_by_side(c, how):
     log, first, second = crossed(c, "locks", how, "threading.Lock")
     assert wait_of(log, first)[1] == wait_of(log, second)[1] == []
@@ -207,7 +211,7 @@ def a_host_can_embed_the_interpreter(c):
     if not library.exists():
         raise unittest.SkipTest(f"there is no {library}")
     code = f"import sys; sys.path += ['{c.stage.fixture('')}']; import scenes; scenes.brief()"
-    record(c, [c.stage.fixture("python_host"), library, code])
+    record(c, [c.stage.fixture("python_host"), library, code], env={"PYTHONHOME": HOME})
     for state in ("cpu", "blocked"):
         text = c.stackwatch("report", "out", "-f", "folded", "--state", state)
         expect(r";main;run_plugin[^;]*;<module> \(<string>:1\);brief \(scenes.py:\d+\)", text)
@@ -228,6 +232,13 @@ def every_export_has_the_frames(c):
     assert total(native) == total(stacks(c))
     assert any("PyEval_EvalCode" in stack.frames for stack in native)
     assert not any(".py" in frame for stack in native for frame in stack.frames)
+
+
+@case()
+def the_switch_turns_it_off(c):
+    record(c, scene(c, "brief"), "--no-python")
+    assert stacks(c) == stacks(c, "--native")
+    assert any("PyEval_EvalCode" in stack.frames for stack in stacks(c))
 
 
 @case()

@@ -22,6 +22,7 @@ static const char help[] =
     "makes the verdict about that thread.\n\n"
     "Options:\n"
     "      --for MS      how long to watch (default 1000); 0 takes a single look\n"
+    "      --no-python   do not read Python frames\n"
     "  -o, --output OUT  where to write the log (default: standard output)\n\n"
     "Examples:\n"
     "  stackwatch inspect 4711\n"
@@ -189,6 +190,7 @@ int swi_command_inspect(int argc, char **argv)
 {
     static const struct option options[] = {{"for", required_argument, NULL, 'f'},
                                             {"output", required_argument, NULL, 'o'},
+                                            {"no-python", no_argument, NULL, 'n'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     struct inspection inspection = {0};
@@ -197,6 +199,8 @@ int swi_command_inspect(int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
         if (option == 'o')
             inspection.output = optarg;
+        else if (option == 'n')
+            swi_set_script_frames(false);
         else if (option != 'f')
             return option == 'h' ? swi_show(help) : swi_option_error(option, argv);
         else if (!swi_option_number("inspect", "--for", optarg, 0, LONGEST_MS, &ms))

@@ -35,6 +35,7 @@ static const char help[] =
     "      --dump-on SIGNALS     write a dump before these signals take effect, as in TERM,QUIT\n"
     "      --fault-syscalls      add the latest system calls to fault logs\n"
     "      --no-crash-messages   leave the text of assertions and exceptions out of crash logs\n"
+    "      --no-python           do not read Python frames\n"
     "  -h, --help                show this help\n\n"
     "Examples:\n"
     "  stackwatch run -- xz -T2 -k big.tar\n"
@@ -51,7 +52,8 @@ enum {
     HANG_THREADS,
     DUMP_ON,
     FAULT_SYSCALLS,
-    NO_CRASH_MESSAGES
+    NO_CRASH_MESSAGES,
+    NO_PYTHON
 };
 enum { FREQ_MAX_HZ = 10000 };
 
@@ -67,6 +69,7 @@ static const struct option options[] = {
     {"dump-on", required_argument, NULL, DUMP_ON},
     {"fault-syscalls", no_argument, NULL, FAULT_SYSCALLS},
     {"no-crash-messages", no_argument, NULL, NO_CRASH_MESSAGES},
+    {"no-python", no_argument, NULL, NO_PYTHON},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -130,6 +133,8 @@ static int pass_option(int option, char **argv)
         return set_variable("STACKWATCH_HANG_THREADS", optarg);
     case NO_CRASH_MESSAGES:
         return set_variable("STACKWATCH_NO_CRASH_MESSAGES", "1");
+    case NO_PYTHON:
+        return set_variable("STACKWATCH_NO_PYTHON", "1");
     case DUMP_ON:
         if (!swi_parse_dump_signals(optarg))
             return swi_usage_error("run",

@@ -223,6 +223,8 @@ void swi_preload_start(void)
     (void)at_quick_exit(flush);
     note_pid();
     pthread_atfork(NULL, NULL, note_pid);
+    if (number_setting("STACKWATCH_NO_PYTHON", 1))
+        sw_set_python_frames(0);
     struct sw_sampler *sampler = start_sampler();
     if (sampler)
         start_monitor(sampler);
