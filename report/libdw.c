@@ -39,7 +39,6 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 }
 
 /* Some compilers put a function's entry inside that of its namespace or class. */
-// NOLINTNEXTLINE(misc-no-recursion): `levels` bounds it
 static uint32_t first_line_in(Dwarf_Die *scope, uint64_t address, int levels)
 {
     Dwarf_Die child;
