@@ -218,9 +218,8 @@ static int keep_as_previous(const struct family *family, struct swi_writer *noti
     for (size_t i = 0; i < family->children.count; i++)
         if (family->children.at[i].is_idle)
             moved += move(family, family->children.at[i].suffix, previous.text) == 0;
-    swi_print(notices, "stackwatch: the last run left %s unfinished; it is kept as %s%s\n",
-              moved ? "a file of its capture" : "its capture", previous.text,
-              moved ? " with its children's files" : "");
+    swi_print(notices, "stackwatch: the last run left an unfinished capture; it is kept as %s%s\n",
+              previous.text, moved ? " with its children's files" : "");
     return 1;
 }
 

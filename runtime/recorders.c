@@ -243,6 +243,8 @@ void swi_recorders_flush(void *unused)
             swi_on_collector(settle_live, recorder->live);
         swi_stream_write(&recorder->stream, recorder->live, true);
     }
+    /* A chunk between this and the exit that mostly follows would leave the capture unfinished. */
+    recorders.next_chunk_ns = swi_now() + CHUNK_INTERVAL;
 }
 
 void swi_recorders_suspend(void)

@@ -37,6 +37,7 @@ TEST(Options, BadOnesAreNamed)
     EXPECT_REFUSED(WITH(opts.tid_count = 1), EINVAL, "tids");
     EXPECT_REFUSED(WITH(opts.tid_count = 1; opts.tids = &tids[0]), EINVAL, "tids[0]");
     EXPECT_REFUSED(WITH(opts.tid_count = 1; opts.tids = &tids[1]), ESRCH, "gettid");
+    EXPECT_REFUSED(WITH(opts.max_capture_bytes = 100), EINVAL, "max_capture_bytes");
     EXPECT_REFUSED(WITH(opts.capture_path = "/dev/null/file"), ENOTDIR, "/dev/null/file");
     EXPECT_REFUSED(WITH(opts.capture_path = long_path.c_str()), ENAMETOOLONG, "too long");
     EXPECT_EQ(WITH(opts.freq_hz = 10000; opts.max_depth = 4096; opts.history_ms = UINT32_MAX), 0);
@@ -170,6 +171,22 @@ TEST(Profiles, OldSamplesGiveWayButTheCaptureKeepsThem)
     struct stat info;
     ASSERT_EQ(stat(path.c_str(), &info), 0);
     EXPECT_EQ(info.st_mode & 0777, 0600U);
+}
+
+TEST(Profiles, ACaptureHasOneWriterAtATime)
+{
+    Scratch scratch;
+    const std::string path = scratch.path + "/app.capture";
+    sw_sampler_opts opts = options();
+    opts.capture_path = path.c_str();
+    opts.max_capture_bytes = 64 << 10;
+    Sampler first(opts);
+    Sampler second(opts);
+    EXPECT_EQ(sw_sampler_capture_path(first.get()), path);
+    EXPECT_EQ(sw_sampler_capture_path(second.get()), scratch.path + "/app.parallel-2.capture");
+    ASSERT_EQ(sw_sampler_stop(first.get()), 0);
+    Sampler third(opts);
+    EXPECT_EQ(sw_sampler_capture_path(third.get()), path);
 }
 
 TEST(Profiles, AFullDiskIsReportedAndTheHistoryStays)

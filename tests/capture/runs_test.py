@@ -153,6 +153,9 @@ class Runs(unittest.TestCase):
         self.stage.wait_for(capture, "second_phase")
         finish(load)
         self.assertRegex(self.stage.report(capture).stderr, r"\A.*could not be written.*\n\Z")
+        summary = self.stage.summary(capture)
+        counted = summary["samples"] + summary["lost"]["not_written"] + summary["lost"]["log_full"]
+        self.assertAlmostEqual(counted, summary["duration_ns"] / 100_000, delta=1000)
 
     def test_a_disk_that_stays_full_is_not_called_a_kill(self) -> None:
         load, capture = self.start_on_a_full_disk()

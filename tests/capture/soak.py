@@ -34,13 +34,13 @@ def main(seconds: float) -> None:
         tell(load, "n")
         # A file that has reached its bound needs no more room, so the disk fills after this.
         os.truncate(capture, 0)
-        for outages, full_seconds in enumerate((0, seconds / 30), 1):
+        for outages, full_seconds in enumerate((0, seconds / 10), 1):
             watch(capture, 1)
             filler = stage.fill(capture.parent)
             wait_until(lambda: stage.report(capture).stderr.count(FULL) == outages, "a write fails")
             watch(capture, full_seconds)
             stage.run(["rm", filler], check=True)
-        largest = max(largest, watch(capture, 0.55 * seconds))
+        largest = max(largest, watch(capture, 0.5 * seconds))
         tell(load, "n")
         watch(capture, 1)
         finish(load)

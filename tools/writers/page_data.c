@@ -107,6 +107,7 @@ static void put_function(struct swi_page *page, uint32_t frame, uint32_t name)
     swi_json_uint(&page->json, "module",
                   swi_word_of(selection, page->profile->modules.at[details->module].path));
     swi_json_uint(&page->json, "file", swi_word_of(selection, details->file));
+    swi_json_bool(&page->json, "script", swi_frame_is_script(details));
     swi_json_bool(&page->json, "own", frame && swi_is_programs_frame(page->profile, frame));
     swi_json_end(&page->json);
 }

@@ -94,14 +94,14 @@ static void put_course(struct swi_page *page, const struct swi_fault *fault,
     uint64_t start_ns = swi_sub_saturating(record->at_ns, record->stall_id ? record->length_ns : 0);
     struct swi_analysis analysis;
     swi_analyse(&analysis, page->profile, record);
-    bool has_moved_on = record->kind == SWI_FAULT_HANG && !swi_is_still_waiting(&analysis);
+    bool has_moved_on = swi_fault_has_moved_on(&analysis);
     swi_json_object(&page->json, NULL);
     put_time(page, "start", start_ns);
     put_time(page, "at", record->at_ns);
     put_time(page, "end", record->stall_id ? start_ns + fault->last->length_ns : record->at_ns);
     swi_json_string(&page->json, "program", swi_profile_string(page->profile, record->program));
     swi_json_stack(&page->json, "heaviest", page->profile,
-                   has_moved_on ? analysis.share.first.stack : 0, positions);
+                   has_moved_on ? swi_fault_stack(&analysis) : 0, positions);
     put_follow_ups(page, fault);
     put_calls(page, record);
     swi_json_end(&page->json);

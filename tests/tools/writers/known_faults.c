@@ -26,7 +26,7 @@ static void add_pool(void)
 
 static void add_helper(struct swi_thread_state *reader)
 {
-    reader->wait.kind = SWI_WAIT_OTHER;
+    reader->wait.kind = SWI_WAIT_PIPE;
     uses(reader, 4, "pipe:[77]");
     *swi_rows_push(&profile->faults.holders, &reader->wait.holders) =
         (struct swi_holder){HELPER, HELPER, .certain = true, .name = string("helper")};

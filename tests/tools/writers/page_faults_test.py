@@ -1,8 +1,11 @@
 """The page as a fault report, for the faults of known_faults.c."""
 
 import json
+import subprocess
+import sys
 import unittest
 
+import harness
 import page
 from page import element, every, labelled, lane
 
@@ -33,7 +36,7 @@ class Faults(page.Case):
             self.texts(".link > b"),
             ["app (tid 100)watch “main loop”", "db (tid 101)", "helper (pid 900)another process"],
         )
-        self.assertEqual(self.texts(".arrow b"), ["mutex db_lock", "read pipe:[77]"])
+        self.assertEqual(self.texts(".arrow b"), ["mutex db_lock", "pipe:[77]"])
         self.assertEqual(self.texts(STACK), ["nap", "main"])
         self.browser.drag(labelled(".link", "db"))
         self.assertEqual(self.texts("#stack dd"), [f"GET {HOSTILE}"])
@@ -74,12 +77,22 @@ class Faults(page.Case):
     def test_of_several_faults_the_crash_opens(self) -> None:
         self.open("deadlock", "crash")
         self.assertEqual((self.text("kind"), self.text("outcome")), ("crash", "SIGABRT"))
+        self.assertIn(f"assertion · row > 0 {HOSTILE}", self.texts("#facts dd"))
         self.assertEqual(self.texts(STACK)[:2], ["fail", "check_rowinlined"])
         self.assertEqual(self.texts("#stack .repeats"), ["the 2 frames above, 38 more times"])
         self.browser.drag(every("#faults [aria-pressed=false]") + "[0]")
         self.assertEqual(self.text("kind"), "deadlock")
         self.browser.go(-1)
         self.assertEqual(self.text("kind"), "crash")
+
+    def test_a_real_crash_of_python(self) -> None:
+        if harness.SANITIZED:
+            harness.skip("a sanitized preload library cannot enter python3")
+        (self.dir / "job.py").write_text("import os\ndef give_up(): os.abort()\ngive_up()\n")
+        command = [harness.STACKWATCH, "run", "--", sys.executable, "job.py"]
+        subprocess.run(command, cwd=self.dir, capture_output=True, check=False, timeout=120)
+        self.browser.open(self.export("html", source=next(self.dir.glob("crash-*.log"))))
+        self.assertEqual(self.texts(".culprit .function, .culprit .source"), ["give_up", "job.py:2"])
 
     def test_it_fits_a_phone(self) -> None:
         self.browser.resize(390, 800)

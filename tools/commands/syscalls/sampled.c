@@ -40,7 +40,8 @@ static void read_capture(int dir_fd, const char *name, struct swi_profile *profi
     size_t size = fd >= 0 && !fstat(fd, &status) ? (size_t)status.st_size : 0;
     void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
     if (bytes != MAP_FAILED) {
-        if (swi_read_capture(profile, bytes, size, &error))
+        int result = swi_read_capture(profile, bytes, size, &error);
+        if (result < 0 && result != -ENODATA)
             swi_warn("some samples are unreadable: %s", error.text);
         munmap(bytes, size);
     }

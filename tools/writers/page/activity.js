@@ -1,6 +1,6 @@
 // Tells apart what a thread does on the timeline: its state and, for a wait, the call and function.
 import { BLOCKED, PATH, SAMPLE_FIELDS, STATE, STATES, SYSCALL } from "./profile.js";
-import { callerOf, functionOf, profile, shortName } from "./profile.js";
+import { callerOf, functionOf, profile, titleOf } from "./profile.js";
 
 /** @typedef {{state: number, func: number, words: string, colour: string}} Activity */
 
@@ -36,7 +36,7 @@ function findActivities() {
     if (!known.has(key)) {
       const colour = state === BLOCKED ? `hsl(${WAIT_COLOURS[waits++ % WAIT_COLOURS.length]})` : stateColour(state);
       const how = `${STATES[state].name}${syscall ? ` in ${words[syscall]}()` : ""}`;
-      known.set(key, activities.push({ state, func, colour, words: `${shortName(func)}: ${how}` }) - 1);
+      known.set(key, activities.push({ state, func, colour, words: `${titleOf(func)}: ${how}` }) - 1);
     }
     activityIds[at / SAMPLE_FIELDS] = known.get(key) ?? 0;
   }

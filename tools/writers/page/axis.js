@@ -48,9 +48,9 @@ export function drawMarks() {
   }
   profile.courses.forEach(({ start, end }, fault) => {
     if (end < view.left || start > view.right) return;
-    const { kind, verdict } = profile.faults[fault];
+    const { kind, verdict, recovered } = profile.faults[fault];
     const mark = addButton(marks, "", () => openFault(fault), `mark ${placeOf(start) > 50 ? "late" : ""}`);
-    add(mark, "span", end > start ? `${kind}, ${duration(end - start)}` : kind);
+    add(mark, "span", end > start ? `${kind}, ${recovered ? "" : "at least "}${duration(end - start)}` : kind);
     Object.assign(mark, { title: printable(verdict), tabIndex: -1 });
     mark.classList.toggle("other", fault !== view.fault);
     spread(mark, start, end);

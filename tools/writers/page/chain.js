@@ -1,5 +1,6 @@
 // The wait chain of a fault: who waits for whom, beside the stack of the link that is chosen.
 import { add, addButton, addPairs, byId, emptied } from "./dom.js";
+import { duration } from "./format.js";
 import { profile } from "./profile.js";
 import { addStack, placeWords } from "./stack.js";
 import { change, view } from "./view.js";
@@ -18,7 +19,8 @@ const holding = (waiter, other) => waiter.wait?.holders.find(({ pid, tid }) => p
 const addArrow = (list, waiter, holder, ending = "") => {
   const isGuess = holding(waiter, holder)?.certain === false;
   const arrow = add(list, "li", "waits on ", isGuess ? "arrow guess" : "arrow");
-  add(arrow, "b", [waiter.wait?.kind, waiter.wait?.resource].filter(Boolean).join(" "));
+  const { kind = "", resource = "" } = waiter.wait ?? {};
+  add(arrow, "b", resource.startsWith(`${kind}:`) ? resource : `${kind} ${resource}`.trim());
   add(arrow, "span", `${isGuess ? ", perhaps for" : " for"}${ending}`);
 };
 
@@ -56,6 +58,7 @@ export function drawChain(fault) {
 export const addThreadStack = (parent, thread) => {
   if (Object.keys(thread.notes ?? {}).length) addPairs(add(parent, "dl", "", "pairs"), Object.entries(thread.notes ?? {}));
   addStack(parent, thread.frames);
+  if (thread.denial) add(parent, "p", `That process may not be read: ${thread.denial.replaceAll("_", " ")}.`, "hint");
   if (thread.frames_are_sampled) add(parent, "p", "This is the thread's latest sample.", "hint");
   if (!thread.outermost_frames) return;
   add(parent, "h3", "The outermost frames of that stack");
@@ -75,6 +78,7 @@ export function showLink(fault) {
     addStack(pane, heaviest);
     if (placeWords(heaviest) === placeWords(thread.frames) && !thread.notes) return;
   }
+  if (fault.logged_late_ns) add(pane, "p", `What follows is from ${duration(fault.logged_late_ns)} after the stall had ended.`, "hint");
   const isCrash = view.link === 0 && fault.kind === "crash";
   add(pane, "h3", `${title} ${isCrash ? "crashed here" : `is ${thread.activity}`}`);
   addThreadStack(pane, thread);

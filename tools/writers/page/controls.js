@@ -2,7 +2,7 @@
 import { stateColour } from "./activity.js";
 import { add, byId, field } from "./dom.js";
 import { counted } from "./format.js";
-import { STATE, STATES, eventNames, profile, shortName, totalsBy } from "./profile.js";
+import { STATE, STATES, eventNames, profile, titleOf, totalsBy } from "./profile.js";
 import { allPools, threadTitle } from "./threads.js";
 import { change, view } from "./view.js";
 
@@ -78,7 +78,7 @@ export function setUpControls(flame) {
 export function showControls() {
   const { from, to, left, right, thread, like, state, event, group, func } = view;
   const seconds = { from: Math.floor(from / 1e3) / 1e6, to: Math.ceil(to / 1e3) / 1e6 };
-  const values = { ...seconds, thread, like, state, event, group, search: func ? shortName(func) : view.search };
+  const values = { ...seconds, thread, like, state, event, group, search: func ? titleOf(func) : view.search };
   for (const [id, value] of Object.entries(values)) if (field(id).value !== `${value}`) field(id).value = `${value}`;
   field("regex").checked = view.regex === 1;
   field("narrow").disabled = from === to || (from === left && to === right);

@@ -30,7 +30,7 @@ const factsOf = (fault, course) => {
   const who = subject ? faultThreadTitle(fault, subject) : `tid ${fault.tid}`;
   return [
     ["Signature", fault.signature],
-    ["Reason", reason?.message || undefined],
+    ["Reason", reason && dotted([reason.kind.replaceAll("_", " "), reason.type, reason.message, reason.library])],
     ["Signal", signal && dotted([signal.name, signal.code_name, signal.address, signal.sender && `sent by pid ${signal.sender}`])],
     ["Thread", deadline_ns ? `${who}, watched as “${fault.label}” with a deadline of ${duration(deadline_ns)}` : who],
     ["Process", `${course.program} (pid ${fault.pid})`],

@@ -10,7 +10,7 @@ export function fillHeader() {
   byId("command").textContent = programName || "Profile";
   byId("options").hidden = !profile.options;
   byId("options").textContent = `This page was made with ${printable(profile.options)}, and holds only those samples.`;
-  for (const warning of notesOf("warning")) add(byId("warnings"), "li", warning);
+  for (const warning of [...notesOf("warning"), ...notesOf("children")]) add(byId("warnings"), "li", warning);
   byId("health").textContent = profile.health;
 }
 

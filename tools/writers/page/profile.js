@@ -1,5 +1,6 @@
 // The profile that the page carries, as page_data.c writes it. Times are in nanoseconds from its start.
 import { byId } from "./dom.js";
+import { baseName } from "./format.js";
 
 /**
  * @typedef {object} Profile
@@ -18,7 +19,7 @@ import { byId } from "./dom.js";
  * @property {Fault[]} faults
  * @property {Course[]} courses one for each fault
  *
- * @typedef {{name: number, short: number, module: number, file: number, own: boolean}} Func
+ * @typedef {{name: number, short: number, module: number, file: number, script: boolean, own: boolean}} Func
  * @typedef {{func: number, file: number, line: number, address: string, inlined: boolean}} Frame
  *
  * @typedef {object} Fault as in the JSON report
@@ -31,11 +32,12 @@ import { byId } from "./dom.js";
  * @property {number} [realtime_ns]
  * @property {number} [deadline_ns]
  * @property {boolean} [recovered] only of a stall
+ * @property {number} [logged_late_ns] of a stall that had ended before its threads were looked at
  * @property {string} [label]
  * @property {Record<string, string>} notes
  * @property {{time_ns: number, tid: number, text: string}[]} breadcrumbs timed from when it was logged
  * @property {{name: string, code_name?: string, address?: string, sender?: number}} [signal]
- * @property {{kind: string, message?: string}} [reason]
+ * @property {{kind: string, message?: string, type?: string, library?: string}} [reason]
  * @property {Record<string, string>} [registers]
  * @property {FaultThread[]} threads
  * @property {number[]} chain indices of threads: the fault's own, the one that it waits for, and so on
@@ -47,6 +49,7 @@ import { byId } from "./dom.js";
  * @property {string} state
  * @property {string} activity
  * @property {number[]} frames innermost first
+ * @property {string} [denial] why another process may not be read
  * @property {boolean} [frames_are_sampled]
  * @property {number[]} [outermost_frames]
  * @property {Record<string, string>} [notes]
@@ -83,6 +86,12 @@ export const notesOf = (key) => profile.notes.filter((note) => note[0] === key).
 
 /** @type {(func: number) => string} */
 export const shortName = (func) => profile.words[profile.functions[func].short];
+
+/** @type {(func: number) => string} "parse_row", or for a script "run (server.py)" */
+export const titleOf = (func) => {
+  const { script, file } = profile.functions[func];
+  return script && file ? `${shortName(func)} (${baseName(profile.words[file])})` : shortName(func);
+};
 
 /** @type {(func: number) => string} */
 export const fullName = (func) => profile.words[profile.functions[func].name];

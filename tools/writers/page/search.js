@@ -1,5 +1,5 @@
 // Finds the functions that a search means.
-import { callerOf, fullName, functionOf, profile, shortName } from "./profile.js";
+import { callerOf, fullName, functionOf, profile, titleOf } from "./profile.js";
 
 /**
  * @typedef {object} Search
@@ -27,7 +27,7 @@ export function runSearch({ search, regex, func }) {
   try {
     const test = testFor(search, regex);
     result.functions = profile.functions.map((_, id) =>
-      func ? id === func : id > 0 && (test(fullName(id)) || test(shortName(id))),
+      func ? id === func : id > 0 && (test(fullName(id)) || test(titleOf(id))),
     );
   } catch {
     result.problem = "That is not a regular expression.";

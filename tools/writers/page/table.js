@@ -1,7 +1,7 @@
 // The table of functions under the zoomed box.
 import { add, addButton, byId, emptied } from "./dom.js";
 import { baseName, duration, percent } from "./format.js";
-import { fullName, moduleOf, shortName } from "./profile.js";
+import { fullName, moduleOf, titleOf } from "./profile.js";
 import { functionsUnder } from "./tree.js";
 import { change, view } from "./view.js";
 
@@ -13,7 +13,7 @@ const FIRST_ROWS = 20;
 const ORDERS = new Map([
   ["self", (a, b) => b.self - a.self || b.total - a.total],
   ["total", (a, b) => b.total - a.total || b.self - a.self],
-  ["name", (a, b) => shortName(a.func).localeCompare(shortName(b.func))],
+  ["name", (a, b) => titleOf(a.func).localeCompare(titleOf(b.func))],
   ["module", (a, b) => baseName(moduleOf(a.func)).localeCompare(baseName(moduleOf(b.func))) || b.self - a.self],
 ]);
 
@@ -29,7 +29,7 @@ const addFunctionRow = ({ func, self, total, time }, whole, onChoice) => {
     change({ func, search: "" });
     onChoice();
   };
-  addButton(add(row, "td"), shortName(func), choose, "plain code").title = fullName(func);
+  addButton(add(row, "td"), titleOf(func), choose, "plain code").title = fullName(func);
   add(row, "td", baseName(moduleOf(func)), "faint").title = moduleOf(func);
 };
 

@@ -1,6 +1,6 @@
 // The call tree of the chosen samples, and sums over it.
 import { COUNT, EVENT, PATH, SAMPLE_FIELDS, STATE, STATES, TIME, WEIGHT } from "./profile.js";
-import { callerOf, eventNames, eventsNamed, functionOf, profile, shortName } from "./profile.js";
+import { callerOf, eventNames, eventsNamed, functionOf, profile, titleOf } from "./profile.js";
 import { chosenThreads, poolOf, threadSamples, threadTitle } from "./threads.js";
 import { counted } from "./format.js";
 
@@ -46,7 +46,7 @@ const groupOfThread = (thread, group) => {
 /** @type {(tree: Tree, parent: ?Call, group: string, path: number) => Call} */
 const addCall = (tree, parent, group, path) => {
   const func = functionOf(path);
-  const name = path ? shortName(func) : group || "all";
+  const name = path ? titleOf(func) : group || "all";
   /** @type {Call} */
   const call = { name, func, group, path, parent, children: [], total: 0, self: 0, count: 0, time: 0, states: [0, 0, 0, 0] };
   parent?.children.push(call);
