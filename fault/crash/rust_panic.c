@@ -86,10 +86,12 @@ static bool search_frame(const struct swi_memory *memory, const uint64_t sps[3],
     uint64_t count = (sps[1] - sps[0]) / WORD;
     if (count > FRAME_WORDS_MAX || !swi_memory_read(memory, sps[0], words, count * WORD))
         return false;
+    /* The location follows the payload, in older versions after one more pointer. */
     for (size_t i = 0; i + 2 < count; i++)
-        if (words[i] >= sps[1] && words[i] < sps[2] &&
-            take_panic(memory, &words[i], words[i + 2], message))
-            return true;
+        for (size_t at = i + 2; at <= i + 3 && at < count; at++)
+            if (words[i] >= sps[1] && words[i] < sps[2] &&
+                take_panic(memory, &words[i], words[at], message))
+                return true;
     return false;
 }
 

@@ -49,6 +49,9 @@ def rust_panic(c: Case, name: str, scene: str, message: str, function: str) -> N
     assert c.run(c.watched(program(c, name), scene)).returncode == -SIGABRT
     log = c.only_log()
     assert log.fault.get("reason", {}).get("kind") == "panic", log.verdict
+    version = subprocess.run(["rustc", "-V"], capture_output=True, text=True).stdout
+    if scene == "literal" and int(version.split(".")[1]) < 81:
+        message = "panics.rs:12:9"  # a &str cannot be told from another pair of words there
     expect(message, log.fault["reason"].get("message", ""))
     if name == "rust":
         expect(f"panic in panics::{function}", log.signature)
