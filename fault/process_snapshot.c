@@ -12,7 +12,10 @@
 #include "process/own_threads.h"
 
 /* How long the kernel's tables and other processes may hold up a log. */
-#define SEARCH_PATIENCE (150 * SWI_MS)
+static uint64_t search_deadline(const struct swi_fault_record *record)
+{
+    return swi_now() + (record->pid == swi_getpid() ? 500 * SWI_MS : 2 * SWI_SECOND);
+}
 
 struct listing {
     struct swi_process_set *set;
@@ -132,10 +135,10 @@ static void complete(struct swi_profile *profile, const struct swi_fault_record 
 void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *record,
                           const struct swi_regs *regs, struct swi_symbolizer *symbolizer)
 {
-    struct swi_waits_cache cache = {.sockets.deadline_ns = swi_now() + SEARCH_PATIENCE};
+    struct swi_waits_cache cache = {.sockets.deadline_ns = search_deadline(record)};
     struct swi_process_set set = {.profile = profile, .record = record, .cache = &cache};
     if (swi_process_set_add(&set, record->pid, regs, SIZE_MAX) && record->threads.count) {
-        cache.deadline_ns = cache.sockets.deadline_ns = swi_now() + SEARCH_PATIENCE;
+        cache.deadline_ns = cache.sockets.deadline_ns = search_deadline(record);
         cache.own_tid = record->pid == swi_getpid() ? set.looks.at[0].task.proc_tid : swi_gettid();
         swi_follow_waits(&set);
         complete(profile, record);
