@@ -121,7 +121,7 @@ static bool goes_through_vm(const struct swi_profile *profile, uint32_t stack)
     return stack != 0;
 }
 
-bool swi_has_vm_frames(const struct swi_profile *profile, const struct swi_fault_record *record)
+static bool has_vm_frames(const struct swi_profile *profile, const struct swi_fault_record *record)
 {
     for (SWI_EACH_ROW(thread, &profile->faults.threads, record->threads))
         if (goes_through_vm(profile, thread->stack))
@@ -130,6 +130,14 @@ bool swi_has_vm_frames(const struct swi_profile *profile, const struct swi_fault
         if (goes_through_vm(profile, share->stack))
             return true;
     return false;
+}
+
+const struct swi_profile *swi_fold_for_record(struct swi_profile_view *view,
+                                              const struct swi_profile *profile,
+                                              const struct swi_fault_record *record)
+{
+    *view = (struct swi_profile_view){0};
+    return has_vm_frames(profile, record) ? swi_fold_vm_frames(view, profile) : profile;
 }
 
 int swi_drop_script_frames(struct swi_profile *profile)

@@ -39,9 +39,10 @@ const struct swi_profile *swi_fold_vm_frames(struct swi_profile_view *view,
 
 void swi_profile_view_deinit(struct swi_profile_view *view);
 
-/* Whether any stack of the record has such frames. Unlike a view, it costs no pass over the
- * profile. */
-bool swi_has_vm_frames(const struct swi_profile *profile, const struct swi_fault_record *record);
+/* The same, but where no stack of the record has such frames it makes no pass over the profile. */
+const struct swi_profile *swi_fold_for_record(struct swi_profile_view *view,
+                                              const struct swi_profile *profile,
+                                              const struct swi_fault_record *record);
 
 /* Takes the script frames out of all stacks for good, and leaves nothing to fold. Afterwards no
  * stack may be added. Returns 0 or -ENOMEM. */

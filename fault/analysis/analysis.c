@@ -3,6 +3,7 @@
 
 #include "fault/analysis/signature.h"
 #include "fault/analysis/verdict.h"
+#include "table/script_frames.h"
 
 static void tally_shares(struct swi_analysis *analysis)
 {
@@ -19,21 +20,10 @@ static void tally_shares(struct swi_analysis *analysis)
                                    .count = share->count};
 }
 
-void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profile,
-                 const struct swi_fault_record *record)
+static void conclude(struct swi_analysis *analysis)
 {
-    *analysis = (struct swi_analysis){.whole = profile, .record = record};
-    profile = analysis->profile =
-        swi_has_vm_frames(profile, record) ? swi_fold_vm_frames(&analysis->view, profile) : profile;
-    swi_wait_graph_init(&analysis->graph, &profile->faults, record->threads);
-    analysis->subject = swi_wait_graph_find(&analysis->graph, record->pid, record->tid);
-    /* A late record's waits began after its stall. */
-    analysis->cycle =
-        record->late_ns ? NULL : swi_wait_graph_cycle(&analysis->graph, analysis->subject);
-    analysis->chain = swi_wait_graph_chain(&analysis->graph, analysis->subject);
-    tally_shares(analysis);
-    analysis->share = swi_find_main_share(profile, record);
-
+    const struct swi_fault_record *record = analysis->record;
+    analysis->share = swi_find_main_share(analysis->profile, record);
     struct swi_writer out = swi_writer_to_buffer(analysis->verdict, sizeof analysis->verdict);
     if (record->stated_verdict)
         swi_print(&out, "%s", swi_analysis_string(analysis, record->stated_verdict));
@@ -46,10 +36,28 @@ void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profil
         swi_put_signature(&out, analysis);
 }
 
+void swi_analyse(struct swi_analysis *analysis, const struct swi_profile *profile,
+                 const struct swi_fault_record *record)
+{
+    *analysis = (struct swi_analysis){.profile = profile, .record = record};
+    swi_wait_graph_init(&analysis->graph, &profile->faults, record->threads);
+    analysis->subject = swi_wait_graph_find(&analysis->graph, record->pid, record->tid);
+    /* A late record's waits began after its stall. */
+    analysis->cycle =
+        record->late_ns ? NULL : swi_wait_graph_cycle(&analysis->graph, analysis->subject);
+    analysis->chain = swi_wait_graph_chain(&analysis->graph, analysis->subject);
+    tally_shares(analysis);
+    /* The view ends here, since callers go on to add strings to the profile. */
+    struct swi_profile_view view;
+    analysis->profile = swi_fold_for_record(&view, profile, record);
+    conclude(analysis);
+    analysis->profile = profile;
+    swi_profile_view_deinit(&view);
+}
+
 void swi_analysis_deinit(struct swi_analysis *analysis)
 {
     swi_wait_graph_deinit(&analysis->graph);
-    swi_profile_view_deinit(&analysis->view);
     swi_vec_deinit(&analysis->tallies);
 }
 

@@ -7,15 +7,12 @@
 #include "fault/analysis/shares.h"
 #include "fault/waits/graph.h"
 #include "report/tally.h"
-#include "table/script_frames.h"
 
 enum { SWI_VERDICT_BYTES = 1536, SWI_SIGNATURE_BYTES = 1024 };
 
 /* It points into the profile, to which no fault may be added while it lasts. */
 struct swi_analysis {
-    const struct swi_profile *profile; /* with an interpreter's own frames folded away */
-    const struct swi_profile *whole;   /* as it was given, for storing */
-    struct swi_profile_view view;
+    const struct swi_profile *profile;
     const struct swi_fault_record *record;
     struct swi_wait_graph graph;
     const struct swi_thread_state *subject; /* the record's own thread, or NULL */

@@ -10,6 +10,7 @@
 #include "report/text/text.h"
 #include "report/text/tree_text.h"
 #include "report/text/words.h"
+#include "table/script_frames.h"
 
 #include <string.h>
 
@@ -179,6 +180,22 @@ static void put_body(struct swi_writer *out, const struct swi_analysis *analysis
     swi_write_health(out, analysis->profile);
 }
 
+static void put_follow_up_tree(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    swi_write_fault_tree(out, analysis, FOLLOW_UP_TREE_LINES, false);
+}
+
+/* The text lacks an interpreter's own frames, and the capture keeps them. */
+static void put_folded(void (*put)(struct swi_writer *, const struct swi_analysis *),
+                       struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    struct swi_profile_view view;
+    struct swi_analysis folded = *analysis;
+    folded.profile = swi_fold_for_record(&view, analysis->profile, analysis->record);
+    put(out, &folded);
+    swi_profile_view_deinit(&view);
+}
+
 static void cut_at_line(struct swi_bytes *text, size_t start, size_t most)
 {
     if (text->count - start <= most)
@@ -227,11 +244,11 @@ int swi_write_log(struct swi_bytes *text, const struct swi_analysis *analysis, s
 {
     size_t start = text->count;
     struct swi_writer out = swi_writer_to_bytes(text);
-    put_body(&out, analysis);
+    put_folded(put_body, &out, analysis);
     cut_at_line(text, start, max_bytes / 2);
     swi_put_string(&out, "\nThe history of every thread follows, for `stackwatch report`.\n");
-    if (!fit_capture(text, analysis->whole, analysis->record->at_ns, start + max_bytes)) {
-        struct swi_profile without_record = *analysis->whole;
+    if (!fit_capture(text, analysis->profile, analysis->record->at_ns, start + max_bytes)) {
+        struct swi_profile without_record = *analysis->profile;
         without_record.faults.records.count = 0;
         fit_capture(text, &without_record, analysis->record->at_ns, start + max_bytes);
     }
@@ -245,7 +262,7 @@ static void put_bare_record(struct swi_bytes *text, const struct swi_analysis *a
     struct swi_fault_record record = *analysis->record;
     if (record.stage == SWI_STAGE_ENDED)
         record.threads.count = 0; /* what they do now is no part of the stall */
-    struct swi_profile view = *analysis->whole;
+    struct swi_profile view = *analysis->profile;
     view.samples.count = view.notes.count = 0;
     memset(view.lost, 0, sizeof view.lost);
     view.faults.records.at = &record;
@@ -275,5 +292,5 @@ void swi_write_follow_up(struct swi_bytes *text, const struct swi_analysis *anal
                   swi_duration_words(&words, (double)record->length_ns));
     else
         swi_print(&out, "it goes on: %s\n", analysis->verdict);
-    swi_write_fault_tree(&out, analysis, FOLLOW_UP_TREE_LINES, false);
+    put_folded(put_follow_up_tree, &out, analysis);
 }
