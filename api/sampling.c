@@ -26,8 +26,8 @@ static int check_bytes(size_t bytes, const char *name)
 
 static int check_opts(const struct sw_sampler_opts *opts)
 {
-    const uint64_t known =
-        SW_SAMPLER_NOT_IN_CHILDREN | SW_SAMPLER_APPEND | SW_SAMPLER_AS_CHILD | SW_SAMPLER_ANNOUNCE;
+    const uint64_t known = SW_SAMPLER_NOT_IN_CHILDREN | SW_SAMPLER_APPEND | SW_SAMPLER_AS_CHILD |
+                           SW_SAMPLER_ANNOUNCE | SW_SAMPLER_START_LATE;
     if (opts->freq_hz > FREQ_MAX)
         return swi_refuse(-EINVAL, "freq_hz is %u; give 1 to %d", opts->freq_hz, FREQ_MAX);
     if (opts->max_depth > SWI_DEPTH_MAX)
@@ -42,6 +42,10 @@ static int check_opts(const struct sw_sampler_opts *opts)
     if (opts->max_capture_bytes && opts->max_capture_bytes < SWI_CAPTURE_BOUND_MIN)
         return swi_refuse(-EINVAL, "max_capture_bytes is %lu; give at least 4 KiB",
                           opts->max_capture_bytes);
+    if (opts->flags & SW_SAMPLER_START_LATE &&
+        (opts->tid_count || (opts->capture_path && !(opts->flags & SW_SAMPLER_AS_CHILD))))
+        return swi_refuse(-EINVAL, "SW_SAMPLER_START_LATE takes no tids, and a capture_path only "
+                                   "with SW_SAMPLER_AS_CHILD");
     if (check_bytes(opts->table_bytes, "table_bytes") < 0 ||
         check_bytes(opts->log_bytes, "log_bytes") < 0)
         return -EINVAL;

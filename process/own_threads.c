@@ -62,17 +62,14 @@ static int create(struct swi_own_thread *thread)
 
 int swi_thread_start(struct swi_own_thread *thread, struct swi_error *error)
 {
-    /* Through libc, which keeps its own signals open: setuid() must reach our threads too. */
+    /* libc's full set leaves its own signals open: setuid() must reach our threads too. It does not
+     * go through pthread_sigmask(), where the preload library would leave SIGURG open. */
     sigset_t all;
-    sigset_t saved;
-    uint64_t mark = swi_mask_signals(SIG_BLOCK, 0) & swi_signal_bit(MARK_SIGNAL);
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    uint64_t saved = swi_mask_signals(SIG_SETMASK, swi_signal_bits(&all));
     __atomic_fetch_add(&starting, 1, __ATOMIC_SEQ_CST);
     int code = create(thread);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (mark)
-        swi_mask_signals(SIG_BLOCK, mark);
+    swi_mask_signals(SIG_SETMASK, saved);
     if (!code)
         return 0;
     __atomic_fetch_sub(&starting, 1, __ATOMIC_SEQ_CST);

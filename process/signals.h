@@ -14,6 +14,14 @@ static inline bool swi_is_handler(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
+/* The part of a set that the kernel has. Some callers pass no more. */
+static inline uint64_t swi_signal_bits(const sigset_t *set)
+{
+    uint64_t bits;
+    memcpy(&bits, set, sizeof bits);
+    return bits;
+}
+
 /* A signal's handler as the kernel has it, whatever stands in for libc's sigaction. The kernel's
  * struct starts with it on every architecture that we support. */
 static inline uintptr_t swi_handler_of(int number)

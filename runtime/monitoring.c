@@ -110,7 +110,9 @@ static void start(void *argument)
     swi_runtime.monitoring.context = opts->context;
     __atomic_store_n(&swi_runtime.monitoring.sampler, starting->sampler, __ATOMIC_RELEASE);
     __atomic_store_n(&swi_monitor.dropped_news, 0, __ATOMIC_RELAXED);
-    swi_monitoring_resume();
+    settings->threads = &swi_runtime_threads;
+    if (swi_runtime_is_up())
+        swi_monitoring_resume();
     if (settings->crashes)
         swi_crash_handlers_install();
     swi_dump_signals_install(opts->dump_signals);
@@ -141,9 +143,16 @@ static int acquire_parts(const struct sw_monitor_opts *opts, struct swi_error *e
     return result;
 }
 
+static bool starts_late(const struct sw_monitor_opts *opts)
+{
+    return opts->sampler && opts->sampler->flags & SW_SAMPLER_START_LATE &&
+           !(opts->flags & SW_MONITOR_SYSCALLS);
+}
+
 static int start_locked(struct starting *starting, struct swi_error *error)
 {
-    int result = swi_runtime_call(check_idle, starting, error);
+    __auto_type call = starts_late(starting->opts) ? swi_runtime_call_lazily : swi_runtime_call;
+    int result = call(check_idle, starting, error);
     if (result < 0)
         return result;
     if (starting->busy)
@@ -155,7 +164,7 @@ static int start_locked(struct starting *starting, struct swi_error *error)
     starting->sampler =
         starting->opts->sampler ? starting->opts->sampler : swi_runtime.monitoring.own_sampler;
     if (result == 0)
-        result = swi_runtime_call(start, starting, error);
+        result = call(start, starting, error);
     if (result < 0)
         release_parts();
     return result;
@@ -164,7 +173,7 @@ static int start_locked(struct starting *starting, struct swi_error *error)
 int swi_monitoring_start(const struct sw_monitor_opts *opts, const struct swi_log_dir *dir,
                          struct swi_error *error)
 {
-    int result = swi_runtime_prepare(error);
+    int result = starts_late(opts) ? 0 : swi_runtime_prepare(error);
     if (result < 0)
         return result;
     int saved_errno = errno;

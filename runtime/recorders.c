@@ -71,8 +71,9 @@ static void end(struct sw_sampler *recorder)
 
 static int add(struct sw_sampler *recorder, char *notices, struct swi_error *error)
 {
-    int result = start(recorder, error);
-    if (result == 0 && !recorder->stream.as_child)
+    bool is_up = swi_runtime_is_up();
+    int result = is_up ? start(recorder, error) : 0;
+    if (is_up && result == 0 && !recorder->stream.as_child)
         result = swi_stream_open(&recorder->stream, notices, error);
     if (result < 0) {
         end(recorder);
@@ -136,7 +137,9 @@ int swi_recorder_create(const struct sw_sampler_opts *opts, struct sw_sampler **
         memcpy(recorder->stream.path, opts->capture_path, strlen(opts->capture_path) + 1);
     char notices[SWI_NOTICES_BYTES] = "";
     struct request request = {.recorder = recorder, .error = error, .notices = notices};
-    int result = swi_runtime_call(add_on_reporter, &request, error);
+    int result = opts->flags & SW_SAMPLER_START_LATE
+                     ? swi_runtime_call_lazily(add_on_reporter, &request, error)
+                     : swi_runtime_call(add_on_reporter, &request, error);
     if (notices[0] && opts->flags & SW_SAMPLER_ANNOUNCE)
         swi_stderr_say(notices, strlen(notices));
     result = result < 0 ? result : request.result;

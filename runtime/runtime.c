@@ -6,12 +6,18 @@
 #include "monitor/crash/handler.h"
 #include "process/own_threads.h"
 #include "process/pin.h"
+#include "process/seccomp_probe.h"
 #include "runtime/monitoring.h"
 #include "runtime/recorders.h"
 #include "runtime/state.h"
 #include "trace/recent.h"
 
 #define FLUSH_PATIENCE (2 * SWI_SECOND)
+
+/* Most forked children exec at once, and many programs end at once. Waiting this long spares them
+ * all but the courier. */
+#define CHILD_DELAY (10 * SWI_MS)
+#define LATE_START_DELAY (4 * SWI_MS)
 
 struct swi_runtime swi_runtime;
 
@@ -44,7 +50,7 @@ bool swi_runtime_is_up(void)
     return pid && pid == swi_getpid();
 }
 
-static enum swi_child_start start_child(void)
+static enum swi_child_start start_late(void)
 {
     /* Whoever holds the lock is starting the others, or waiting for this thread to leave. */
     if (!swi_lock_until(&swi_runtime.lock, 0))
@@ -54,6 +60,12 @@ static enum swi_child_start start_child(void)
         swi_courier_detach();
     swi_unlock(&swi_runtime.lock);
     return failed ? SWI_CHILD_FAILED : SWI_CHILD_STARTED;
+}
+
+static enum swi_child_start start_child(void)
+{
+    swi_probe_calls();
+    return start_late();
 }
 
 static void become_child(void)
@@ -71,22 +83,31 @@ static void after_fork_in_child(void)
     /* Until it is marked as started, the courier would take itself for missing. */
     swi_lock(&swi_runtime.lock);
     if (swi_recorders_are_wanted() && !__tsan_init)
-        swi_courier_start_in_child(start_child);
+        swi_courier_start_in_child(start_child, CHILD_DELAY);
     swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
 }
 
-static int prepare(struct swi_error *error)
+/* With the lock held: what must be done on a thread of the host. */
+static int set_up(struct swi_error *error)
 {
-    bool first = !swi_runtime.hooks_installed;
-    if (first) {
+    if (!swi_runtime.hooks_installed) {
         swi_pin_library();
         if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
             return swi_fail(error, -ENOMEM, "cannot register a fork handler: out of memory");
         swi_runtime.hooks_installed = true;
     }
     __atomic_store_n(&swi_runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
-    int result = start(first, error);
+    swi_probe_calls();
+    return 0;
+}
+
+static int prepare(struct swi_error *error)
+{
+    bool first = !swi_runtime.hooks_installed;
+    int result = set_up(error);
+    if (result == 0)
+        result = start(first, error);
     if (result < 0)
         swi_courier_stop();
     else
@@ -94,15 +115,20 @@ static int prepare(struct swi_error *error)
     return result;
 }
 
+static void lock_in_this_process(void)
+{
+    int pid = __atomic_load_n(&swi_runtime.pid, __ATOMIC_RELAXED);
+    if (pid && pid != swi_getpid())
+        become_child(); /* of _Fork() or clone(), which run no fork handlers */
+    swi_lock(&swi_runtime.lock);
+}
+
 int swi_runtime_prepare(struct swi_error *error)
 {
     if (swi_runtime_is_up())
         return 0;
     int saved_errno = errno;
-    int pid = __atomic_load_n(&swi_runtime.pid, __ATOMIC_RELAXED);
-    if (pid && pid != swi_getpid())
-        become_child(); /* of _Fork() or clone(), which run no fork handlers */
-    swi_lock(&swi_runtime.lock);
+    lock_in_this_process();
     int result = swi_runtime_is_up() ? 0 : prepare(error);
     swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
@@ -159,4 +185,19 @@ int swi_runtime_call(swi_job *job, void *argument, struct swi_error *error)
         swi_mailbox_call(&swi_runtime_threads.reporter_box, job, argument, SWI_NEVER) < 0)
         return swi_fail(error, -ESRCH, "the library is suspended; call sw_resume()");
     return result;
+}
+
+int swi_runtime_call_lazily(swi_job *job, void *argument, struct swi_error *error)
+{
+    int saved_errno = errno;
+    lock_in_this_process();
+    bool is_up = swi_runtime_is_up();
+    int result = is_up || swi_runtime.pid ? 0 : set_up(error);
+    if (!is_up && result == 0) {
+        job(argument);
+        swi_courier_start_in_child(start_late, LATE_START_DELAY);
+    }
+    swi_unlock(&swi_runtime.lock);
+    errno = saved_errno;
+    return is_up ? swi_runtime_call(job, argument, error) : result;
 }

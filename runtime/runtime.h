@@ -19,6 +19,10 @@ bool swi_runtime_is_up(void);
 /* Prepares if need be, and has the reporter run the job. */
 int swi_runtime_call(swi_job *job, void *argument, struct swi_error *error);
 
+/* The same, but where our threads do not run, the caller runs the job, and they start a few
+ * milliseconds later. The job tells the two apart by swi_runtime_is_up(). */
+int swi_runtime_call_lazily(swi_job *job, void *argument, struct swi_error *error);
+
 /* Makes every part's state that of a new child. In fork.c. */
 void swi_reset_after_fork(void);
 

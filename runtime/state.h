@@ -20,6 +20,7 @@ struct swi_worker {
 struct swi_workers {
     struct swi_worker collector, reporter, courier;
     enum swi_child_start (*start_child)(void);
+    uint64_t child_delay_ns;
     bool libunwind_spent; /* its locks and descriptors belong to a collector that is gone */
 };
 

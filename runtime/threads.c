@@ -10,9 +10,6 @@
 
 #include <stdlib.h>
 
-/* Most children exec at once. Waiting this long spares them all but the courier. */
-#define CHILD_DELAY (10 * SWI_MS)
-
 struct swi_runtime_threads swi_runtime_threads;
 
 static void report_ready(struct swi_worker *worker)
@@ -74,7 +71,7 @@ static void run_courier(void *argument)
     uint32_t heard = 0;
     report_ready(worker);
     for (bool done = !swi_runtime.workers.start_child; !done && !worker->leave;) {
-        swi_mailbox_serve(worker->box, &heard, swi_now() + CHILD_DELAY);
+        swi_mailbox_serve(worker->box, &heard, swi_now() + swi_runtime.workers.child_delay_ns);
         enum swi_child_start result =
             worker->leave ? SWI_CHILD_STARTED : swi_runtime.workers.start_child();
         if (result == SWI_CHILD_FAILED)
@@ -125,7 +122,6 @@ static void stop_worker(struct swi_worker *worker)
 int swi_runtime_threads_start(bool may_use_loader, struct swi_error *error)
 {
     struct swi_runtime_threads *shared = &swi_runtime_threads;
-    swi_probe_calls();
     int result = start_worker(&swi_runtime.workers.collector, &shared->collector_box,
                               "sw-collector", run_collector, error);
     if (result == 0)
@@ -165,8 +161,11 @@ bool swi_courier_stop(void)
     return was_started;
 }
 
-void swi_courier_start_in_child(enum swi_child_start (*start_child)(void))
+void swi_courier_start_in_child(enum swi_child_start (*start_child)(void), uint64_t delay_ns)
 {
+    if (swi_runtime.workers.courier.started)
+        return;
+    swi_runtime.workers.child_delay_ns = delay_ns;
     swi_runtime.workers.start_child = start_child;
     start_worker(&swi_runtime.workers.courier, &swi_runtime_threads.courier_box, SWI_COURIER_NAME,
                  run_courier, NULL);

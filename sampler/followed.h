@@ -67,6 +67,7 @@ struct swi_followed {
     bool takes_signals;
     uint8_t timer_refusals;
     uint64_t no_timer_until_ns;
+    uint64_t no_timer_until_cpu_ns; /* by its own clock */
     uint64_t mask_checked_ns;
     uint64_t masked_cpu_ns; /* its clock when its signal was found blocked; 0 since any sample */
     uint64_t signalled_ns;  /* the time of the timer's last sample */

@@ -26,10 +26,15 @@ enum {
     MASK_READS = 3,
 };
 
+/* The CPU time that a thread which blocks the timer's signal uses between two reads of its mask. */
+#define MASK_RECHECK_CPU (5 * SWI_MS)
+
 /* At higher rates, a ring that outlasts a sleeping process's rounds takes too much memory. */
 #define LENGTHENED_PERIOD_MIN (5 * SWI_MS)
 
 static const char signal_taken[] = "the program uses SIGURG itself, so no CPU timer";
+static const char signal_blocked[] =
+    "it blocks SIGURG, so no CPU timer; leave SIGURG out of its signal mask, or allow perf events";
 static const char no_timer_left[] = "no CPU timer was left (the program keeps half of ulimit -i)";
 
 static bool has_ring(const struct swi_followed *thread)
@@ -250,7 +255,7 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
         if (swi_task_kept_status(&sampler->collector->tasks, &thread->task, &status) < 0)
             return "its signal mask cannot be read, so no CPU timer";
         if (blocks_signal(thread, &status))
-            return "it blocks SIGURG, so no CPU timer";
+            return signal_blocked;
         if (!swi_probe_covers(&status))
             return "it has a seccomp filter of its own, so no CPU timer";
     }
@@ -262,6 +267,11 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
 static void refuse_timer(struct swi_sampler *sampler, struct swi_followed *thread, const char *why)
 {
     note(sampler, thread, SWI_NOTE_TIMER, why);
+    /* A mask can change at any time, and matters only while the thread runs. */
+    if (why == signal_blocked && thread->timer_refusals) {
+        thread->no_timer_until_cpu_ns = thread->account.cpu_clock + MASK_RECHECK_CPU;
+        return;
+    }
     thread->no_timer_until_ns = thread->account.seen_ns + (5 * SWI_MS << thread->timer_refusals);
     if (thread->account.cpu_clock >= SWI_MS)
         thread->timer_refusals = (uint8_t)SWI_MIN(thread->timer_refusals + 2, 12);
@@ -291,7 +301,8 @@ static const char *reason_for_timer(const struct swi_sampler *sampler)
 static bool start_timer(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     if (sampler->config.engine == SWI_ENGINE_PERF ||
-        thread->account.seen_ns < thread->no_timer_until_ns)
+        thread->account.seen_ns < thread->no_timer_until_ns ||
+        thread->account.cpu_clock < thread->no_timer_until_cpu_ns)
         return false;
     struct swi_timer *timer = NULL;
     const char *objection = objection_to_timer(sampler, thread, MASK_READS);

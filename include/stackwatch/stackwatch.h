@@ -71,6 +71,10 @@ enum sw_sampler_flag {
     SW_SAMPLER_AS_CHILD = 4,
     /* Say on stderr where an unfinished capture is kept, and if this one gets another name. */
     SW_SAMPLER_ANNOUNCE = 8,
+    /* For programs that often end at once. Sampling starts after 4 ms, or at the first call that
+     * needs it, and a failure to start is not reported. A monitor that is given this sampler logs
+     * crashes from the outset. It takes no tids, and a capture only with SW_SAMPLER_AS_CHILD. */
+    SW_SAMPLER_START_LATE = 16,
 };
 
 struct sw_sampler_opts {

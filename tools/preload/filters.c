@@ -111,6 +111,8 @@ __attribute__((always_inline)) static inline long stand_in(long number, const lo
         return swi_preload_sigaltstack((const stack_t *)arguments[0], (stack_t *)arguments[1]);
     if (number == SYS_execve || number == SYS_execveat || number == SYS_exit_group)
         sw_flush();
+    if (number == SYS_prctl && (int)arguments[0] == PR_SET_DUMPABLE && !arguments[1])
+        swi_preload_catch_up();
     bool resume = make_way_for(number, arguments);
     long result = call(number, arguments);
     if (resume)

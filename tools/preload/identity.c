@@ -1,6 +1,6 @@
-/* Stands in for the calls that change user and group. libc makes them on every thread, and aborts
- * if they work on some only. Capabilities belong to a thread, so where the program has changed its
- * own, our threads are started anew to inherit them. */
+/* Stands in for the calls that change user, group and root. libc makes the first two on every
+ * thread, and aborts if they work on some only. Capabilities belong to a thread, so where the
+ * program has changed its own, our threads are started anew to inherit them. */
 #include "tools/preload/preload.h"
 
 #include "base/sys.h"
@@ -41,6 +41,7 @@ static void share_capabilities(void)
     {                                                                                              \
         if (!swi_preload_is_running())                                                             \
             return next_##name() arguments;                                                        \
+        swi_preload_catch_up();                                                                    \
         swi_preload_admit_user(new_user);                                                          \
         share_capabilities();                                                                      \
         int result = next_##name() arguments;                                                      \
@@ -65,3 +66,12 @@ IDENTITY_CALL(setgroups, (size_t count, const gid_t *groups), (count, groups), 0
 IDENTITY_CALL(initgroups, (const char *user, gid_t group), (user, group), 0)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 // clang-format on
+
+SWI_NEXT(chroot)
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+SWI_EXPORT int chroot(const char *path)
+{
+    swi_preload_catch_up();
+    return next_chroot()(path);
+}

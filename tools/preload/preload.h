@@ -20,6 +20,9 @@ bool swi_preload_is_bare_child(void);
 /* Whether stackwatch has started here, and has not left. */
 bool swi_preload_is_running(void);
 
+/* Has a sampler that was to start late start now, before a call that would keep it from /proc. */
+void swi_preload_catch_up(void);
+
 /* Ends it for good, here and in the programs that this one runs, and says why. */
 void swi_preload_leave(const char *why);
 
@@ -42,6 +45,21 @@ int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *
 /* For a signal that the program has taken by sigwait() or its kin, and so with no handler. Writes a
  * dump if STACKWATCH_DUMP_ON asks for one. Returns `number`, which may be -1. */
 int swi_preload_took_signal(int number);
+
+/* Whether SIGURG is to stay deliverable to threads that block every signal from now on. */
+void swi_preload_open_masks(bool enabled);
+bool swi_preload_has_opened_masks(void);
+
+/* A new thread hands the second what the first told its creator. */
+bool swi_preload_mask_is_literal(void);
+void swi_preload_inherit_mask(bool literal);
+
+/* Gives the calling thread the very mask that the program has set. */
+void swi_preload_close_mask(void);
+
+/* For a handler. If the program has SIGURG blocked on this thread, blocks it in fact, sends it
+ * again and returns true. */
+bool swi_preload_pass_on_sigurg(siginfo_t *info, ucontext_t *context);
 
 /* The mask to wait with in place of the program's, so that no timer's signal ends the wait. */
 const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy);

@@ -47,10 +47,16 @@ SWI_EXPORT int daemon(int keep_directory, int keep_stdio)
     return next_daemon()(keep_directory, keep_stdio);
 }
 
+static void before_exec(void)
+{
+    sw_flush();
+    swi_preload_close_mask();
+}
+
 SWI_EXPORT int execveat(int dir_fd, const char *path, char *const argv[], char *const envp[],
                         int flags)
 {
-    sw_flush();
+    before_exec();
     if (next_execveat())
         return next_execveat()(dir_fd, path, argv, envp, flags);
     errno = (int)-swi_sys(SYS_execveat, dir_fd, path, argv, envp, flags);
@@ -59,31 +65,31 @@ SWI_EXPORT int execveat(int dir_fd, const char *path, char *const argv[], char *
 
 SWI_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-    sw_flush();
+    before_exec();
     return next_execve()(path, argv, envp);
 }
 
 SWI_EXPORT int execv(const char *path, char *const argv[])
 {
-    sw_flush();
+    before_exec();
     return next_execv()(path, argv);
 }
 
 SWI_EXPORT int execvp(const char *file, char *const argv[])
 {
-    sw_flush();
+    before_exec();
     return next_execvp()(file, argv);
 }
 
 SWI_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    sw_flush();
+    before_exec();
     return next_execvpe()(file, argv, envp);
 }
 
 SWI_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    sw_flush();
+    before_exec();
     return next_fexecve()(fd, argv, envp);
 }
 

@@ -17,6 +17,32 @@ SWI_NEXT(sigwaitinfo)
 static bool released;
 static sighandler_t timers_handler;
 static struct sigaction displaced; /* what the program had when that was installed */
+static struct sigaction guarded;   /* the program's action, while guard() stands in for it */
+
+SWI_NEXT(sigaction)
+
+/* Other threads may still have SIGURG open against the program's wish: see signal_masks.c. */
+static void guard(int number, siginfo_t *info, void *context)
+{
+    if (!swi_preload_pass_on_sigurg(info, context))
+        swi_call_handler(&guarded, number, info, context);
+}
+
+static int set_action(const struct sigaction *action, struct sigaction *old, bool needs_guard,
+                      __typeof__(sigaction) *next)
+{
+    struct sigaction previous = guarded;
+    struct sigaction ours = {0};
+    if (needs_guard) {
+        ours = guarded = *action;
+        ours.sa_sigaction = guard;
+        ours.sa_flags |= SA_SIGINFO | (swi_is_handler(action) ? 0 : SA_RESTART | SA_ONSTACK);
+    }
+    int result = next(SIGURG, needs_guard ? &ours : action, old);
+    if (result == 0 && old->sa_sigaction == guard)
+        *old = previous;
+    return result;
+}
 
 /* False for the library's own thread. */
 static bool release(void)
@@ -24,6 +50,20 @@ static bool release(void)
     if (sw_release_sigurg() == -EDEADLK)
         return false;
     __atomic_store_n(&released, true, __ATOMIC_RELAXED);
+    swi_preload_open_masks(false);
+    swi_preload_close_mask();
+    return true;
+}
+
+/* For a program that takes SIGURG with no handler. An open thread would discard it. */
+static bool release_for_waiting(void)
+{
+    struct sigaction current;
+    if (!release())
+        return false;
+    if (swi_preload_has_opened_masks() && next_sigaction()(SIGURG, NULL, &current) == 0 &&
+        current.sa_handler == SIG_DFL)
+        set_action(&current, &(struct sigaction){0}, true, next_sigaction());
     return true;
 }
 
@@ -34,7 +74,9 @@ int swi_preload_sigurg_action(const struct sigaction *action, struct sigaction *
     if (for_timers)
         __atomic_store_n(&timers_handler, action->sa_handler, __ATOMIC_RELAXED);
     struct sigaction before = {0};
-    if (next(SIGURG, action, &before) != 0)
+    bool needs_guard =
+        action && swi_is_handler(action) && !for_timers && swi_preload_has_opened_masks();
+    if (set_action(action, &before, needs_guard, next) != 0)
         return -1;
     if (for_timers)
         displaced = before;
@@ -61,7 +103,7 @@ const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy)
 static const sigset_t *about_to_take(const sigset_t *set)
 {
     if (set && !__atomic_load_n(&released, __ATOMIC_RELAXED) && sigismember(set, SIGURG))
-        release();
+        release_for_waiting();
     return set;
 }
 
@@ -94,7 +136,8 @@ SWI_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct t
 SWI_EXPORT int sigpending(sigset_t *set)
 {
     int result = next_sigpending()(set);
-    return result == 0 && sigismember(set, SIGURG) && release() ? next_sigpending()(set) : result;
+    return result == 0 && sigismember(set, SIGURG) && release_for_waiting() ? next_sigpending()(set)
+                                                                            : result;
 }
 
 SWI_EXPORT int sigsuspend(const sigset_t *mask)

@@ -18,7 +18,10 @@
 /* At the start of STACKWATCH_PID: this program has inherited a filter that we had to leave. */
 #define KEEP_OUT '-'
 
+enum { LATE_START_FREQ_MAX = 200 };
+
 static struct sw_sampler *running;
+static bool starts_late;
 static uint64_t dump_signals;
 static int loaded_pid; /* of the process that speaks for stackwatch; 0 in the others */
 static int own_pid;    /* of the process that this memory belongs to */
@@ -101,6 +104,22 @@ static struct sw_sampler *pass_on_capture(struct sw_sampler *sampler, const char
     return sampler;
 }
 
+/* Scripts and builds run many programs that end before a first sample would be due. */
+static bool may_start_late(const struct sw_sampler_opts *opts)
+{
+    uint32_t owner = number_setting("STACKWATCH_PID", INT32_MAX);
+    return owner && owner != (uint32_t)getpid() && opts->freq_hz <= LATE_START_FREQ_MAX;
+}
+
+void swi_preload_catch_up(void)
+{
+    int saved_errno = errno;
+    if (swi_preload_is_running() && !swi_preload_is_bare_child() &&
+        __atomic_exchange_n(&starts_late, false, __ATOMIC_RELAXED))
+        sw_prepare();
+    errno = saved_errno;
+}
+
 static struct sw_sampler *start_sampler(void)
 {
     struct sw_sampler_opts opts = {
@@ -115,6 +134,9 @@ static struct sw_sampler *start_sampler(void)
         opts.flags = capture_flags();
     /* A child's stderr may be a pipe that its parent parses. */
     loaded_pid = opts.flags & SW_SAMPLER_AS_CHILD ? 0 : getpid();
+    starts_late = may_start_late(&opts);
+    opts.flags |= starts_late ? SW_SAMPLER_START_LATE : 0;
+    swi_preload_open_masks(opts.engine != SW_ENGINE_PERF);
     struct sw_sampler *sampler;
     if (sw_sampler_create(&opts, &sampler) == 0)
         return pass_on_capture(sampler, opts.capture_path);
@@ -196,6 +218,8 @@ void swi_preload_leave(const char *why)
 {
     int saved_errno = errno;
     struct sw_sampler *sampler = __atomic_exchange_n(&running, NULL, __ATOMIC_ACQUIRE);
+    swi_preload_open_masks(false);
+    swi_preload_close_mask();
     sw_monitor_stop();
     sw_sampler_destroy(sampler);
     sw_suspend();

@@ -11,6 +11,7 @@ SWI_NEXT(thrd_create)
 struct start {
     void *(*function)(void *);
     void *argument;
+    bool literal_mask;
 };
 
 static __attribute__((noinline)) struct start protect(struct start *given)
@@ -19,6 +20,7 @@ static __attribute__((noinline)) struct start protect(struct start *given)
     /* Our own list, not free(): that would give every thread a malloc arena. */
     __atomic_store_n(&given->function, NULL, __ATOMIC_RELEASE);
     sw_thread_protect();
+    swi_preload_inherit_mask(start.literal_mask);
     return start;
 }
 
@@ -44,6 +46,7 @@ static struct start *claim_start(void *(*function)(void *), void *argument)
         if (__atomic_compare_exchange_n(&starts[i].function, &unused, function, false,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
             starts[i].argument = argument;
+            starts[i].literal_mask = swi_preload_mask_is_literal();
             return &starts[i];
         }
     }
