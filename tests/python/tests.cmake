@@ -1,3 +1,5 @@
+stackwatch_unit_test(python_frames_test frames_test.c ../fault/records.c ../report/profiles.c)
+
 stackwatch_fixture(python_host host.c STANDALONE)
 add_library(python_extension MODULE ${CMAKE_CURRENT_LIST_DIR}/extension.c)
 stackwatch_no_sanitizer(python_extension)
