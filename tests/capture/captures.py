@@ -65,7 +65,9 @@ class Stage(harness.Stage):
 
     def small_disk(self, size: str) -> Path:
         """A tmpfs in a private mount namespace, reached through the process that keeps it."""
-        script = f"mkdir disk && mount -t tmpfs -o size={size} none disk && echo mounted && exec cat"
+        script = (
+            f"mkdir disk && mount -t tmpfs -o size={size} none disk && echo mounted && exec cat"
+        )
         keeper = self.start(["unshare", "-Urm", "sh", "-c", script], stdin=subprocess.PIPE)
         if tell(keeper, "") != "mounted":
             harness.skip("this user may not have a mount namespace")

@@ -56,6 +56,15 @@ static void write_some(struct recording *recording)
         swi_capture_stream_deinit(&recording->stream);
 }
 
+static size_t warnings(const struct swi_profile *profile, const char *part)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < profile->notes.count; i++)
+        count += strcmp(swi_profile_string(profile, profile->notes.at[i].key), "warning") == 0 &&
+                 strstr(swi_profile_string(profile, profile->notes.at[i].value), part);
+    return count;
+}
+
 /* Returns how many samples the file holds. */
 static uint64_t check(struct recording *recording)
 {
@@ -69,13 +78,10 @@ static uint64_t check(struct recording *recording)
     uint64_t next = recording->periods - count;
     for (size_t i = 0; i < read.samples.count; next += read.samples.at[i++].count)
         assert_int_equal(read.samples.at[i].time_ns, next * PERIOD);
-    size_t cuts = 0;
-    for (size_t i = 0; i < read.notes.count; i++) {
-        const char *warning = swi_profile_string(&read, read.notes.at[i].value);
-        cuts += !strstr(warning, "oldest history has gone") && !strstr(warning, "was truncated");
-    }
-    assert_int_equal(cuts, !(recording->file.status.flags & SWI_STATUS_FINISHED));
-    assert_int_equal(read.notes.count > cuts, count < recording->periods);
+    bool is_finished = recording->file.status.flags & SWI_STATUS_FINISHED;
+    size_t losses = warnings(&read, "oldest history has gone") + warnings(&read, "was truncated");
+    assert_int_equal(losses > 0, count < recording->periods);
+    assert_int_equal(warnings(&read, "") - losses, !is_finished);
     swi_profile_deinit(&read);
     return count;
 }
@@ -97,7 +103,8 @@ static void disturb(struct recording *recording)
 static void the_newest_samples_stay(void **state)
 {
     (void)state;
-    struct recording recording = {.file = {memfd_create("capture", 0), true}, .seed = 1};
+    struct recording recording = {.file = {.fd = memfd_create("capture", 0), .is_regular = true},
+                                  .seed = 1};
     uint64_t most = 0;
     new_profile(&recording.profile);
     swi_capture_file_attach(&recording.file, 0, BOUND);

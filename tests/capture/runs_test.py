@@ -54,6 +54,8 @@ class Runs(unittest.TestCase):
         self.assertEqual(self.run_shell(show).stdout, "256M\n")
         self.assertEqual(self.run_shell(show, "-o", "named").stdout, "\n")
         self.assertEqual(self.run_shell(show, "--max-capture=none").stdout, "none\n")
+        nested = f"{self.stage.command} run -o named sh -c '{show}'"
+        self.assertEqual(self.run_shell(nested).stdout, "\n")
         for wrong in ["", "0", "1K", "-5M", "1.5G", "64MB", "M", "9" * 30]:
             done = self.run_shell(show, f"--max-capture={wrong}")
             self.assertEqual((done.returncode, done.stdout), (2, ""), wrong)
@@ -83,7 +85,9 @@ class Runs(unittest.TestCase):
         self.assertIn("killed", self.stage.report(PREVIOUS).stderr)
         self.kill(self.started(phase=2))
         finish(self.started())
-        self.assertEqual((self.stage.files(), self.phases(PREVIOUS)), ([DEFAULT, PREVIOUS], ["third"]))
+        self.assertEqual(
+            (self.stage.files(), self.phases(PREVIOUS)), ([DEFAULT, PREVIOUS], ["third"])
+        )
 
     def test_the_variables_alone_keep_and_share_nothing_either(self) -> None:
         env = {
@@ -120,7 +124,9 @@ class Runs(unittest.TestCase):
 
     def test_the_file_of_a_child_that_lives_on_stays(self) -> None:
         script = f"exec 3<&0; {self.stage.load} 0 10 <&3 & echo $! >&2"
-        shell = self.stage.start([self.stage.command, "run", "sh", "-c", script], stdin=subprocess.PIPE)
+        shell = self.stage.start(
+            [self.stage.command, "run", "sh", "-c", script], stdin=subprocess.PIPE
+        )
         assert shell.stderr
         child = f"{DEFAULT}.{shell.stderr.readline().strip()}"
         shell.wait()

@@ -69,7 +69,8 @@ class Case(unittest.TestCase):
         self.assertEqual(sampled, [alone, alone])
         self.assertEqual(list(self.stage.work.glob("*.log")), [])
         for capture in ("auto", "timer"):
-            self.assertGreater((self.stage.work / capture).stat().st_size, 0)
+            report = [self.stage.command, "report", self.stage.work / capture]
+            subprocess.run(report, capture_output=True, check=True)
         return alone[1]
 
 

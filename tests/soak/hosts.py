@@ -33,7 +33,7 @@ def outcomes(test: str, engine: str | None) -> dict[str, str]:
             os.killpg(done.pid, signal.SIGKILL)
         if not results.exists():
             return {test: f"ended with {done.returncode}\n{output[-2000:]}"}
-        if engine and not (stage.work / "stackwatch.capture").stat().st_size:
+        if engine and stage.run([stage.command, "report", "stackwatch.capture"]).returncode:
             return {test: "unsampled"}
         cases = {}
         for case in ElementTree.parse(results).iter("testcase"):

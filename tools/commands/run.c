@@ -149,6 +149,14 @@ static int pass_option(int option, char **argv)
     }
 }
 
+/* The default bound of a run that we are inside of is not one that the user has given. */
+static void forget_inherited_default(void)
+{
+    const char *text = getenv("STACKWATCH_MAX_CAPTURE");
+    if (getenv("STACKWATCH_PID") && text && strcmp(text, DEFAULT_BOUND) == 0)
+        unsetenv("STACKWATCH_MAX_CAPTURE");
+}
+
 /* The default file is always bounded, unless the user has said "none". */
 static uint64_t choose_bound(bool is_default)
 {
@@ -250,6 +258,7 @@ static int start(const char *capture, char **argv)
 int swi_command_run(int argc, char **argv)
 {
     const char *capture = NULL;
+    forget_inherited_default();
     for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
         int status = SWI_EXIT_OK;
         if (option == 'h')

@@ -134,7 +134,9 @@ class Browser:
         x, y = box["x"] + share * box["width"], box["y"] + box["height"] / 2
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button=button, clickCount=1)
 
-    def drag(self, element: str, start: float = 0.5, end: float = 0.5, button: str = "left") -> None:
+    def drag(
+        self, element: str, start: float = 0.5, end: float = 0.5, button: str = "left"
+    ) -> None:
         """Drags between two shares of an element's width; by default, a click in its middle."""
         self.mouse("mousePressed", element, start, button)
         if start != end:

@@ -25,7 +25,9 @@ class Faults(page.Case):
         self.assertEqual(self.text("verdict"), fault["verdict"])
         self.assertIn(fault["signature"], self.texts("#facts dd"))
         self.assertEqual(self.text("outcome"), "recovered after 3.5 s")
-        self.assertEqual(self.texts("#context dt"), ["version", "−1.5 s", "after 2 s", "after 3.5 s"])
+        self.assertEqual(
+            self.texts("#context dt"), ["version", "−1.5 s", "after 2 s", "after 3.5 s"]
+        )
         self.assertEqual(
             self.texts("#context dd")[:2], [f"1.4 {HOSTILE}", f"clicked {HOSTILE} (tid 100)"]
         )
@@ -92,14 +94,18 @@ class Faults(page.Case):
         command = [harness.STACKWATCH, "run", "--", sys.executable, "job.py"]
         subprocess.run(command, cwd=self.dir, capture_output=True, check=False, timeout=120)
         self.browser.open(self.export("html", source=next(self.dir.glob("crash-*.log"))))
-        self.assertEqual(self.texts(".culprit .function, .culprit .source"), ["give_up", "job.py:2"])
+        self.assertEqual(
+            self.texts(".culprit .function, .culprit .source"), ["give_up", "job.py:2"]
+        )
 
     def test_it_fits_a_phone(self) -> None:
         self.browser.resize(390, 800)
         self.addCleanup(self.browser.call, "Emulation.clearDeviceMetricsOverride")
         self.open("hang")
         self.assertLessEqual(self.browser.value("document.documentElement.scrollWidth"), 390)
-        ticks = self.browser.value(f"{every('#axis span')}.map(e => e.getBoundingClientRect().toJSON())")
+        ticks = self.browser.value(
+            f"{every('#axis span')}.map(e => e.getBoundingClientRect().toJSON())"
+        )
         edges = [tick[side] for tick in ticks for side in ("left", "right")]
         self.assertGreaterEqual(len(ticks), 2)
         self.assertEqual([*edges, 390], sorted([*edges, 390]))
