@@ -202,6 +202,10 @@ void swi_put_chain_end(struct swi_writer *out, const struct swi_analysis *analys
         return;
     const struct swi_thread_state *last = analysis->chain.at[analysis->chain.count - 1];
     const struct swi_wait *wait = &last->wait;
+    /* The subject's own wait has a timeout, say, but that of its holder has none. */
+    if (!analysis->cycle && swi_wait_graph_cycle(&analysis->graph, last) &&
+        involves_processes(analysis))
+        swi_put_string(out, "; the chain ends in a deadlock");
     if (wait->holders.count && last->stack && involves_processes(analysis))
         swi_put_place(out, analysis->profile, "; the last of these waits is in ", last->stack);
     /* Threads often talk to each other through a pipe or a socket. */

@@ -299,6 +299,7 @@ SCENE(selected_pipe, make_pipe(0); start_peer(hold_on); hang_in(select_end))
 SCENE(epolled_pipe, make_pipe(0); start_peer(hold_on); hang_in(epoll_end))
 SCENE(side_socket, connect_to(AF_INET, 1); spawn("client", receive_in_thread, NULL); take_lock();
       hang_in(take_lock))
+SCENE(behind_cycle, start("peer", take_lock, take_lock); hang_in(await_sigchld))
 SCENE(full_pipe, make_pipe(1); start_peer(hold_on); hang_in(flood))
 SCENE(empty_fifo, open_both_ends(); start_peer(hold_on); hang_in(receive))
 SCENE(unopened_fifo, make_fifo(); hang_in(open_fifo))
@@ -329,15 +330,15 @@ int main(int argc, char **argv)
 #name, name                                                                                \
     }
     static const struct scene scenes[] = {
-        {"flock", flock_},  ROW(posix),         ROW(poll_pidfd),     ROW(selected_pipe),
-        ROW(epolled_pipe),  ROW(side_socket),   ROW(poll_two_peers), ROW(ofd),
-        ROW(own_flock),     ROW(busy_holder),   ROW(stopped_holder), ROW(closed_holder),
-        ROW(hidden_writer), ROW(empty_pipe),    ROW(polled_pipe),    ROW(full_pipe),
-        ROW(empty_fifo),    ROW(unopened_fifo), ROW(empty_unix),     ROW(full_unix),
-        ROW(queued_unix),   ROW(empty_tcp),     ROW(full_tcp),       ROW(queued_tcp),
-        ROW(child),         ROW(sigchld),       ROW(vforked),        ROW(shared_mutex),
-        ROW(three),         ROW(pipe_cycle),    ROW(no_cycle),       ROW(socket_cycle),
-        ROW(lock_cycle),    ROW(mutex_holder),  ROW(mutex_waiter),
+        {"flock", flock_},  ROW(posix),         ROW(behind_cycle),  ROW(poll_pidfd),
+        ROW(selected_pipe), ROW(epolled_pipe),  ROW(side_socket),   ROW(poll_two_peers),
+        ROW(ofd),           ROW(own_flock),     ROW(busy_holder),   ROW(stopped_holder),
+        ROW(closed_holder), ROW(hidden_writer), ROW(empty_pipe),    ROW(polled_pipe),
+        ROW(full_pipe),     ROW(empty_fifo),    ROW(unopened_fifo), ROW(empty_unix),
+        ROW(full_unix),     ROW(queued_unix),   ROW(empty_tcp),     ROW(full_tcp),
+        ROW(queued_tcp),    ROW(child),         ROW(sigchld),       ROW(vforked),
+        ROW(shared_mutex),  ROW(three),         ROW(pipe_cycle),    ROW(no_cycle),
+        ROW(socket_cycle),  ROW(lock_cycle),    ROW(mutex_holder),  ROW(mutex_waiter),
     };
     require(argc == 2);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);

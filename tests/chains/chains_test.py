@@ -125,6 +125,12 @@ def a_thread_that_could_end_it_makes_it_none(c: Case) -> None:
 
 
 @case()
+def a_cycle_further_on_is_named_too(c: Case) -> None:
+    log = hang(c, "behind_cycle")
+    assert log.fault["kind"] == "hang" and "ends in a deadlock" in log.verdict, log.verdict
+
+
+@case()
 def a_stopped_holder(c: Case) -> None:
     assert chain_of(hang(c, "stopped_holder"))[1]["state"] == "stopped"
 
