@@ -5,7 +5,7 @@
 #include "base/writer.h"
 #include "process/proc.h"
 
-const struct swi_process swi_own_process = {.memory = {swi_read_memory_of}};
+const struct swi_process swi_own_process = {.memory = {.read = swi_read_memory_of}};
 
 static bool has_address_space(const struct swi_process *process, int tid)
 {

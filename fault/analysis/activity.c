@@ -32,11 +32,11 @@ static const struct {
     [SWI_WAIT_PYTHON_LOCK] = {"threading.Lock", "threading.Lock", "", "a threading.Lock"},
     [SWI_WAIT_PYTHON_RLOCK] = {"threading.RLock", "threading.RLock", ", held by ",
                                "a threading.RLock"},
-    [SWI_WAIT_PIPE] = {"pipe"},
-    [SWI_WAIT_SOCKET] = {"socket"},
-    [SWI_WAIT_FILE_LOCK] = {"file lock"},
-    [SWI_WAIT_CHILD] = {"child"},
-    [SWI_WAIT_FIFO_OPEN] = {"FIFO"},
+    [SWI_WAIT_PIPE] = {.name = "pipe"},
+    [SWI_WAIT_SOCKET] = {.name = "socket"},
+    [SWI_WAIT_FILE_LOCK] = {.name = "file lock"},
+    [SWI_WAIT_CHILD] = {.name = "child"},
+    [SWI_WAIT_FIFO_OPEN] = {.name = "FIFO"},
 };
 
 const char *swi_wait_name(const struct swi_profile *profile, const struct swi_wait *wait)

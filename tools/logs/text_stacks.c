@@ -1,6 +1,8 @@
 /* Reads the frame lines of docs/formats.md. */
 #include "tools/logs/text_stacks.h"
 
+#include <ctype.h>
+
 enum { FRAMES_MAX = SWI_DEPTH_MAX + 1, MODULES_SEARCHED = 4096, BUILD_ID_DIGITS_MIN = 6 };
 
 struct stack_reader {
@@ -16,8 +18,7 @@ static uint32_t cut_build_id(struct swi_profile *profile, struct swi_cursor *pla
     struct swi_cursor id = *place;
     struct swi_cursor before = swi_take_before_last(&id, "(");
     size_t digits = 0;
-    while (digits < swi_cursor_left(&id) &&
-           memchr("0123456789abcdef", id.start[id.offset + digits], 16))
+    while (digits < swi_cursor_left(&id) && isxdigit(id.start[id.offset + digits]))
         digits++;
     if (before.failed || digits < BUILD_ID_DIGITS_MIN || digits + 1 != swi_cursor_left(&id))
         return 0;
