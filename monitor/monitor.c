@@ -96,9 +96,11 @@ static uint64_t watch(uint64_t now_ns)
     }
     answer_dump_request();
     dump_on_pending_signal();
-    if (settings->crashes)
+    /* Libraries and handlers change only while a thread runs. */
+    bool may_change = settings->crashes && !swi_host_is_quiet(swi_monitor.polls.watchdog.collector);
+    if (may_change)
         swi_library_history_poll(now_ns);
-    if (settings->crashes && now_ns >= swi_monitor.polls.next_handler_check_ns) {
+    if (may_change && now_ns >= swi_monitor.polls.next_handler_check_ns) {
         swi_monitor.polls.next_handler_check_ns = now_ns + HANDLER_CHECK_INTERVAL;
         swi_crash_cover_reporters();
     }

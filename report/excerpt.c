@@ -79,6 +79,7 @@ int swi_profile_excerpt(struct swi_profile *to, const struct swi_profile *from,
         ready = swi_fault_copy(&to->faults, &from->faults, &from->faults.records.at[i], copy_entry,
                                &excerpt);
     memcpy(to->lost, from->lost, sizeof to->lost);
+    to->look_rate = from->look_rate;
     to->realtime_offset_ns = from->realtime_offset_ns;
     swi_vec_deinit(&excerpt.stack_ids);
     swi_vec_deinit(&excerpt.path);

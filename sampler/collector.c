@@ -110,6 +110,8 @@ void swi_collector_begin_round(struct swi_collector *collector)
 
 uint64_t swi_collector_take_cpu(struct swi_collector *collector)
 {
+    if (collector->is_unmetered)
+        return 0;
     uint64_t before = collector->cpu_taken_ns;
     swi_clock_read(CLOCK_THREAD_CPUTIME_ID, &collector->cpu_taken_ns);
     return swi_sub_saturating(collector->cpu_taken_ns, before);
@@ -149,8 +151,7 @@ static void do_chores(struct swi_collector *collector, uint64_t now)
     collector->memory_hidden = memory_is_hidden();
 }
 
-/* What the chores look for cannot change while no thread of the host runs. */
-static bool host_is_quiet(const struct swi_collector *collector)
+bool swi_host_is_quiet(const struct swi_collector *collector)
 {
     const struct swi_sampler *sampler = collector->samplers;
     return sampler && sampler->quiet && !sampler->stopped_ns && !sampler->config.tid_count &&
@@ -160,8 +161,13 @@ static bool host_is_quiet(const struct swi_collector *collector)
 void swi_collector_step(struct swi_collector *collector)
 {
     check_for_stop(collector, 0);
+    /* A quiet host's rounds are far within any budget, and these calls would be much of their cost.
+     */
+    bool was_unmetered = collector->is_unmetered;
+    collector->is_unmetered = swi_host_is_quiet(collector);
     swi_collector_take_cpu(collector);
-    swi_stop_before_sleep(&collector->stops);
+    if (!was_unmetered || !collector->is_unmetered)
+        swi_stop_before_sleep(&collector->stops);
     swi_mailbox_wait(collector->mailbox, collector->heard, collector->wake_ns);
     check_for_stop(collector, collector->wake_ns);
     uint32_t heard = collector->heard;
@@ -170,8 +176,9 @@ void swi_collector_step(struct swi_collector *collector)
         swi_collector_take_cpu(collector);
     swi_collector_begin_round(collector);
     uint64_t now = collector->wake_ns;
-    /* Chores ride on a wake-up that is due anyway, where there is one. */
-    bool quiet = host_is_quiet(collector);
+    /* Chores ride on a wake-up that is due anyway, where there is one. What they look for
+     * cannot change while no thread of the host runs. */
+    bool quiet = swi_host_is_quiet(collector);
     if (now + CHORES_INTERVAL / 4 >= collector->next_chores_ns && !quiet)
         do_chores(collector, now);
     uint64_t wake = quiet ? SWI_NEVER : collector->next_chores_ns + CHORES_INTERVAL / 4;

@@ -30,6 +30,7 @@ struct swi_collector {
 
     /* Of the round under way: */
     uint64_t cpu_taken_ns; /* this thread's CPU clock, up to which its time is spoken for */
+    bool is_unmetered;
     bool modules_checked;
     struct swi_timer_sample *timer_samples[SWI_TIMER_SLOTS_MAX];
     size_t timer_sample_count;
@@ -67,6 +68,9 @@ uint64_t swi_collector_take_cpu(struct swi_collector *collector);
 
 /* Leaves out of that the work since this time by swi_now(), which was for running threads. */
 void swi_collector_exempt(struct swi_collector *collector, uint64_t since_ns);
+
+/* Whether it is known that no thread of the host has run for a second. */
+bool swi_host_is_quiet(const struct swi_collector *collector);
 
 /* The view to unwind with, checked against unloads once a round. */
 const struct swi_code_view *swi_collector_code(struct swi_collector *collector);

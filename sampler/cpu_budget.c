@@ -9,9 +9,9 @@
 
 /* What each bucket holds, as the income of this time. */
 static const uint64_t capacities[SWI_EXPENSES] = {
-    [SWI_FOR_FOCUS] = 5 * SWI_SECOND,
-    [SWI_FOR_NEW_THREADS] = 4 * SWI_SECOND,
-    [SWI_FOR_ROUNDS] = 2 * SWI_SECOND,
+    [SWI_FOR_FOCUS] = 8 * SWI_SECOND,
+    [SWI_FOR_NEW_THREADS] = 5 * SWI_SECOND,
+    [SWI_FOR_ROUNDS] = 3 * SWI_SECOND,
 };
 
 static uint64_t income(const struct swi_cpu_budget *budget, uint64_t time_ns)

@@ -8,11 +8,11 @@
 
 #include "base/util.h"
 
-#define SWI_BUDGET_BURST (15 * SWI_SECOND)
+#define SWI_BUDGET_BURST (20 * SWI_SECOND)
 
 /* In microseconds of CPU time a second. */
 enum {
-    SWI_BUDGET_DEFAULT = 5000,
+    SWI_BUDGET_DEFAULT = 3000,
     SWI_BUDGET_FULL_RATE = 100000, /* from here on, rounds slow down only while no thread runs */
 };
 

@@ -135,18 +135,24 @@ static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *
     swi_attribute_blocked(sampler, thread, UINT32_MAX, swi_wait_at_mark(SWI_MARK_BLOCKED));
 }
 
-/* The blocked periods that belong to the wait that a look has just found. They do not depend on
- * how many polls went without a look, or waits that are looked at for their age would gain. */
-static uint32_t periods_of_new_wait(const struct swi_followed *thread, const struct poll *poll)
+/* The blocked periods that came before the wait that a look has just found. The new wait's part
+ * does not depend on how many polls went without a look, or waits that are looked at for their age
+ * would gain. */
+static uint32_t periods_before_wait(const struct swi_followed *thread, const struct poll *poll)
 {
-    uint64_t now = thread->account.seen_ns;
-    uint64_t period = thread->account.period_ns;
+    const struct swi_time_account *account = &thread->account;
+    uint64_t now = account->seen_ns;
+    uint64_t period = account->period_ns;
     /* With no sample to tell when it moved from one wait to the next, each gets half. */
-    uint64_t ns = poll->moved ? poll->off_ns / 2 : poll->off_ns;
+    uint64_t age = poll->moved ? poll->off_ns / 2 : poll->off_ns;
     if (poll->how >= SWI_POLL_FOCUS && thread->work_began_ns > thread->looked_ns)
-        ns = poll->moved ? now - thread->work_began_ns : SWI_MAX(ns, now - thread->work_began_ns);
-    /* Rounded up or down by chance. */
-    return (uint32_t)SWI_MIN((ns + swi_hash_mix(now, 1) % period) / period, UINT32_MAX);
+        age = poll->moved ? now - thread->work_began_ns : SWI_MAX(age, now - thread->work_began_ns);
+    /* One stall needs the nearest period. Totals need no bias, so there chance rounds up or down.
+     */
+    if (poll->how == SWI_POLL_FOCUS)
+        return swi_time_account_gap(account, now - age + period / 2, 0);
+    return (uint32_t)swi_sub_saturating(swi_time_account_due(account, SWI_DUE_BLOCKED, 0),
+                                        (age + swi_hash_mix(now, 1) % period) / period);
 }
 
 static void credit_earlier(struct swi_sampler *sampler, struct swi_followed *thread,
@@ -158,9 +164,9 @@ static void credit_earlier(struct swi_sampler *sampler, struct swi_followed *thr
         swi_collector_exempt(sampler->collector, begun);
     if (thread->wait.stack && drained)
         return;
-    uint32_t due = swi_time_account_due(&thread->account, SWI_DUE_BLOCKED, 0);
-    uint32_t kept = thread->wait.stack ? periods_of_new_wait(thread, poll) : 0;
-    swi_attribute_blocked(sampler, thread, (uint32_t)swi_sub_saturating(due, kept), earlier);
+    swi_attribute_blocked(sampler, thread,
+                          thread->wait.stack ? periods_before_wait(thread, poll) : UINT32_MAX,
+                          earlier);
 }
 
 /* Gives out the rest of what is due, now that the thread's state is known. */
@@ -324,6 +330,9 @@ static void note_activity(struct swi_sampler *sampler, struct swi_followed *thre
     }
     if (poll->length_ns - poll->off_ns > SWI_MAX(poll->length_ns / 100, SWI_MS))
         sampler->changed_ns = now;
+    if (poll->moved && poll->off_ns > OFF_CPU_NOISE && !thread->idle)
+        swi_add_looks(&sampler->history.look_rate,
+                      (struct swi_look_rate){!thread->unknown, poll->length_ns / SWI_US});
     swi_thread_list_set_idle(sampler, thread, now - thread->moved_ns >= IDLE_AFTER);
 }
 

@@ -120,19 +120,24 @@ static bool poll_threads(struct swi_sampler *sampler, uint64_t now)
                           credit,  swi_looks_in_pass((uint64_t)credit / LOOK_COST_NS, moving),
                           moving,  false};
     uint64_t host_cpu = swi_idle_read_host_cpu(sampler);
-    swi_sources_check_signal(sampler);
+    if (!sampler->quiet)
+        swi_sources_check_signal(sampler);
     poll_active(&round);
     swi_idle_compare(sampler, host_cpu);
     round.credit_ns = SWI_MAX(round.credit_ns, credit / 3);
     poll_idle(&round);
-    if (round.any_ended)
+    if (round.any_ended) {
         swi_thread_list_drop_ended(sampler);
+        sampler->moved_ns = now;
+    }
     uint64_t kept = SWI_MAX(sampler->config.history_ns, sampler->config.streamed ? STREAM_LAG : 0);
     swi_history_expire(&sampler->history, swi_sub_saturating(now, kept));
     swi_budget_spend(&sampler->budget, SWI_FOR_ROUNDS, swi_collector_take_cpu(sampler->collector));
 
     size_t known = sampler->threads.count;
-    swi_thread_list_find_new(sampler, now);
+    /* Only a thread that runs can start another. */
+    if (sampler->moved_ns == now || !swi_host_is_quiet(sampler->collector))
+        swi_thread_list_find_new(sampler, now);
     if (sampler->threads.count > known) {
         sampler->alert_until_ns = now + SWI_ALERT_TIME;
         sampler->moved_ns = sampler->changed_ns = now;

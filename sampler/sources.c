@@ -360,6 +360,14 @@ static bool start_timer_for_scripts(struct swi_sampler *sampler, struct swi_foll
     return true;
 }
 
+/* It would take minutes to give many samples, while its short ring sets the pace of our wake-ups.
+ */
+static bool seldom_runs(const struct swi_followed *thread)
+{
+    uint64_t age = thread->account.seen_ns - thread->followed_ns;
+    return age > SWI_SECOND && thread->account.cpu_clock < age / 16 && !swi_was_running(thread);
+}
+
 static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread)
 {
     uint64_t period = sampler->config.period_ns;
@@ -376,7 +384,8 @@ static void review_ring(struct swi_sampler *sampler, struct swi_followed *thread
     uint32_t copy = thread->perf.shape.copy_bytes;
     bool in_need = sampler->collector->ring_bytes > sampler->ring_budget / 4 * 3;
     uint32_t enough = in_need ? SAMPLES_BEFORE_SHRINKING_IN_NEED : SAMPLES_BEFORE_SHRINKING;
-    if (wanted > copy || (wanted < copy && thread->ring_samples >= enough))
+    bool is_known = thread->ring_samples >= enough || (thread->deepest && seldom_runs(thread));
+    if (wanted > copy || (wanted < copy && is_known))
         start_ring(sampler, thread, thread->deepest);
 }
 

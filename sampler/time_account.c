@@ -39,6 +39,14 @@ void swi_time_account_not_blocked(struct swi_time_account *account, uint64_t ns)
     account->wait_ahead += SWI_MIN(ns, unexplained);
 }
 
+void swi_time_account_catch_up(struct swi_time_account *account)
+{
+    if (account->cpu_due <= 3 * (int64_t)account->period_ns)
+        account->cpu_due = 0;
+    if (account->wait_due < account->period_ns)
+        account->wait_due = 0;
+}
+
 uint32_t swi_time_account_due(const struct swi_time_account *account, enum swi_due kind,
                               uint64_t slack_ns)
 {

@@ -29,6 +29,10 @@ void swi_time_account_waited(struct swi_time_account *account, uint64_t wait_ns)
 /* Takes in that up to `ns` of the time off the CPU is known not to have been spent blocked. */
 void swi_time_account_not_blocked(struct swi_time_account *account, uint64_t ns);
 
+/* Time on a CPU and waiting for one is kept back until it makes a sample, and later samples are
+ * dated early by that much. This counts it as blocked instead, if it is a few periods at most. */
+void swi_time_account_catch_up(struct swi_time_account *account);
+
 /* Whole periods due, after keeping back `slack_ns`. */
 uint32_t swi_time_account_due(const struct swi_time_account *account, enum swi_due kind,
                               uint64_t slack_ns);

@@ -209,6 +209,7 @@ void swi_export_window(struct swi_profile *profile, const struct swi_history *hi
     swi_vec_deinit(&scratch);
     for (size_t loss = 0; loss < SWI_LOSS_COUNT; loss++)
         profile->lost[loss] += history->lost[loss];
+    swi_add_looks(&profile->look_rate, history->look_rate);
 }
 
 void swi_export_news(struct swi_profile *profile, struct swi_history *history,
@@ -232,6 +233,9 @@ void swi_export_news(struct swi_profile *profile, struct swi_history *history,
         profile->lost[loss] += lost[loss];
         position->lost[loss] = history->lost[loss];
     }
+    profile->look_rate.looks += history->look_rate.looks - position->look_rate.looks;
+    profile->look_rate.thread_us += history->look_rate.thread_us - position->look_rate.thread_us;
+    position->look_rate = history->look_rate;
     position->log = history->end;
     position->periods = history->periods;
 }

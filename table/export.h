@@ -23,6 +23,7 @@ struct swi_stream_position {
     uint64_t log;
     uint64_t periods;
     uint64_t lost[SWI_LOSS_COUNT];
+    struct swi_look_rate look_rate;
 };
 
 /* The samples and losses that the stream has not had yet. */

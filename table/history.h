@@ -50,6 +50,7 @@ struct swi_history {
     uint64_t period_ns;
     uint64_t periods; /* ever appended */
     uint64_t lost[SWI_LOSS_COUNT];
+    struct swi_look_rate look_rate;
     struct swi_bytes stream_scratch; /* kept, since each unmapping interrupts the host's CPUs */
 };
 

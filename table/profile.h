@@ -121,6 +121,18 @@ struct swi_note {
     uint32_t value;
 };
 
+/* How closely the waits of threads that keep waking were followed. */
+struct swi_look_rate {
+    uint64_t looks;
+    uint64_t thread_us; /* the time of those threads, added up */
+};
+
+static inline void swi_add_looks(struct swi_look_rate *sum, struct swi_look_rate more)
+{
+    sum->looks += more.looks;
+    sum->thread_us += more.thread_us;
+}
+
 struct swi_profile {
     struct swi_bytes text;
     SWI_VEC(size_t) strings; /* offsets into `text` */
@@ -133,6 +145,7 @@ struct swi_profile {
     SWI_VEC(struct swi_note) notes; /* these and the samples start at index 0 */
     struct swi_faults faults;
     uint64_t lost[SWI_LOSS_COUNT];
+    struct swi_look_rate look_rate;
     int64_t realtime_offset_ns; /* add to a sample's time for CLOCK_REALTIME; 0 if unknown */
     bool out_of_memory;
     struct swi_index string_index, module_index, frame_index, stack_index, thread_index,

@@ -164,6 +164,7 @@ static void copy_losses(const struct merge *merge)
         double periods = (double)merge->from->lost[cause] * scale;
         merge->to->lost[cause] += (uint64_t)SWI_MIN(periods, (double)INT64_MAX);
     }
+    swi_add_looks(&merge->to->look_rate, merge->from->look_rate);
 }
 
 static int copy_profile(struct swi_profile *to, const struct swi_profile *from,

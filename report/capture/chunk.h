@@ -42,6 +42,7 @@ enum swi_section {
     SWI_SECTION_CLOCK = 10,
     SWI_SECTION_FAULTS = 11,
     SWI_SECTION_STATUS = 12,
+    SWI_SECTION_LOOKS = 13,
     SWI_SECTION_LIMIT,
 };
 

@@ -152,6 +152,12 @@ static void take_loss(struct swi_decoder *decoder, struct swi_cursor *in)
     decoder->profile->lost[loss < SWI_LOSS_COUNT ? loss : SWI_LOSS_INVALID] += count;
 }
 
+static void take_looks(struct swi_decoder *decoder, struct swi_cursor *in)
+{
+    decoder->profile->look_rate.looks += swi_take_uleb(in);
+    decoder->profile->look_rate.thread_us += swi_take_uleb(in);
+}
+
 static void take_clock(struct swi_decoder *decoder, struct swi_cursor *in)
 {
     uint64_t offset = swi_unzigzag(swi_take_uleb(in));
@@ -214,7 +220,7 @@ static int decode_section(struct swi_decoder *decoder, uint64_t tag, struct swi_
         [SWI_SECTION_THREADS] = take_thread,   [SWI_SECTION_EVENTS] = take_event,
         [SWI_SECTION_NOTES] = take_note,       [SWI_SECTION_SAMPLES] = take_samples,
         [SWI_SECTION_LOSSES] = take_loss,      [SWI_SECTION_CLOCK] = take_clock,
-        [SWI_SECTION_FAULTS] = swi_take_fault,
+        [SWI_SECTION_FAULTS] = swi_take_fault, [SWI_SECTION_LOOKS] = take_looks,
     };
     while (tag < SWI_SECTION_LIMIT && take[tag] && swi_cursor_left(&in)) {
         take[tag](decoder, &in);

@@ -249,7 +249,11 @@ static int put_totals(struct encoder *encoder)
     for (unsigned loss = 0; loss < SWI_LOSS_COUNT; loss++)
         if (profile->lost[loss])
             PUT(encoder, loss, profile->lost[loss]);
-    return end_section(encoder, SWI_SECTION_LOSSES);
+    if (end_section(encoder, SWI_SECTION_LOSSES) < 0)
+        return -ENOMEM;
+    if (profile->look_rate.thread_us)
+        PUT(encoder, profile->look_rate.looks, profile->look_rate.thread_us);
+    return end_section(encoder, SWI_SECTION_LOOKS);
 }
 
 static int put_clock(struct encoder *encoder)
@@ -302,6 +306,7 @@ void swi_capture_drop_news(struct swi_profile *profile)
 {
     profile->samples.count = 0;
     memset(profile->lost, 0, sizeof profile->lost);
+    profile->look_rate = (struct swi_look_rate){0};
 }
 
 void swi_capture_restart(struct swi_capture_stream *stream)

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { THREADS_NAMED = 4 };
+enum { SPARSE_LOOKS_HZ = 50, THREADS_NAMED = 4 };
 
 static const struct {
     const char *what;
@@ -105,6 +105,18 @@ static int put_events(struct swi_writer *out, const struct swi_profile *profile)
     }
     swi_vec_deinit(&counts);
     return 0;
+}
+
+static void put_look_rate(struct swi_writer *out, struct swi_look_rate rate)
+{
+    if (rate.thread_us < SWI_SECOND / SWI_US / 2)
+        return;
+    double hz = 1e6 * (double)rate.looks / (double)rate.thread_us;
+    swi_print(out, "  Looks:    %.*f a second at each thread that kept waking (%lu in all)\n",
+              hz < 10 ? 1 : 0, hz, rate.looks);
+    if (hz < SPARSE_LOOKS_HZ)
+        swi_put_string(out, "            The shares of brief waits rest on these. A larger CPU "
+                            "budget gives more.\n");
 }
 
 static int compare_sources(const void *left, const void *right, void *context)
@@ -246,6 +258,7 @@ int swi_write_health(struct swi_writer *out, const struct swi_profile *profile)
         return -ENOMEM;
     put_reach(out, reach);
     put_unnamed_jit(out, profile);
+    put_look_rate(out, profile->look_rate);
     put_losses(out, profile);
     for (size_t i = 0; i < profile->notes.count; i++) {
         const struct swi_note *note = &profile->notes.at[i];

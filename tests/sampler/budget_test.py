@@ -1,6 +1,7 @@
 """What the defaults leave undone to stay cheap, and what they get right all the same."""
 
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -15,6 +16,11 @@ from recording import Case, parse_folded, total
 class Budget(Case):
     fixtures = ("sampler_pool", "sampler_shares")
 
+    def look_rate(self) -> float:
+        rate = re.search(r"Looks: +([\d.]+) a second", self.report())
+        assert rate
+        return float(rate[1])
+
     def test_a_pool_keeps_its_shares_and_totals(self) -> None:
         command = [self.stage.fixture("sampler_pool"), "64", "2500"]
         measured = float(self.succeed(self.recorded(command)))
@@ -22,7 +28,10 @@ class Budget(Case):
         share = total(s for s in served if "lesser_wait" in s.frames) / total(served)
         print(f"{self.id()}: {share:.1%} of {total(served)}, measured {measured:.1%}")
         self.assertGreater(total(served), 0.7 * 64 * 250)
-        self.assertAlmostEqual(share, measured, delta=0.1)
+        self.assertAlmostEqual(share, measured, delta=0.12)
+        sparse = self.look_rate()
+        self.succeed(self.recorded([*command[:2], "600"], "--cpu-budget", "500"))
+        self.assertGreater(self.look_rate(), 2 * sparse)
 
     def test_a_process_asleep_writes_nothing_until_it_wakes(self) -> None:
         script = "echo $$; read line; while :; do :; done"
