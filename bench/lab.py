@@ -20,8 +20,11 @@ T = TypeVar("T")
 
 
 class Lab:
-    def __init__(self, build: Path, folder: Path, repeats: int) -> None:
+    def __init__(
+        self, build: Path, folder: Path, repeats: int, install_baseline: Callable[[], Path]
+    ) -> None:
         """Copies the programs, since uid 65534 may have no way into the build folder."""
+        self.install_baseline = install_baseline
         self.repeats = repeats
         self.is_root = os.geteuid() == 0
         self.uid = NOBODY if self.is_root else os.geteuid()
@@ -37,6 +40,15 @@ class Lab:
         for path in [folder, *folder.rglob("*")]:
             path.chmod(0o755)
         self.clean()
+
+    def baseline(self) -> Path:
+        """The command of release 0.1.0."""
+        prefix = self.scratch.parent / "baseline"
+        if not prefix.exists():
+            shutil.copytree(self.install_baseline(), prefix, symlinks=True)
+            for path in [prefix, *prefix.rglob("*")]:
+                path.chmod(0o755)
+        return prefix / "bin/stackwatch"
 
     def clean(self) -> None:
         """Ends what a row has left running, and deletes its files."""

@@ -1,6 +1,7 @@
 /* Threads work, then lock each other out in a ring. Gives the time from the deadline until the log
  * has been written. The deadline is a watch's, or with none the time that a cycle must last.
- * Usage: deadlock THREADS WORK_MS watched|unwatched */
+ * Usage: deadlock THREADS WORK_MS watched|unwatched CROWD_KIND CROWD_THREADS */
+#include "bench/loads/crowd.h"
 #include "bench/loads/load.h"
 
 #include <pthread.h>
@@ -51,14 +52,15 @@ static void *run_thread(void *own)
 
 int main(int argc, char **argv)
 {
-    threads = argc == 4 ? number(argv[1]) : 0;
+    threads = argc == 6 ? number(argv[1]) : 0;
     require(threads > 1 && threads <= THREADS_MAX,
-            "usage: deadlock THREADS WORK_MS watched|unwatched");
+            "usage: deadlock THREADS WORK_MS watched|unwatched CROWD_KIND CROWD_THREADS");
     watched = strcmp(argv[3], "watched") == 0;
     struct sw_monitor_opts opts = {
         .size = sizeof opts, .callback = on_fault, .deadlock_after_ms = watched ? 0 : DEADLINE_MS};
     int failure = sw_monitor_start(&opts);
     require(!failure, sw_last_error());
+    start_crowd(argv[4], number(argv[5]));
     work_until_ns = now_ns() + number(argv[2]) * INT64_C(1000000);
     pthread_barrier_init(&barrier, NULL, (unsigned)threads);
     for (int i = 0; i < threads; i++)
