@@ -143,3 +143,20 @@ void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analys
     if (count > WAITERS_SHOWN)
         swi_print(out, "; other threads that wait for such locks: %zu", count - WAITERS_SHOWN);
 }
+
+void swi_put_gil_waiters(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    const struct swi_thread_state *subject = analysis->subject;
+    size_t count = 0;
+    if (!subject || analysis->cycle || analysis->record->kind != SWI_FAULT_DUMP)
+        return;
+    for (SWI_EACH_ROW(thread, &analysis->profile->faults.threads, analysis->record->threads))
+        count += thread->wait.kind == SWI_WAIT_GIL &&
+                 swi_wait_graph_next(&analysis->graph, thread) == subject;
+    if (!count)
+        return;
+    swi_put_string(out, "; ");
+    swi_put_thread(out, analysis, subject);
+    swi_print(out, " holds the GIL, for which %zu thread%s", count,
+              count > 1 ? "s wait" : " waits");
+}

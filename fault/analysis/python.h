@@ -42,4 +42,7 @@ static inline bool swi_is_python_lock(const struct swi_wait *wait)
  * threads that wait for such locks, which in a deadlock hold them too. */
 void swi_put_python_lock_waiters(struct swi_writer *out, const struct swi_analysis *analysis);
 
+/* Where the verdict of a dump is about the GIL's holder, this adds that others wait for it. */
+void swi_put_gil_waiters(struct swi_writer *out, const struct swi_analysis *analysis);
+
 #endif

@@ -84,7 +84,7 @@ static void put_inspection(struct swi_writer *out, const struct swi_analysis *an
     put_time_spent(out, analysis);
 }
 
-void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis)
+static void put_finding(struct swi_writer *out, const struct swi_analysis *analysis)
 {
     const struct swi_fault_record *record = analysis->record;
     const struct swi_thread_state *subject = analysis->subject;
@@ -112,4 +112,10 @@ void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis
         swi_put_string(out, subject ? " is " : " was not found");
         put_chain(out, analysis);
     }
+}
+
+void swi_put_verdict(struct swi_writer *out, const struct swi_analysis *analysis)
+{
+    put_finding(out, analysis);
+    swi_put_gil_waiters(out, analysis);
 }

@@ -120,6 +120,18 @@ def the_gil_has_a_holder(c):
     expect(r"GIL.* validate \(scenes.py\)", log.signature)
 
 
+@case()
+def inspect_names_a_running_holder(c):
+    child = c.start(scene(c, "gil"))
+    holder = json.loads(child.stdout.readline())["holder"]
+
+    def has_both_threads(log):
+        return wait_of(log, child.pid) == ("GIL", [holder]) and "validate" in log.functions(holder)
+
+    verdict = look_until(c, child, "inspect", has_both_threads).verdict
+    expect(rf"GIL.*{holder}|{holder}.*GIL", verdict)
+
+
 @case("dump", "inspect")
 def the_gil_can_be_part_of_a_deadlock(c, how):
     child, told = begin(c, "gil_and_mutex")
