@@ -1,6 +1,8 @@
 """What counts as a hang and what does not, and which thread a dump is about."""
 
+import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -154,14 +156,40 @@ def bad_signal_is_refused(c: Case, names: str) -> None:
     assert done.returncode == 2 and f"not '{names}'" in done.stderr, done
 
 
-@case()
-def stall_that_holds_up_the_monitor(c: Case) -> None:
-    if c.run(c.watched(c.fixture("workers"), "slow-fork", options="--hang-after 10")).returncode:
-        raise unittest.SkipTest("cannot make large page tables; that needs Linux 5.14")
+def stopped_time(log: Log) -> int:
+    return log.report["states"]["stopped"]
+
+
+@case(*with_engines(("slow-fork", 10), ("real-time", 100)))
+def stall_that_holds_up_the_monitor(c: Case, engine: str, scene: str, deadline: int) -> None:
+    command = c.watched(c.fixture("workers"), scene, options=f"--hang-after {deadline} --engine {engine}")
+    if scene == "real-time":
+        command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *command]
+    done = c.run(command, **({"user": 0} if scene == "real-time" and not os.geteuid() else {}))
+    if done.returncode == 77:
+        raise unittest.SkipTest(f"{scene} needs Linux 5.14, or the right to run in real time")
     logs = [Log(path) for path in c.paths()]
-    assert logs and not any("[process stopped]" in log.text for log in logs)
+    assert logs and not any(map(stopped_time, logs))
     for log in logs:
         assert ("logged_late_ns" in log.fault) == ("logged late" in log.verdict), log.verdict
+
+
+@case()
+def long_chain_of_locks_has_one_log_and_no_stop(c: Case) -> None:
+    workers(c, "long-chain", "--hang-after 300")
+    await_follow_ups(c, 1)
+    log = c.only_log()
+    assert last_holder(log) == "replica" and not stopped_time(log)
+
+
+@case("+1d", "+0 x10")
+def shifted_clock_is_no_stop(c: Case, shift: str) -> None:
+    if not shutil.which("faketime"):
+        raise unittest.SkipTest("faketime is not installed")
+    c.start(["faketime", "-f", shift, *c.watched(c.fixture("loops"), "modal", options="--hang-after 300")])
+    log = c.only_log()
+    assert "stuck" in log.functions() and not stopped_time(log)
+    assert 0.3e9 <= log.fault["duration_ns"] < 60e9
 
 
 main("loops", "workers", "workers_linked", at_once=10)

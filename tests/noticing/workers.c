@@ -3,6 +3,7 @@
 #include "tests/monitor/fixtures/scene.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -258,6 +259,36 @@ FRAME void slow_fork(void)
     exit(0);
 }
 
+/* The test has put the whole process on one CPU. */
+FRAME void hog_the_cpu(void)
+{
+    poll(NULL, 0, 100);
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) != 0)
+        _exit(77);
+    burn(300);
+    poll(NULL, 0, 1);
+    exit(0);
+}
+
+enum { CHAIN = 1000 };
+
+static void *join_chain(void *argument)
+{
+    pthread_mutex_t *own = argument;
+    pthread_mutex_lock(own);
+    require(write(held[1], "", 1) == 1);
+    return query(own - 1);
+}
+
+static void long_chain(void)
+{
+    static pthread_mutex_t locks[CHAIN];
+    start_holder("replica", sync_replica, locks);
+    for (size_t i = 1; i < CHAIN; i++)
+        start_holder("link", join_chain, &locks[i]);
+    listen_idly();
+}
+
 SCENE(one_cause, (pile_up(), listen_idly()))
 SCENE(busy_worker, (spawn("cruncher", crunch, NULL), healthy()))
 SCENE(full_pipe, (spawn("logger", write_log, NULL), healthy()))
@@ -272,6 +303,7 @@ int main(int argc, char **argv)
         {"in-poll", await_reply},     {"handles", handles},
         {"ignores", ignores},         {"sigwait", waits_for_it},
         {"signalfd", never_reads_it}, {"slow-fork", slow_fork},
+        {"real-time", hog_the_cpu},   {"long-chain", long_chain},
     };
     require(argc >= 2 && pipe(held) == 0);
 #ifdef LINKED
