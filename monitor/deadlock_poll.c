@@ -93,7 +93,8 @@ static void search(struct swi_deadlock_finder *finder, const struct waiters *wai
 {
     uint64_t found[SWI_COUNT_OF(finder->known)];
     size_t count = 0;
-    for (size_t i = 0; i < graph->count && count < SWI_COUNT_OF(found); i++) {
+    for (size_t i = 0; waiters->since_ns.at && i < graph->count && count < SWI_COUNT_OF(found);
+         i++) {
         const struct swi_thread_state *thread = &graph->threads[i];
         if (swi_wait_graph_cycle(graph, thread) != thread)
             continue;

@@ -21,6 +21,7 @@ enum { HAS_RESTORER = 0x04000000, STANDARD_SIGNALS = 32 };
 
 static struct {
     uint64_t installed; /* released after the rest is set */
+    uint64_t dumped;    /* the signals that have had a dump; it orders no other memory */
     int owner_pid; /* a child of vfork shares this table, but has its own actions in the kernel */
     struct kernel_action by_libc; /* our handler as libc has installed it, with its restorer */
     struct swi_shared_action programs[STANDARD_SIGNALS]; /* in force while ours is in front */
@@ -94,6 +95,15 @@ static void take_default_action(int number, const struct sigaction *program)
     set_program_action(number, *program);
 }
 
+/* A handler that has cleaned up often raises its signal again, to die by it. */
+static bool is_raised_again(int number, const siginfo_t *info)
+{
+    uint64_t bit = swi_signal_bit(number);
+    bool is_own = info && (info->si_code == SI_USER || info->si_code == SI_TKILL) &&
+                  info->si_pid == swi_getpid();
+    return __atomic_fetch_or(&dump.dumped, bit, __ATOMIC_RELAXED) & bit && is_own;
+}
+
 static void handle(int number, siginfo_t *info, void *ucontext)
 {
     int saved_errno = errno;
@@ -104,7 +114,7 @@ static void handle(int number, siginfo_t *info, void *ucontext)
     bool in_front = is_in_front(number);
     if (in_front && swi_is_handler(&program) && program.sa_flags & (int)SA_RESETHAND)
         set_program_action(number, (struct sigaction){.sa_handler = SIG_DFL});
-    if (is_owner() && installed())
+    if (is_owner() && installed() && !is_raised_again(number, info))
         swi_dump_now(swi_dump_signal_label(label, number), ucontext);
     if (in_front && program.sa_handler == SIG_DFL)
         take_default_action(number, &program);
@@ -174,4 +184,5 @@ int swi_find_pending_signal(struct swi_pending_check *pending, uint64_t now_ns)
 void swi_dump_signals_reset_after_fork(void)
 {
     dump.owner_pid = swi_getpid();
+    dump.dumped = 0;
 }

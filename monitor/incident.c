@@ -31,6 +31,7 @@ struct swi_open_incident {
     struct swi_log_name name;
     bool is_shared; /* that log is of another stall with the same cause */
     struct swi_holder cause;
+    bool logs_crashes; /* a copy for the courier, since a stop changes that setting */
     int error;
     struct swi_bytes text; /* kept only for stderr */
     char verdict[SWI_VERDICT_BYTES];
@@ -97,7 +98,7 @@ static void deliver(void *argument)
     if (is_current(item) && settings->tell && !is_of_signal) {
         char path[SWI_LOG_DIR_BYTES + SWI_LOG_NAME_BYTES];
         swi_log_path(path, sizeof path, &settings->dir, &item->name);
-        if (settings->crashes)
+        if (item->logs_crashes)
             swi_crash_catch_own_faults(NULL);
         settings->tell(&(struct swi_news){kind, &item->incident.fault, item->verdict, path,
                                           swi_dropped_news()});
@@ -326,6 +327,7 @@ static void handle(void *argument)
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     enum swi_news_kind kind = item->incident.kind;
     int tid = item->incident.fault.tid;
+    item->logs_crashes = settings->crashes;
     int reserve = swi_reserve_open();
     bool tell =
         is_current(item) && (item->incident.fault.kind == SWI_FAULT_HANG ? handle_stall(item)

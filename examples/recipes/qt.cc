@@ -42,12 +42,13 @@ class LoopWatch : public QObject
     QCoreApplication::exit(0);
 }
 
-static void ask_the_user()
+/* Its loop runs inside one of the main loop's callbacks. */
+static void ask_the_user(QTimer &answer)
 {
     QEventLoop dialog;
-    QTimer::singleShot(800, &dialog, &QEventLoop::quit);
+    QObject::connect(&answer, SIGNAL(timeout()), &dialog, SLOT(quit()));
+    answer.start(800);
     dialog.exec();
-    QTimer::singleShot(50, slow_callback);
 }
 
 int main(int argc, char **argv)
@@ -55,7 +56,15 @@ try {
     const QCoreApplication application(argc, argv);
     const stackwatch::Monitor monitor;
     LoopWatch watch(std::chrono::milliseconds(500));
-    QTimer::singleShot(0, ask_the_user);
+
+    QTimer click, answer, job;
+    QObject::connect(&click, &QTimer::timeout, [&] {
+        click.stop();
+        ask_the_user(answer);
+        job.start(50);
+    });
+    QObject::connect(&job, &QTimer::timeout, slow_callback);
+    click.start(0);
     return QCoreApplication::exec();
 } catch (const std::exception &error) {
     qCritical("stackwatch: %s", error.what());

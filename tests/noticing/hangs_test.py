@@ -104,7 +104,8 @@ def terminate(c: Case, scene: str, options: str = "--dump-on TERM,SIGQUIT") -> s
     return child
 
 
-@case(("main-is-stuck", -signal.SIGTERM), ("handles", 7), ("sigwait", 7))
+@case(("main-is-stuck", -signal.SIGTERM), ("raises-again", -signal.SIGTERM), ("handles", 7),
+      ("sigwait", 7))
 def signal_gets_a_dump_and_takes_its_course(c: Case, scene: str, status: int) -> None:
     child = terminate(c, scene)
     assert child.wait(60) == status

@@ -206,6 +206,17 @@ static void handles(void)
     main_is_stuck();
 }
 
+static void die_by_it(int number)
+{
+    require(signal(number, SIG_DFL) == die_by_it && raise(number) == 0);
+}
+
+static void raises_again(void)
+{
+    require(signal(SIGTERM, die_by_it) == SIG_DFL);
+    main_is_stuck();
+}
+
 static void ignores(void)
 {
     require(signal(SIGTERM, SIG_IGN) == SIG_DFL);
@@ -296,14 +307,15 @@ SCENE(full_pipe, (spawn("logger", write_log, NULL), healthy()))
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        {"one-cause", one_cause},     {"two-causes", two_causes},
-        {"main-too", main_too},       {"behind-readers", behind_readers},
-        {"healthy", healthy},         {"busy-worker", busy_worker},
-        {"full-pipe", full_pipe},     {"main-is-stuck", main_is_stuck},
-        {"in-poll", await_reply},     {"handles", handles},
-        {"ignores", ignores},         {"sigwait", waits_for_it},
-        {"signalfd", never_reads_it}, {"slow-fork", slow_fork},
-        {"real-time", hog_the_cpu},   {"long-chain", long_chain},
+        {"one-cause", one_cause},       {"two-causes", two_causes},
+        {"main-too", main_too},         {"behind-readers", behind_readers},
+        {"healthy", healthy},           {"busy-worker", busy_worker},
+        {"full-pipe", full_pipe},       {"main-is-stuck", main_is_stuck},
+        {"in-poll", await_reply},       {"handles", handles},
+        {"raises-again", raises_again}, {"ignores", ignores},
+        {"sigwait", waits_for_it},      {"signalfd", never_reads_it},
+        {"slow-fork", slow_fork},       {"real-time", hog_the_cpu},
+        {"long-chain", long_chain},
     };
     require(argc >= 2 && pipe(held) == 0);
 #ifdef LINKED
