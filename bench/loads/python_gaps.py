@@ -37,7 +37,10 @@ def walk(tree: ast.AST, seconds: float) -> dict[str, float]:
     while walker.last_ns < start + seconds * 1e9:
         walker.visit(tree)
     percent = 100 / (walker.last_ns - start)
-    return {"gaps": walker.gaps_ns * percent, "elsewhere": (cpu_elsewhere_ns() - elsewhere) * percent}
+    return {
+        "gaps": walker.gaps_ns * percent,
+        "elsewhere": (cpu_elsewhere_ns() - elsewhere) * percent,
+    }
 
 
 if __name__ == "__main__":

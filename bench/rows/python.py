@@ -31,7 +31,11 @@ def whole_cost(lab: Lab, results: Results) -> None:
     measure = "a busy Python program, whole cost at the defaults, of a core"
     results.at_most(measure, ours, "%", 1, beside or "py-spy is not installed")
     rows = [
-        [name, spread([r["gaps"] - floor for r in own], "%"), spread([r["elsewhere"] for r in own], "%")]
+        [
+            name,
+            spread([r["gaps"] - floor for r in own], "%"),
+            spread([r["elsewhere"] for r in own], "%"),
+        ]
         for name, own in runs.items()
     ]
     results.detail("Python at 100 Hz", ["profiler", "in the thread", "elsewhere"], rows)

@@ -4,7 +4,7 @@ import struct
 
 BASE = 0x10000
 TID = 7
-# The words of _Py_DebugOffsets that are read, in 3.13, 3.14 and 3.15. Here they give 3.12's offsets.
+# The words of _Py_DebugOffsets that are read, in 3.13, 3.14 and 3.15, and 3.12's offset for each.
 TABLE = [
     (5, 5, 5, 800), (8, 8, 8, 0), (9, 9, 9, 72), (14, 15, 15, 384), (21, 24, 24, 8),
     (22, 25, 25, 16), (23, 26, 26, 56), (24, 27, 30, 136), (25, 28, 31, 144), (29, 32, 40, 8),

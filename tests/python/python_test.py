@@ -24,7 +24,9 @@ import json, sys, sysconfig
 names = "Py_GIL_DISABLED", "LIBDIR", "LDVERSION", "base"
 print(json.dumps([sys.version_info[1], *map(sysconfig.get_config_var, names)]))
 """
-MINOR, FREE_THREADED, LIBDIR, LDVERSION, HOME = json.loads(subprocess.check_output([PYTHON, "-c", QUESTION]))
+MINOR, FREE_THREADED, LIBDIR, LDVERSION, HOME = json.loads(
+    subprocess.check_output([PYTHON, "-c", QUESTION])
+)
 READABLE = 11 <= MINOR <= 15 and not FREE_THREADED
 
 
@@ -109,7 +111,8 @@ def a_stall_names_the_programs_function(c):
 
 @case()
 def the_gil_has_a_holder(c):
-    for _attempt in range(5):  # on a loaded machine the waiter may be awake whenever it is looked at
+    # On a loaded machine the waiter may be awake whenever it is looked at.
+    for _attempt in range(5):
         child, told = begin(c, "gil", "--hang-after 500")
         log = Log(until("a log", lambda: list(c.dir.glob(f"hang-*-{child.pid}.log")))[0])
         if log.thread()["state"] == "blocked" and "validate" in log.functions(told["holder"]):
@@ -265,7 +268,9 @@ def an_unknown_build_has_native_frames_and_says_why(c):
     child, _ = begin(c, "frames")
     log = look(c, child)
     assert not python_frames(log, child.pid) and "PyEval_EvalCode" in log.functions(child.pid)
-    expect("no Python frames: .*" + ("free-threaded" if FREE_THREADED else "3.11 to 3.15"), log.text)
+    expect(
+        "no Python frames: .*" + ("free-threaded" if FREE_THREADED else "3.11 to 3.15"), log.text
+    )
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ static void take_vm(struct swi_vm_tracker *tracker, const struct swi_vm *vm, uin
     if (!tracker->buffers)
         tracker->buffers = swi_map(sizeof *tracker->buffers, "stackwatch script frames");
     tracker->vm = *vm;
-    tracker->module = tracker->buffers ? module : 0;
+    tracker->module = module;
 }
 
 static void look_for(struct swi_vm_tracker *tracker, const struct swi_language *language,
@@ -163,7 +163,7 @@ struct swi_mixed_result swi_unwind_mixed(struct swi_vm_tracker *tracker,
     bool enabled = swi_script_frames_enabled() && buffer.depth <= SWI_DEPTH_MAX;
     if (tracker->module)
         forget_if_unloaded(tracker, request->modules);
-    if (enabled && tracker->module)
+    if (enabled && swi_vm_of(tracker))
         return unwind_with_vm(tracker, request, buffer);
     struct swi_mixed_result result = {.native = swi_unwind(request->unwinder,
                                                            swi_modules_view(request->modules),
@@ -174,5 +174,5 @@ struct swi_mixed_result swi_unwind_mixed(struct swi_vm_tracker *tracker,
     if (!tracker->has_seen_all && !is_whole(buffer.frames, result.native.count))
         look_into_all_modules(tracker, request->modules);
     result.in_refused_vm = has_module(buffer.frames, result.native.count, tracker->refused_module);
-    return tracker->module ? unwind_with_vm(tracker, request, buffer) : result;
+    return swi_vm_of(tracker) ? unwind_with_vm(tracker, request, buffer) : result;
 }

@@ -1,6 +1,6 @@
 /* Finds the interpreter of a process, and unwinds stacks with its frames spliced in. A module is
- * looked into when it first shows in a stack, so a process without an interpreter pays for one
- * comparison a frame. Signal-safe; one thread uses a tracker at a time. */
+ * looked into when it first shows in a stack, so a process without an interpreter pays for two
+ * comparisons a frame. Signal-safe; one thread uses a tracker at a time. */
 #ifndef SWI_UNWIND_VM_TRACKER_H
 #define SWI_UNWIND_VM_TRACKER_H
 
@@ -23,7 +23,7 @@ void swi_vm_tracker_deinit(struct swi_vm_tracker *tracker);
 /* NULL until a stack has gone through an interpreter that can be read. */
 static inline const struct swi_vm *swi_vm_of(const struct swi_vm_tracker *tracker)
 {
-    return tracker->module ? &tracker->vm : NULL;
+    return tracker->module && tracker->buffers ? &tracker->vm : NULL;
 }
 
 /* For all trackers, from any thread. On at first. */
