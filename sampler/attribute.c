@@ -43,12 +43,10 @@ uint32_t swi_keep_snapshot(struct swi_sampler *sampler, struct swi_followed *thr
 {
     struct swi_collector *collector = sampler->collector;
     struct swi_unwind_result result = swi_unwind_followed(sampler, thread, snapshot);
-    if (collector->memory_hidden)
-        swi_record_of(sampler, thread)->notes[SWI_NOTE_BLOCKED] =
-            "its stack cannot be read: a seccomp filter forbids process_vm_readv and pipe2, and "
-            "/proc/self/mem is closed; allow one of the two calls";
     if (!result.count)
         return SWI_MARK_LOST;
+    if (collector->memory_hidden && collector->frames[result.count - 1].pc == SWI_MARK_TRUNCATED)
+        collector->frames[result.count - 1] = swi_cut_frame(SWI_CUT_NO_MEMORY);
     mend_short_copy(collector, thread, snapshot, &result);
     learn_extent(thread, snapshot->regs.value[SWI_REG_SP], result);
     /* Only a look gives the thread a larger copy. */

@@ -14,6 +14,7 @@ enum swi_cut {
     SWI_CUT_NO_REGISTER, /* the table's rule needs a value that the snapshot lacks */
     SWI_CUT_OTHER_STACK, /* a signal frame leads to a stack that was not copied */
     SWI_CUT_BAD_FRAME,   /* the next frame failed a check */
+    SWI_CUT_NO_MEMORY,   /* the process's memory is closed to us, its unwind tables included */
     SWI_CUT_COUNT,
 };
 

@@ -54,6 +54,8 @@ static const char *const cut_words[SWI_CUT_COUNT] = {
     [SWI_CUT_OTHER_STACK] = "in a signal handler on an alternate stack, and only that was copied",
     [SWI_CUT_BAD_FRAME] = "the next return address failed its checks, as on a stack that is "
                           "overwritten or being switched",
+    [SWI_CUT_NO_MEMORY] = "memory cannot be read: a seccomp filter forbids process_vm_readv and "
+                          "pipe2, and /proc/self/mem is closed; allow one of the two calls",
 };
 
 static void put_module(struct swi_writer *out, const struct swi_profile *profile,

@@ -152,7 +152,7 @@ class Systemd(Case):
         with Host() as host:
             steps = ["undumpable", "start=auto", "burn=100"]
             self.succeed(host, [*host.under(syscall_filters.allowing(STRICT)), host.linked, *steps])
-            self.assertIn("its stack cannot be read: a seccomp filter", host.report())
+            self.assertIn("memory cannot be read: a seccomp filter", host.report())
 
     def test_doctor(self) -> None:
         with Host() as host:

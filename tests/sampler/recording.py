@@ -56,7 +56,7 @@ class Case(unittest.TestCase):
         return str(self.succeed([self.stage.command, "report", "out", *options]))
 
     def stacks(self, state: str = "all") -> list[Stack]:
-        return parse_folded(self.report("--format", "folded", "--state", state))
+        return parse_folded(self.report("--format", "folded", "--native", "--state", state))
 
     def need_perf(self) -> None:
         done = self.stage.run(self.recorded(["true"], "--engine", "perf"))
