@@ -237,7 +237,10 @@ static void give_out(struct swi_sampler *sampler, struct swi_followed *thread,
     blocked = sampler->counts.periods[SWI_STATE_BLOCKED] - blocked;
     if (thread->unknown)
         return;
-    bool changed = thread->wait.stack != earlier.stack;
+    /* A look may catch a thread that hardly runs just as it does. That is no change. */
+    bool worked = poll->length_ns - poll->off_ns > poll->length_ns / 20;
+    bool changed =
+        thread->wait.stack != earlier.stack && (worked || (thread->wait.stack && earlier.stack));
     if (changed)
         sampler->changed_ns = thread->account.seen_ns;
     set_pace(sampler, thread, blocked * sampler->config.period_ns,
@@ -328,7 +331,9 @@ static void note_activity(struct swi_sampler *sampler, struct swi_followed *thre
         thread->wait_began_ns = swi_wait_start(
             now, thread->idle ? SWI_MIN(poll->off_ns, SWI_ASLEEP_INTERVAL) : poll->off_ns);
     }
-    if (poll->length_ns - poll->off_ns > SWI_MAX(poll->length_ns / 100, SWI_MS))
+    /* A thread that stays on its CPU gives a look nothing to find. */
+    if (poll->off_ns > OFF_CPU_NOISE &&
+        poll->length_ns - poll->off_ns > SWI_MAX(poll->length_ns / 100, SWI_MS))
         sampler->changed_ns = now;
     if (poll->moved && poll->off_ns > OFF_CPU_NOISE && !thread->idle)
         swi_add_looks(&sampler->history.look_rate,

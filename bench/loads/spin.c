@@ -23,6 +23,25 @@ static int64_t duration_ns;
 static pthread_barrier_t barrier;
 static _Atomic int64_t spinners_cpu_ns, spinners_useful_ns, spinners_awake_ns;
 
+/* The gaps that the scheduler's ticks made. The kernel puts those at multiples of their period. */
+enum { TICKS_MAX = 4096, TICK_DELAY_NS = 100000, PREEMPTION_NS = 400000 };
+static int64_t tick_ns;
+static _Thread_local double tick_gaps[TICKS_MAX];
+static _Thread_local size_t tick_count;
+
+static void note_gap(int64_t from_ns, int64_t to_ns)
+{
+    static _Thread_local int64_t last_tick;
+    if (from_ns % tick_ns > TICK_DELAY_NS && from_ns / tick_ns == to_ns / tick_ns)
+        return;
+    double length = (double)(to_ns - from_ns);
+    if (tick_count && last_tick == to_ns / tick_ns)
+        tick_gaps[tick_count - 1] += length;
+    else if (tick_count < TICKS_MAX && length < PREEMPTION_NS)
+        tick_gaps[tick_count++] = length;
+    last_tick = to_ns / tick_ns;
+}
+
 static void start_nothing(void)
 {
 }
@@ -142,7 +161,10 @@ static void spin(void)
     int64_t last = start;
     while (last < start + duration_ns) {
         int64_t now = now_ns();
-        useful += now - last < GAP_NS ? now - last : 0;
+        if (now - last < GAP_NS)
+            useful += now - last;
+        else
+            note_gap(last, now);
         last = now;
     }
     spinners_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu;
@@ -163,6 +185,7 @@ static void *run_spinner(void *unused)
 static void spin_all(int64_t ns)
 {
     duration_ns = ns;
+    tick_count = 0;
     spinners_cpu_ns = spinners_useful_ns = spinners_awake_ns = 0;
     pthread_barrier_wait(&barrier);
     call_at_depth(frames, spin);
@@ -191,6 +214,8 @@ static void measure(const struct profiler *profiler, int64_t ns)
     result("useful_ns", (double)spinners_useful_ns);
     int64_t running_ns = cpu_clock_counts_interrupts() ? spinners_cpu_ns : spinners_awake_ns;
     result("gaps_ns", (double)(running_ns - spinners_useful_ns));
+    result("tick_gap_ns", median(tick_gaps, tick_count));
+    result("ticks", (double)tick_count);
     result("lost", lost(&stats) - lost(&before));
     result("truncated", (double)(stats.truncated_samples - before.truncated_samples));
     result("process_ns", (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID));
@@ -199,6 +224,9 @@ static void measure(const struct profiler *profiler, int64_t ns)
 int main(int argc, char **argv)
 {
     require(argc >= 6, "usage: spin PROFILER HZ MS FRAMES THREADS [LIBRARY...]");
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    tick_ns = tick.tv_nsec;
     hz = number(argv[2]);
     frames = number(argv[4]);
     int threads = number(argv[5]);

@@ -29,14 +29,28 @@ class Cost:
     total: list[float]
 
 
-def cost_of(runs: Sequence[Values], bare: Sequence[Values]) -> Cost:
+def by_all_gaps(run: Values, alone: Values) -> float:
     """Takes off the gaps, such as the scheduler's tick, of that round's run with no profiler."""
-    thread = [
-        (run["gaps_ns"] - alone["gaps_ns"] / alone["useful_ns"] * run["useful_ns"])
-        / (run["samples"] * 1e3)
-        for run, alone in zip(runs, bare)
-    ]
-    others = [run["others_ns"] / run["samples"] / 1e3 for run in runs]
+    usual = alone["gaps_ns"] / alone["useful_ns"] * run["useful_ns"]
+    return (run["gaps_ns"] - usual) / run["samples"]
+
+
+def by_tick_gaps(run: Values, alone: Values) -> float:
+    """For a sample at each tick. So few add less to the sum of the gaps than it drifts by."""
+    if min(run["ticks"], alone["ticks"]) < run["samples"] / 2:
+        raise RuntimeError("the scheduler's ticks were not found among the gaps")
+    return run["tick_gap_ns"] - alone["tick_gap_ns"]
+
+
+def cost_elsewhere(runs: Sequence[Values]) -> list[float]:
+    return [run["others_ns"] / run["samples"] / 1e3 for run in runs]
+
+
+def cost_of(
+    runs: Sequence[Values], bare: Sequence[Values], thread_ns: Callable[[Values, Values], float]
+) -> Cost:
+    thread = [thread_ns(run, alone) / 1e3 for run, alone in zip(runs, bare)]
+    others = cost_elsewhere(runs)
     hz = [run["samples"] / run["cpu_ns"] * 1e9 for run in runs]
     return Cost(hz, thread, others, [a + b for a, b in zip(thread, others)])
 
@@ -83,7 +97,6 @@ def sample_cost(lab: Lab, results: Results) -> None:
         GPERFTOOLS: partial(lab.run, spin(lab, "gperftools"), rate | {"CPUPROFILE_REALTIME": "1"}),
         PERF: partial(perf_without_start_up, lab),
     }
-    # So few samples add less than the usual gaps drift by, so these take many short turns.
     at_ticks: dict[str, Callable[[], Values]] = {
         "bare": partial(lab.run, spin(lab, "none", ms=TICK_SPIN_MS)),
         OURS_TIMER: partial(lab.run, spin(lab, "timer", ms=TICK_SPIN_MS)),
@@ -91,8 +104,8 @@ def sample_cost(lab: Lab, results: Results) -> None:
     }
     runs = interleave(contenders, lab.repeats)
     costs = {
-        name: cost_of(group[name], group["bare"])
-        for group in (runs, interleave(at_ticks, 3 * lab.repeats))
+        name: cost_of(group[name], group["bare"], method)
+        for group, method in [(runs, by_all_gaps), (interleave(at_ticks, lab.repeats), by_tick_gaps)]
         for name in group
         if name != "bare"
     }
@@ -120,6 +133,7 @@ def sample_cost(lab: Lab, results: Results) -> None:
         [
             [name, digits(median(cost.hz)), *map(spread, (cost.thread, cost.others, cost.total))]
             for name, cost in costs.items()
+            if name != OURS_SLOW  # its cost to the thread is less than the noise
         ],
     )
 
@@ -143,7 +157,6 @@ def growth(lab: Lab, results: Results) -> None:
         shutil.copy(lab.loads / "filler.so", library)
     usual = partial(spin, lab, "perf", hz=1000, libraries=libraries[:20])
     commands = {
-        "bare": spin(lab, "none"),
         "1 busy thread, 32 frames, 20 libraries, 1 kHz, 1.2 s": usual(),
         "10 busy threads": usual(threads=10),
         "320 frames": usual(frames=320),
@@ -153,18 +166,16 @@ def growth(lab: Lab, results: Results) -> None:
     contenders = {name: partial(lab.run, command) for name, command in commands.items()}
     runs = interleave(contenders, max(lab.repeats // 2, 1))
     runs["12 s"] = [lab.run(usual(ms=10 * SPIN_MS))]
-    bare = runs.pop("bare")
-    costs = {name: cost_of(runs[name], bare) for name in runs}
-    base = median(next(iter(costs.values())).total)
+    costs = {name: cost_elsewhere(runs[name]) for name in runs}
+    base = median(next(iter(costs.values())))
     results.detail(
         "Growth: one thing at a time made ten times as large",
-        ["case", "µs a sample, to the thread", "µs a sample, our threads", "in all", "lost or cut"],
+        ["case", "µs a sample, our threads", "beside the first", "lost or cut"],
         [
             [
                 name,
-                spread(cost.thread),
-                spread(cost.others),
-                f"{median(cost.total) / base:.2f} ×",
+                spread(cost),
+                f"{median(cost) / base:.2f} ×",
                 f"{sum(run['lost'] + run['truncated'] for run in runs[name]):.0f} of "
                 f"{sum(run['samples'] for run in runs[name]):,.0f}",
             ]
