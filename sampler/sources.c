@@ -256,6 +256,9 @@ static const char *objection_to_timer(struct swi_sampler *sampler, struct swi_fo
             return "its signal mask cannot be read, so no CPU timer";
         if (blocks_signal(thread, &status))
             return signal_blocked;
+        /* A filter that has come since the last chores may be every thread's, ours too. */
+        if (!swi_probe_covers(&status))
+            swi_probe_calls();
         if (!swi_probe_covers(&status))
             return "it has a seccomp filter of its own, so no CPU timer";
     }
