@@ -2,6 +2,7 @@
 #include "tools/writers/page_data.h"
 
 #include "fault/analysis/program_frames.h"
+#include "fault/analysis/python.h"
 #include "report/text/short_name.h"
 #include "report/text/text.h"
 #include "table/script_frames.h"
@@ -107,7 +108,7 @@ static void put_function(struct swi_page *page, uint32_t frame, uint32_t name)
     swi_json_uint(&page->json, "module",
                   swi_word_of(selection, page->profile->modules.at[details->module].path));
     swi_json_uint(&page->json, "file", swi_word_of(selection, details->file));
-    swi_json_bool(&page->json, "script", swi_frame_is_script(details));
+    swi_json_uint(&page->json, "script", swi_script_origin_of(page->profile, frame));
     swi_json_bool(&page->json, "own", frame && swi_is_programs_frame(page->profile, frame));
     swi_json_end(&page->json);
 }

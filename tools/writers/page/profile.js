@@ -19,7 +19,7 @@ import { baseName } from "./format.js";
  * @property {Fault[]} faults
  * @property {Course[]} courses one for each fault
  *
- * @typedef {{name: number, short: number, module: number, file: number, script: boolean, own: boolean}} Func
+ * @typedef {{name: number, short: number, module: number, file: number, script: number, own: boolean}} Func
  * @typedef {{func: number, file: number, line: number, address: string, inlined: boolean}} Frame
  *
  * @typedef {object} Fault as in the JSON report

@@ -8,7 +8,12 @@ const FOLDED_FRAMES_MIN = 8;
 const FIRST_FRAMES = 24;
 
 /** @type {(frames: number[]) => number} the place of the innermost frame of the program's own, or -1 */
-const ownPlace = (frames) => frames.findIndex((frame) => profile.functions[profile.frames[frame].func].own);
+const ownPlace = (frames) => {
+  const functions = frames.map((frame) => profile.functions[profile.frames[frame].func]);
+  // As in a verdict, script code goes before native code, and the program's before a library's.
+  const most = functions.reduce((rank, { script }) => Math.max(rank, script), 0);
+  return functions.findIndex(({ own, script }) => (most ? script === most : own));
+};
 
 /** @type {(frame: number) => string} "file.c:12", or "" */
 const sourceOf = (frame) => {
