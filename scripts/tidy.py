@@ -23,6 +23,8 @@ def merge_databases(builds: list[str], folder: Path) -> None:
 
 def is_clean(database: str, file: str) -> bool:
     command = ["clang-tidy", "--quiet", "-p", database, "--extra-arg=-Wno-error", file]
+    if file.endswith("_aarch64.c"):  # the cross build has neither the command nor the tests
+        command += ["--extra-arg=--target=aarch64-linux-gnu", "--extra-arg=-march=armv8.2-a+sve"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         print(result.stdout or result.stderr, flush=True)

@@ -8,7 +8,7 @@
 struct swi_activity swi_find_main_work(const struct swi_profile *profile, struct swi_rows shares,
                                        uint64_t total);
 
-/* Equal for two frames of one function. */
-uint64_t swi_function_key(const struct swi_profile *profile, uint32_t frame);
+/* Equal for the ids of two frames of one function. */
+uint64_t swi_function_key(const struct swi_profile *profile, uint32_t id);
 
 #endif

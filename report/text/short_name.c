@@ -153,7 +153,9 @@ static void read_space(struct shortening *name)
     name->at++;
     if (skip(name, "(*") || skip(name, "(&")) { /* it returns a pointer to a function or array */
         name->used = 0;
-    } else if (name->has_parameters) {
+        return;
+    }
+    if (name->has_parameters) {
         while (name->at < name->end && (is_word_byte(*name->at) || *name->at == '&'))
             name->at++;
     } else if (comes_next(name, "(") && !comes_next(name, "(anonymous")) { /* decltype's operand */

@@ -42,7 +42,9 @@ class Library(unittest.TestCase):
 
     def test_the_static_library_defines_only_our_own_names(self) -> None:
         command = ["nm", "--extern-only", "--defined-only", LIBRARY.with_name("libstackwatch.a")]
-        names = re.findall(r"^\w+ \w (\w+)$", subprocess.check_output(command, text=True), re.M)
+        # symbolize/demangle.c says why it stands in for this table of libiberty's, as a weak name.
+        listing = subprocess.check_output(command, text=True).replace(" V _sch_istable\n", "\n")
+        names = re.findall(r"^\w+ \w (\w+)$", listing, re.M)
         others = {name for name in names if not name.startswith("swi_")}
         self.assertEqual(others, set(PUBLIC_NAMES))
 
