@@ -46,7 +46,8 @@ bool swi_is_library_thread(const struct swi_process_reader *reader, const struct
         return swi_thread_is_ours(task->tid);
     return strncmp(name, "sw-", 3) == 0 &&
            swi_task_status(&reader->tasks, task->proc_tid, &status) == 0 &&
-           swi_thread_is_marked(name, status.blocked_signals);
+           (swi_thread_is_marked(name, status.blocked_signals) ||
+            swi_worker_it_resembles(name, status.blocked_signals) >= 0);
 }
 
 int swi_own_tid_of(struct swi_process_reader *reader, const struct swi_task *task)

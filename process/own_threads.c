@@ -119,6 +119,16 @@ bool swi_thread_is_marked(const char *name, uint64_t blocked_signals)
            (blocked_signals & (closed | swi_signal_bit(OPEN_SIGNAL))) == closed;
 }
 
+int swi_worker_it_resembles(const char *name, uint64_t blocked_signals)
+{
+    static const char *const names[SWI_WORKER_NAMES] = {"sw-collector", "sw-reporter",
+                                                        SWI_COURIER_NAME};
+    for (int i = 0; blocked_signals & swi_signal_bit(SIGTERM) && i < SWI_WORKER_NAMES; i++)
+        if (strcmp(name, names[i]) == 0)
+            return i;
+    return -1;
+}
+
 uint64_t swi_own_cpu(void)
 {
     uint64_t total = 0;

@@ -37,6 +37,11 @@ bool swi_thread_was_ours(int tid);
 /* Whether a thread with this name and signal mask belongs to any copy of the library. */
 bool swi_thread_is_marked(const char *name, uint64_t blocked_signals);
 
+/* Which of our long-lived threads it looks like, or -1. Those of version 0.1.0 bear no mark, nor do
+ * ours for the instant in which they block every signal. */
+enum { SWI_WORKER_NAMES = 3 };
+int swi_worker_it_resembles(const char *name, uint64_t blocked_signals);
+
 /* The CPU time that our threads have used. */
 uint64_t swi_own_cpu(void);
 

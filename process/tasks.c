@@ -229,13 +229,10 @@ bool swi_task_progress(const struct swi_tasks *tasks, const struct swi_task *tas
     return true;
 }
 
-/* The threads of a copy of version 0.1.0 bear no mark. They are known by coming as a set. */
-static const char *const unmarked_names[] = {"sw-collector", "sw-reporter", SWI_COURIER_NAME};
-
 struct census {
     const struct swi_tasks *tasks;
     size_t seen;
-    size_t unmarked[SWI_COUNT_OF(unmarked_names)];
+    size_t unmarked[SWI_WORKER_NAMES]; /* a copy of 0.1.0 is known by its whole set of threads */
     bool host_lives;
     bool courier_seen;
 };
@@ -262,14 +259,10 @@ static bool may_be_of_another_copy(struct census *census, int proc_tid, const ch
         return false;
     if (swi_thread_is_marked(name, status.blocked_signals))
         return true;
-    for (size_t i = 0; i < SWI_COUNT_OF(unmarked_names); i++) {
-        if (strcmp(name, unmarked_names[i]) == 0 &&
-            status.blocked_signals & swi_signal_bit(SIGTERM)) {
-            census->unmarked[i]++;
-            return true;
-        }
-    }
-    return false;
+    int worker = swi_worker_it_resembles(name, status.blocked_signals);
+    if (worker >= 0)
+        census->unmarked[worker]++;
+    return worker >= 0;
 }
 
 static void count_thread(void *context, int proc_tid)

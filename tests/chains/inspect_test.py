@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 from pathlib import Path
 
 import harness
@@ -18,6 +19,14 @@ from support import (
 )
 
 MAKEFILE = "all:\n\t@echo a > a; mkfifo in.fifo; sh -c 'cat a in.fifo | sort > out'\n"
+NAMED_THREAD = """
+import pathlib, signal, sys, threading, time
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+thread = threading.Thread(target=time.sleep, args=[600])
+thread.start()
+pathlib.Path(f"/proc/self/task/{thread.native_id}/comm").write_text(sys.argv[1])
+print("ready", flush=True)
+"""
 
 
 def start(c: Case, scene: str) -> int:
@@ -68,6 +77,13 @@ def the_log_goes_to_stdout_and_opens_in_report(c: Case) -> None:
     log = c.whole(c.dir / "out")
     assert log.fault["kind"] == "dump" and "await_events" in log.functions()
     assert log.report["samples"] > 0
+
+
+@case(("sw-collector", False), ("sw-billing", True))
+def our_threads_are_left_out_even_without_their_mark(c: Case, name: str, is_shown: bool) -> None:
+    child = start_ready(c, [sys.executable, "-c", NAMED_THREAD, name])
+    threads = inspect(c, child.pid, "--for", "50").fault["threads"]
+    assert (name in [thread["name"] for thread in threads]) == is_shown, threads
 
 
 @case(("idle", "never woke"), ("serving", r"woke \d+ time"), ("busy", "never slept"))
