@@ -1,0 +1,1 @@
+stackwatch_script_test(formats_stored stored_test.py)
