@@ -83,6 +83,14 @@ int swi_mailbox_call(struct swi_mailbox *box, swi_job *job, void *argument, uint
     return -ESRCH;
 }
 
+void swi_mailbox_let_asker_sleep(struct swi_mailbox *box, uint64_t deadline_ns)
+{
+    for (struct swi_letter *letter = box->slots; letter < box->slots + SWI_MAILBOX_SLOTS; letter++)
+        while (__atomic_load_n(&letter->state, __ATOMIC_SEQ_CST) == RUNNING && letter->awaited &&
+               !swi_futex_sleepers(&letter->state) && swi_now() < deadline_ns)
+            swi_sleep_until(swi_now() + 200 * SWI_US);
+}
+
 static void run_jobs(struct swi_mailbox *box)
 {
     for (struct swi_letter *letter = box->slots; letter < box->slots + SWI_MAILBOX_SLOTS;

@@ -25,6 +25,10 @@ struct swi_mailbox {
  * -EINPROGRESS if it is still running, so that `argument` must stay valid. */
 int swi_mailbox_call(struct swi_mailbox *box, swi_job *job, void *argument, uint64_t deadline_ns);
 
+/* For a job that looks at the thread which called it. Waking the owner can cost that thread its CPU
+ * before it has gone to sleep. */
+void swi_mailbox_let_asker_sleep(struct swi_mailbox *box, uint64_t deadline_ns);
+
 /* Does not wait. False if there is no owner or no room. */
 bool swi_mailbox_post(struct swi_mailbox *box, swi_job *job, void *argument);
 

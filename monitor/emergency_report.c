@@ -102,10 +102,15 @@ static void make(struct swi_emergency_report *log, struct swi_symbolizer *symbol
             swi_log_save(&settings->dir, &log->fault, log->text.at, log->text.count, &log->name);
 }
 
-static void make_on_reporter(void *log)
+static void make_on_reporter(void *argument)
 {
+    struct swi_emergency_report *log = argument;
+    struct swi_runtime_threads *threads = swi_monitor_settings.threads;
+    /* Without a context, the asker's stack can be read only once it is blocked. */
+    if (!log->fault.regs.known)
+        swi_mailbox_let_asker_sleep(&threads->reporter_box, swi_now() + 200 * SWI_MS);
     int ticket = swi_reserve_open();
-    make(log, swi_monitor_settings.threads->symbolizer);
+    make(log, threads->symbolizer);
     swi_reserve_close(ticket);
 }
 
