@@ -113,13 +113,22 @@ void swi_program_action_reset(enum swi_layer layer, int number)
         swi_reset_to_default(number);
 }
 
+static bool takes_aborts_unblocked(enum swi_layer layer, const struct swi_action *action)
+{
+    return action->flags & SA_NODEFER && action->flags & SA_SIGINFO &&
+           (swi_program_action(layer, SIGABRT).handler == action->handler ||
+            swi_handler_of(SIGABRT) == (uintptr_t)action->handler);
+}
+
 bool swi_is_failure_handler(enum swi_layer layer, const struct swi_action *action)
 {
-    uintptr_t handler = (uintptr_t)action->handler;
-    return action->flags & SA_NODEFER && action->flags & SA_SIGINFO &&
-           swi_handler_of(SIGTERM) == handler &&
-           (swi_program_action(layer, SIGABRT).handler == action->handler ||
-            swi_handler_of(SIGABRT) == handler);
+    return takes_aborts_unblocked(layer, action) &&
+           swi_handler_of(SIGTERM) == (uintptr_t)action->handler;
+}
+
+bool swi_may_take_over_process(enum swi_layer layer, const struct swi_action *action)
+{
+    return swi_is_one_shot_reporter(action) || takes_aborts_unblocked(layer, action);
 }
 
 /* The kernel kills for a frame that does not fit the signal stack, or writes below it. So once a

@@ -69,6 +69,10 @@ static inline bool swi_is_one_shot_reporter(const struct swi_action *action)
  * SIGABRT and SIGTERM too. */
 bool swi_is_failure_handler(enum swi_layer layer, const struct swi_action *action);
 
+/* A reporter that our threads make way for. That of redis 8 stays installed while it runs, and is
+ * known by taking SIGABRT too. */
+bool swi_may_take_over_process(enum swi_layer layer, const struct swi_action *action);
+
 /* As a signal mask. */
 uint64_t swi_fatal_signals(void);
 

@@ -31,7 +31,8 @@ struct delivery {
     struct swi_action program;
     enum swi_layer layer;
     bool logged_on_a_guess; /* that the program's handler would not return */
-    uint64_t sp_before_go;  /* its handler lowers sp when it makes a panic of the fault */
+    bool paused_threads;
+    uint64_t sp_before_go; /* its handler lowers sp when it makes a panic of the fault */
 };
 
 /* A handler that was taken for a crash reporter has recovered. This orders no other memory. */
@@ -160,7 +161,8 @@ static uint64_t prepare_for_program(struct delivery *delivery)
     if (action->flags & SA_RESETHAND)
         swi_program_action_reset(delivery->layer, number);
     uint64_t mask = action->mask | (action->flags & SA_NODEFER ? 0 : swi_signal_bit(number));
-    if (swi_is_one_shot_reporter(action)) {
+    delivery->paused_threads = swi_may_take_over_process(delivery->layer, action);
+    if (delivery->paused_threads) {
         swi_mask_signals(SIG_BLOCK, mask);
         mask |= swi_signal_bit(SWI_TIMER_SIGNAL);
         swi_pause_threads();
@@ -177,7 +179,7 @@ static void after_program(void *argument)
     const struct swi_monitor_settings *settings = &swi_monitor_settings;
     const siginfo_t *info = delivery->info;
     swi_count_running_handler(swi_gettid(), -1);
-    if (swi_is_one_shot_reporter(&delivery->program))
+    if (delivery->paused_threads)
         swi_unpause_threads();
     bool gave_up = swi_is_own_sigabrt(info) || !swi_handler_of(info->si_signo);
     if (gave_up && settings->crashes && !settings->log_before_chaining &&
