@@ -2,6 +2,7 @@
 #include "fault/process_snapshot.h"
 
 #include "base/clock.h"
+#include "base/idmap.h"
 #include "base/sort.h"
 #include "base/sys.h"
 #include "fault/follow.h"
@@ -85,9 +86,12 @@ struct swi_process_entry *swi_process_set_add(struct swi_process_set *set, int p
     return process;
 }
 
-/* A thread that runs cannot be looked at without a signal; its latest sample is the next best. */
+/* A thread that runs cannot be looked at without a signal; its latest sample is the next best. One
+ * from before a long time in the other state says nothing of where it is now. */
 static void use_latest_samples(struct swi_profile *profile, const struct swi_wait_graph *graph)
 {
+    enum { STALE_AFTER_US = 100000 };
+    struct swi_idmap us_since = {0}; /* by thread */
     /* A thread's samples lie in the profile in time order. */
     for (size_t i = profile->samples.count; i-- > 0;) {
         const struct swi_sample *sample = &profile->samples.at[i];
@@ -97,12 +101,18 @@ static void use_latest_samples(struct swi_profile *profile, const struct swi_wai
             continue;
         struct swi_thread_state *thread =
             (struct swi_thread_state *)swi_wait_graph_find(graph, owner->pid, owner->tid);
-        if (thread && !thread->stack && thread->thread == sample->thread &&
-            (thread->state == SWI_STATE_BLOCKED) == (sample->state == SWI_STATE_BLOCKED)) {
+        uint64_t since = swi_idmap_get(&us_since, sample->thread);
+        if (!thread || thread->stack || thread->thread != sample->thread || since >= STALE_AFTER_US)
+            continue;
+        if ((thread->state == SWI_STATE_BLOCKED) == (sample->state == SWI_STATE_BLOCKED)) {
             thread->stack = sample->stack;
             thread->stack_is_sample = true;
+        } else {
+            since += sample->count * profile->events.at[sample->event].period_ns / SWI_US;
+            swi_idmap_set(&us_since, sample->thread, (uint32_t)SWI_MIN(since, STALE_AFTER_US));
         }
     }
+    swi_idmap_deinit(&us_since);
 }
 
 /* Signal 0 only asks whether there is such a thread. */

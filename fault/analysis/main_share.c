@@ -212,6 +212,10 @@ bool swi_is_in_activity(const struct swi_profile *profile, const struct swi_thre
     if (thread->state != SWI_STATE_BLOCKED || !activity->is_wait ||
         thread->wait.syscall != activity->syscall || !has_object(profile, &thread->wait, activity))
         return false;
+    /* There is one GIL, wherever a thread waits for it. */
+    if (thread->wait.kind == SWI_WAIT_GIL &&
+        swi_wait_of_activity(profile, activity).kind == SWI_WAIT_GIL)
+        return true;
     if (activity->many_places)
         return thread->wait.holders.count != 0;
     if (!is_known(profile, thread->stack) || !is_known(profile, activity->stack))

@@ -132,6 +132,10 @@ static void check_holder(const struct settler *settler, size_t waiter)
 void swi_settle_gil_waits(struct swi_process_set *set, const struct swi_process_entry *process)
 {
     struct settler settler = {set, process->first, process->first + process->count, 0};
+    /* Threads that were all awake have given no stack to find the interpreter by. */
+    for (size_t at = settler.first; at < settler.end; at++)
+        if (!swi_set_thread(set, at)->stack)
+            swi_vm_search_all_modules(&process->reader->vms, process->reader->modules);
     if (!swi_vm_of(&process->reader->vms))
         return;
     catch_waiters(&settler);

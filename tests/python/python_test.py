@@ -111,13 +111,8 @@ def a_stall_names_the_programs_function(c):
 
 @case()
 def the_gil_has_a_holder(c):
-    # On a loaded machine the waiter may be awake whenever it is looked at.
-    for _attempt in range(5):
-        child, told = begin(c, "gil", "--hang-after 500")
-        log = Log(until("a log", lambda: list(c.dir.glob(f"hang-*-{child.pid}.log")))[0])
-        if log.thread()["state"] == "blocked" and "validate" in log.functions(told["holder"]):
-            break
-        child.kill()
+    child, told = begin(c, "gil", "--hang-after 500")
+    log = c.only_log()
     assert wait_of(log, child.pid) == ("GIL", [told["holder"]])
     expect(r"GIL.* validate \(scenes.py:\d+\)", log.verdict)
     expect(r"GIL.* validate \(scenes.py\)", log.signature)

@@ -81,9 +81,11 @@ static void look_into_new_modules(struct swi_vm_tracker *tracker, struct swi_mod
     }
 }
 
-static void look_into_all_modules(struct swi_vm_tracker *tracker, struct swi_modules *modules)
+void swi_vm_search_all_modules(struct swi_vm_tracker *tracker, struct swi_modules *modules)
 {
     const struct swi_loaded_module *module;
+    if (tracker->has_seen_all || !swi_script_frames_enabled())
+        return;
     for (size_t at = 0; !tracker->module && (module = swi_modules_next(modules, &at));)
         if (module->loaded)
             look_into(tracker, modules, module->code.module);
@@ -172,7 +174,7 @@ struct swi_mixed_result swi_unwind_mixed(struct swi_vm_tracker *tracker,
         return result;
     look_into_new_modules(tracker, request->modules, buffer.frames, result.native.count);
     if (!tracker->has_seen_all && !is_whole(buffer.frames, result.native.count))
-        look_into_all_modules(tracker, request->modules);
+        swi_vm_search_all_modules(tracker, request->modules);
     result.in_refused_vm = has_module(buffer.frames, result.native.count, tracker->refused_module);
     return swi_vm_of(tracker) ? unwind_with_vm(tracker, request, buffer) : result;
 }

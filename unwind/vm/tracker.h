@@ -14,7 +14,7 @@ struct swi_vm_tracker {
     uint32_t refused_module;
     struct swi_error refusal; /* the line that says why that one's frames are left out */
     struct swi_vm_buffers *buffers;
-    bool has_seen_all;  /* the modules that were loaded at its first stack that was not whole */
+    bool has_seen_all;  /* the modules that were loaded at the first search of all */
     uint32_t seen[128]; /* modules that have been looked into, by id */
 };
 
@@ -25,6 +25,9 @@ static inline const struct swi_vm *swi_vm_of(const struct swi_vm_tracker *tracke
 {
     return tracker->module && tracker->buffers ? &tracker->vm : NULL;
 }
+
+/* For where no whole stack is at hand to lead to the interpreter. Only the first call searches. */
+void swi_vm_search_all_modules(struct swi_vm_tracker *tracker, struct swi_modules *modules);
 
 /* For all trackers, from any thread. On at first. */
 void swi_set_script_frames(bool enabled);
