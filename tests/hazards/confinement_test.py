@@ -231,7 +231,8 @@ class Limits(Case):
         def check(host: Host, way: str, engine: str) -> None:
             command = host.watched(way, engine, "threads=12 burn=200 timers=4")
             self.succeed(host, [*self.limited(host, "--sigpending=8"), "--memlock=0", *command])
-            self.assert_sampled(host)
+            # There are four timers for thirteen threads.
+            self.assertRegex(host.report("-f", "folded", "--state", "cpu"), ";(burn|keep_busy)")
 
         self.each(check, WAYS)
 

@@ -102,6 +102,8 @@ class Stacks(Case):
         places = {"load": "dlopen", "list": "dl_iterate_phdr", "heap": "malloc"}
         # glibc 2.43's malloc jumps to a function that a stripped libc does not name.
         places["heap"] += r"|;allocate;libc\.so.*;__lll_lock_wait_private$"
+        # The loader's frames have arrays of variable size, which may hide the callers above them.
+        places["load"] += r"|;run;\[caller unknown\];ld-linux"
         for lock, pattern in places.items():
             for thread in [f"holds-{lock}", f"wants-{lock}"]:
                 own = [s for s in stacks if s.thread == thread]

@@ -96,6 +96,8 @@ endif()
 stackwatch_fixture(unwind_cuts fixtures/cuts.c STANDALONE)
 # With frame pointers, the kernel's callchain would go on where the copy ends.
 target_compile_options(unwind_cuts PRIVATE -fomit-frame-pointer)
+# Its probes would write to the pages that the scenes leave untouched.
+target_compile_options(unwind_cuts PRIVATE -fno-stack-clash-protection)
 stackwatch_script_test(unwind_cut_stacks cuts_test.py)
 set_property(TEST unwind_cut_stacks PROPERTY LABELS nosanitize)
 
