@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* These evaluate their arguments twice. */
 #define SWI_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -24,6 +25,13 @@
 static inline uint64_t swi_sub_saturating(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
+}
+
+/* What follows the last slash. libc's basename() may write to the path, and musl has no other. */
+static inline const char *swi_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 /* __builtin_popcountll is a call into libgcc on baseline x86-64. */

@@ -39,12 +39,6 @@ enum {
     PLACES_A_DIR = SWI_COUNT_OF(debug_places.in_dirs),
 };
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_live(const struct swi_symbols_module *module)
 {
     return module->memory != NULL;
@@ -66,7 +60,7 @@ static bool put_part(struct swi_writer *out, const struct swi_locator *locator, 
     const char *id = locator->build_id;
     const char *text = id;
     if (part == 'd') {
-        swi_put(out, path, (size_t)(base_name(path) - path));
+        swi_put(out, path, (size_t)(swi_base_name(path) - path));
         return true;
     }
     if (part == 'e') {
@@ -84,7 +78,7 @@ static bool put_part(struct swi_writer *out, const struct swi_locator *locator, 
         swi_print(out, "%c%c/", id[0], id[1]);
         text = id + 2;
     } else if (part == 'p' || part == 'b') {
-        text = *path == '[' ? "" : part == 'p' ? path : base_name(path);
+        text = *path == '[' ? "" : part == 'p' ? path : swi_base_name(path);
     } else if (part == 'r' || part == 'l') {
         text = part == 'r' ? dir : locator->link;
     }

@@ -20,16 +20,10 @@ static uint32_t caller_of(const struct swi_profile *profile, uint32_t stack)
     return profile->stacks.at[stack].caller;
 }
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* The script that pip writes for an installed command only calls into its package. */
 static bool is_launcher(const char *path, const char *function)
 {
-    const char *name = file_name(path);
+    const char *name = swi_base_name(path);
     size_t folder = (size_t)(name - path);
     return strcmp(function, "<module>") == 0 && !strchr(name, '.') && folder >= strlen("bin/") &&
            strncmp(name - strlen("bin/"), "bin/", strlen("bin/")) == 0;
@@ -106,7 +100,7 @@ void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *
         if (!is_new)
             continue;
         swi_print(out, "%s%s (%s)", count ? " < " : "", swi_profile_string(profile, frame->name),
-                  file_name(swi_profile_string(profile, frame->file)));
+                  swi_base_name(swi_profile_string(profile, frame->file)));
         listed[count++] = frame;
     }
 }

@@ -99,7 +99,7 @@ static uint64_t capture_flags(void)
 static struct sw_sampler *pass_on_capture(struct sw_sampler *sampler, const char *wanted)
 {
     const char *given = sw_sampler_capture_path(sampler);
-    if (wanted && strcmp(basename(wanted), basename(given)) != 0)
+    if (wanted && strcmp(swi_base_name(wanted), swi_base_name(given)) != 0)
         setenv("STACKWATCH_OUTPUT", given, 1);
     return sampler;
 }

@@ -185,10 +185,9 @@ static void put_release(struct event *event)
     const char *version = swi_fault_note(event->analysis.profile, record, "version");
     char release[TAG_VALUE_BYTES];
     if (version && *version)
-        swi_json_string(&event->json, "release",
-                        swi_format(release, sizeof release, "%s@%s",
-                                   strrchr(program, '/') ? strrchr(program, '/') + 1 : program,
-                                   version));
+        swi_json_string(
+            &event->json, "release",
+            swi_format(release, sizeof release, "%s@%s", swi_base_name(program), version));
 }
 
 static void put_breadcrumbs(struct event *event)

@@ -35,7 +35,7 @@ static void put_frame(const struct swi_sentry_stacks *stacks, uint32_t stack)
         swi_frame_is_mark(frame)
             ? swi_mark_name(frame->pc)
             : swi_format(name, sizeof name, "%s", swi_profile_string(profile, frame->name)));
-    swi_json_optional(json, "filename", strrchr(file, '/') ? strrchr(file, '/') + 1 : file);
+    swi_json_optional(json, "filename", swi_base_name(file));
     swi_json_optional(json, "abs_path", file);
     if (frame->line)
         swi_json_uint(json, "lineno", frame->line);

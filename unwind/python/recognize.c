@@ -32,8 +32,7 @@ static enum swi_vm_match recognize(struct swi_vm *vm, const struct swi_elf *elf,
         return refuse(refusal, "a CPython that does not export _PyRuntime");
     if (exports(elf, "PyModule_Create2TraceRefs"))
         return refuse(refusal, "a CPython built with Py_TRACE_REFS, whose layout is not known");
-    const char *slash = strrchr(path, '/');
-    vm->fills_module = strstr(slash ? slash : path, "python") != NULL;
+    vm->fills_module = strstr(swi_base_name(path), "python") != NULL;
     vm->state.python =
         (struct swi_python){.runtime = elf->bias + runtime.start, .runtime_size = runtime.size};
     return swi_py_choose_layout(&vm->state.python, &elf->source,
