@@ -61,7 +61,9 @@ static bool take_offsets(struct swi_python *python, const struct debug_offsets *
 {
     for (size_t field = 0; field < SWI_PY_FIELDS; field++) {
         int place = fields[field].place[python->minor - OLDEST];
-        uint64_t offset = place < 0 ? table->rest[-place - 3] : (uint64_t)place;
+        uint64_t offset = (uint64_t)place;
+        if (place < 0)
+            offset = table->rest[-place - 3];
         uint64_t limit = fields[field].struct_bytes ? fields[field].struct_bytes : OFFSET_MAX;
         if (offset > limit - sizeof(uint64_t))
             return false;

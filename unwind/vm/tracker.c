@@ -140,10 +140,10 @@ static struct swi_mixed_result unwind_with_vm(struct swi_vm_tracker *tracker,
                                               struct swi_frame_buffer buffer)
 {
     struct swi_vm_buffers *own = tracker->buffers;
-    struct swi_mixed_result result = {
-        .native =
-            swi_unwind(request->unwinder, swi_modules_view(request->modules), request->snapshot,
-                       (struct swi_frame_buffer){own->frames, buffer.depth, own->sps})};
+    struct swi_mixed_result result = {0};
+    result.native =
+        swi_unwind(request->unwinder, swi_modules_view(request->modules), request->snapshot,
+                   (struct swi_frame_buffer){own->frames, buffer.depth, own->sps});
     const struct swi_native_stack native = {own->frames, own->sps, result.native.count};
     result.in_vm = has_module(native.frames, native.count, tracker->module);
     const struct swi_script_stack *script = read_script(tracker, request, &result);
