@@ -24,6 +24,9 @@
 static int crashing_tid;
 static siginfo_t crash_info; /* the crashing thread's */
 
+/* A signal that has strayed to a thread of ours, and the thread that it goes back to. */
+static uint64_t strayed;
+
 /* One signal on its way through our handler. Small, because the signal stack may be. */
 struct delivery {
     siginfo_t *info;
@@ -79,26 +82,44 @@ static bool become_the_crasher(int tid)
     return true;
 }
 
+/* In the middle of a log it would be taken for a fault in the making of that log. So it is sent
+ * only in the crasher's place, which a thread that writes a log leaves by calling this again. */
+static void return_strayed_signal(void)
+{
+    int nobody = 0;
+    if (!__atomic_load_n(&strayed, __ATOMIC_SEQ_CST) ||
+        !__atomic_compare_exchange_n(&crashing_tid, &nobody, swi_gettid(), false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST))
+        return;
+    uint64_t signal = __atomic_exchange_n(&strayed, 0, __ATOMIC_SEQ_CST);
+    if (signal)
+        swi_sys(SYS_tgkill, swi_getpid(), signal >> 32, (uint32_t)signal);
+    __atomic_store_n(&crashing_tid, 0, __ATOMIC_SEQ_CST);
+}
+
 static void log_crash(const siginfo_t *info, const void *context, enum swi_crash_outlook outlook)
 {
     bool fatal = outlook == SWI_CRASH_DIES_NOW;
-    int tid = swi_gettid();
-    /* A handler that has given up may have raised the signal, which must wait for the log. */
+    bool was_raised = false;
     siginfo_t raised = {0};
-    uint64_t bit = swi_signal_bit(info->si_signo);
-    bool was_raised =
-        swi_sys(SYS_rt_sigtimedwait, &bit, &raised, &(struct timespec){0}, sizeof bit) > 0;
-    uint64_t mask = swi_mask_signals(SIG_SETMASK, ~swi_fatal_signals());
-    if (become_the_crasher(tid)) {
+    uint64_t mask = swi_mask_signals(SIG_SETMASK, UINT64_MAX);
+    if (become_the_crasher(swi_gettid())) {
         crash_info = *info;
+        /* A handler that has given up may have raised the signal, which must wait for the log. */
+        uint64_t bit = swi_signal_bit(info->si_signo);
+        was_raised =
+            swi_sys(SYS_rt_sigtimedwait, &bit, &raised, &(struct timespec){0}, sizeof bit) > 0;
+        swi_mask_signals(SIG_UNBLOCK, swi_fatal_signals());
         int timer = swi_signal_after(info->si_signo, CRASH_DEADLINE);
         uint64_t pending = swi_pending_signals();
         swi_log_crash(info, context, outlook);
         swi_drop_write_signals(pending);
         if (timer >= 0)
             swi_sys(SYS_timer_delete, timer);
+        swi_mask_signals(SIG_SETMASK, UINT64_MAX);
         if (!fatal)
-            __atomic_store_n(&crashing_tid, 0, __ATOMIC_RELEASE);
+            __atomic_store_n(&crashing_tid, 0, __ATOMIC_SEQ_CST);
+        return_strayed_signal();
     }
     swi_mask_signals(SIG_SETMASK, fatal ? UINT64_MAX : mask);
     if (was_raised && !fatal)
@@ -200,11 +221,14 @@ static void after_program(void *argument)
  * the log needs. It goes back, and comes here again should that thread never take it. */
 static bool hand_back(const siginfo_t *info)
 {
-    bool strayed = info->si_code == SI_USER && info->si_pid == swi_getpid() &&
-                   swi_thread_is_ours(swi_gettid());
-    int tid = strayed ? swi_pending_fault_thread(info->si_signo, false) : 0;
-    return tid && swi_signal_after(info->si_signo, 2 * SWI_SECOND) >= 0 &&
-           swi_sys(SYS_tgkill, swi_getpid(), tid, info->si_signo) == 0;
+    bool has_strayed = info->si_code == SI_USER && info->si_pid == swi_getpid() &&
+                       swi_thread_is_ours(swi_gettid());
+    int tid = has_strayed ? swi_pending_fault_thread(info->si_signo, false) : 0;
+    if (!tid || swi_signal_after(info->si_signo, 2 * SWI_SECOND) < 0)
+        return false;
+    __atomic_store_n(&strayed, (uint64_t)tid << 32 | (uint32_t)info->si_signo, __ATOMIC_SEQ_CST);
+    return_strayed_signal();
+    return true;
 }
 
 static void act_by_default(const siginfo_t *info, ucontext_t *context)
@@ -310,6 +334,7 @@ void swi_crash_handlers_install(void)
 void swi_crash_reset_after_fork(void)
 {
     crashing_tid = 0;
+    strayed = 0;
     swi_go_panics_reset_after_fork();
 }
 
