@@ -22,7 +22,8 @@ static bool spins(const struct swi_profile *profile, uint32_t thread,
     for (size_t i = profile->samples.count; i-- > 0 && seen < SAMPLES_READ;) {
         const struct swi_sample *sample = &profile->samples.at[i];
         uint64_t pc = profile->frames.at[profile->stacks.at[sample->stack].frame].pc;
-        if (sample->thread != thread || (sample->state != SWI_STATE_BLOCKED && swi_pc_is_mark(pc)))
+        /* A wait for a CPU that has not ended yet reads as blocked, with no stack. */
+        if (sample->thread != thread || swi_pc_is_mark(pc))
             continue;
         latest = latest ? latest : pc;
         if (sample->state != SWI_STATE_CPU || pc - latest + LOOP_BYTES > 2 * (uint64_t)LOOP_BYTES)
