@@ -124,7 +124,9 @@ def inspect_names_a_running_holder(c):
     holder = json.loads(child.stdout.readline())["holder"]
 
     def has_both_threads(log):
-        return wait_of(log, child.pid) == ("GIL", [holder]) and "validate" in log.functions(holder)
+        is_waiting = wait_of(log, child.pid) == ("GIL", [holder])
+        # An inspection that began before the wait did is rightly about the event loop.
+        return is_waiting and "validate" in log.functions(holder) and "epoll" not in log.verdict
 
     verdict = look_until(c, child, "inspect", has_both_threads).verdict
     expect(rf"GIL.*{holder}|{holder}.*GIL", verdict)

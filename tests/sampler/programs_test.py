@@ -25,7 +25,7 @@ sys.exit(3)
 """
 
 SQL = """
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000)
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 1000000)
     select i, printf('%x', i * 2654435761 % 1000003) as s from n;
 create index by_s on t(s);
 select count(*), count(distinct s) from t;
@@ -89,7 +89,7 @@ class Programs(Case):
 
     def test_sqlite(self) -> None:
         output = self.succeed(self.recorded([self.need("sqlite3"), ":memory:"]), input=SQL)
-        self.assertEqual(output, "500000|500000\n500000\n")
+        self.assertEqual(output, "1000000|1000000\n1000000\n")
         samples = self.check_stacks()
         if "libsqlite3" not in self.succeed(["ldd", self.need("sqlite3")]):
             self.skipTest("the stacks are whole, but this sqlite3 is stripped of SQLite's names")
