@@ -170,11 +170,15 @@ bool swi_ehframe_previous(const struct swi_memory *memory, struct swi_fde *fde)
     struct swi_ehframe_window window = {.memory = memory};
     struct entry entry;
     uint32_t head[2];
+    /* An assembler may give a function's cold part a CIE of its own, just before its entry. */
+    bool follows_cie = swi_memory_read(memory, fde->cie.address, head, sizeof head) &&
+                       fde->cie.address + sizeof *head + head[0] == fde->address;
     for (uint64_t size = sizeof head; size <= MAX_BYTES; size += sizeof *head) {
-        uint64_t address = fde->address - size;
+        uint64_t address = (follows_cie ? fde->cie.address : fde->address) - size;
         if (!swi_memory_read(memory, address, head, sizeof head))
             return false;
-        if (head[0] == size - sizeof *head && address + sizeof *head - head[1] == fde->cie.address)
+        if (head[0] == size - sizeof *head &&
+            (follows_cie ? head[1] != 0 : address + sizeof *head - head[1] == fde->cie.address))
             return read_entry(&window, address, &entry) && parse_fde(memory, &entry, fde);
     }
     return false;

@@ -58,7 +58,8 @@ void swi_ehframe_index_deinit(struct swi_ehframe_index *index);
 bool swi_ehframe_find(const struct swi_memory *memory, const struct swi_code_region *region,
                       struct swi_ehframe_index *index, uint64_t pc, struct swi_fde *fde);
 
-/* Replaces *fde with the entry that lies just before it in the table and has the same CIE. */
+/* Replaces *fde with the entry that lies just before it in the table and has the same CIE, or else
+ * lies just before its CIE. */
 bool swi_ehframe_previous(const struct swi_memory *memory, struct swi_fde *fde);
 
 /* Reads a pointer in a DW_EH_PE encoding. `origin` is the address of the cursor's first byte. */
