@@ -143,9 +143,39 @@ static bool has_huge_binder(const char *name)
     return false;
 }
 
+static void discard(const char *text, size_t size, void *context)
+{
+    (void)text, (void)size, (void)context;
+}
+
+/* Before 2022, libiberty followed a back reference to itself until the stack overflowed. Its header
+ * has no version, so this asks whether it refuses a name that is merely too deep. */
+static bool limits_recursion(void)
+{
+    enum { UNKNOWN, YES, NO, DEPTH = 1100 };
+    static int answer; /* it orders no other memory */
+    if (__atomic_load_n(&answer, __ATOMIC_RELAXED) == UNKNOWN) {
+        char name[DEPTH + 16];
+        char *end = stpcpy(name, "_RINvC1a1f");
+        memcpy((char *)memset(end, 'R', DEPTH) + DEPTH, "lE", sizeof "lE");
+        __atomic_store_n(&answer, rust_demangle_callback(name, 0, discard, NULL) ? NO : YES,
+                         __ATOMIC_RELAXED);
+    }
+    return __atomic_load_n(&answer, __ATOMIC_RELAXED) == YES;
+}
+
+static bool may_have_back_reference(const char *name)
+{
+    for (const char *at = name; (at = strchr(at + 1, 'B'));)
+        if (at[strspn(at, BASE_62)] == '_')
+            return true;
+    return false;
+}
+
 static bool demangle_rust(const char *name, struct output *out)
 {
-    if (name[1] == 'R' && has_huge_binder(name))
+    if (name[1] == 'R' &&
+        (has_huge_binder(name) || (may_have_back_reference(name) && !limits_recursion())))
         return false;
     char copy[MAX_MANGLED_BYTES + 1];
     bool hidden = copy_rust_name(copy, name, 'Z');
