@@ -15,7 +15,8 @@ from monitor.faults import Case, Log, case, expect, main, until, with_engines
 @case(("nested-poll", "stuck_in_poll"), ("nested-client", "stuck_on_a_client"),
       ("nested-select", "stuck_in_select"), ("nested-epoll", "stuck_in_epoll"),
       *((scene, "stuck")
-        for scene in ("modal", "second-loop", "next-loop", "stray", "raw-call", "deep-binding")))
+        for scene in ("modal", "second-loop", "next-loop", "stray", "sleep-first", "raw-call",
+                      "deep-binding")))
 def loop(c: Case, scene: str, function: str) -> None:
     c.start(c.watched(c.fixture("loops"), scene, options="--hang-after 300"))
     log = c.only_log()

@@ -120,6 +120,21 @@ FRAME void stray(void)
     turn(1, stuck);
 }
 
+FRAME void idle_in_epoll(void)
+{
+    epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, LONG_MS);
+    stuck();
+    stay();
+}
+
+/* As PostgreSQL 13's autovacuum launcher sleeps, before it starts a loop further down the stack. */
+FRAME void sleep_first(void)
+{
+    select(0, NULL, NULL, NULL, &(struct timeval){0, 1000});
+    idle_in_epoll();
+    stay();
+}
+
 FRAME void raw_call(void)
 {
     turn(1, nothing);
@@ -153,6 +168,7 @@ int main(int argc, char **argv)
         {"second-loop", second_loop},
         {"next-loop", next_loop},
         {"stray", stray},
+        {"sleep-first", sleep_first},
         {"raw-call", raw_call},
         {"deep-binding", deep_binding},
     };

@@ -61,7 +61,10 @@ enum swi_wait_role swi_loop_classify(struct swi_loop_finder *finder,
     if (loop->sp && shares_descriptors(loop, wait))
         return adopt(finder, wait->sp >= loop->sp ? wait : loop);
     count_repeat(finder, wait);
-    if (loop->sp && is_deeper(loop, wait) && (!loop->fd_count || is_open(loop->fds[0]))) {
+    /* What passed for a loop without descriptors may have been a sleep during start-up. */
+    bool loop_goes_on =
+        loop->fd_count ? is_open(loop->fds[0]) : !wait->is_epoll && wait->fd_count < 2;
+    if (loop->sp && is_deeper(loop, wait) && loop_goes_on) {
         if (finder->other_idled || finder->other_repeats >= NESTED_REPEATS)
             return adopt(finder, wait);
         return finder->other_repeats ? SWI_ROLE_REPEATED : SWI_ROLE_NESTED;
