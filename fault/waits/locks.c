@@ -200,8 +200,9 @@ static bool is_in_generic_syscall(const struct swi_wait_query *query)
     const uint64_t wrapper_bytes = 64;
     struct swi_code_window code;
     uint64_t pc = query->call->pc;
-    if (!query->tasks->process.pid)
-        return pc - (uintptr_t)syscall < wrapper_bytes;
+    if (!query->tasks->process.pid && pc - (uintptr_t)syscall < wrapper_bytes)
+        return true;
+    /* Where a preloaded library has taken the name, libc's own is known by its instructions. */
     return !swi_memory_read(swi_query_memory(query), pc - sizeof code.before, &code, sizeof code) ||
            swi_is_in_generic_syscall(&code);
 }

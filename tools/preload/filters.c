@@ -82,7 +82,8 @@ static void *unless_libcs(const char *name)
     Dl_info found;
     Dl_info libc;
     void *next = dlsym(RTLD_NEXT, name);
-    bool known = dladdr(next, &found) && dladdr(dlsym(RTLD_NEXT, "__errno_location"), &libc);
+    /* Nobody interposes this name, and unlike errno's it was never in libpthread. */
+    bool known = dladdr(next, &found) && dladdr(dlsym(RTLD_NEXT, "__ctype_b_loc"), &libc);
     return known && found.dli_fbase != libc.dli_fbase ? next : NULL;
 }
 
