@@ -1,16 +1,11 @@
-/* What the test programs use of glibc 2.33 to 2.35, for building with an older one.
+/* What the test programs use of glibc 2.34 and 2.35, for building with an older one.
  * tests/CMakeLists.txt includes it in each of them there. The product does without. */
 #ifndef SWI_TESTS_OLDER_LIBC_H
 #define SWI_TESTS_OLDER_LIBC_H
 
-#include <malloc.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#if !__GLIBC_PREREQ(2, 33)
-#define mallinfo2 mallinfo
-#endif
 
 #if !__GLIBC_PREREQ(2, 34)
 static inline void closefrom(int lowest)

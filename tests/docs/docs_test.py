@@ -39,7 +39,7 @@ class Manual(unittest.TestCase):
                 source, program = stage.root / "example.c", stage.root / "example"
                 source.write_text(code)
                 flags = ["-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-L{stage.libraries}"]
-                subprocess.run(["cc", *flags, source, "-o", program, "-lstackwatch"], check=True)
+                subprocess.run(["cc", *flags, "-pthread", source, "-o", program, "-lstackwatch"], check=True)
                 program.chmod(0o755)
                 if "pmu.h" in code:
                     continue  # needs privilege; tests/trace runs examples/syscalls.c

@@ -287,7 +287,9 @@ class OtherUsers(Case):
             home.mkdir()
             (home / "conf").write_text(NGINX.format(home))
             options = ("-o", "/dev/null", "--fault-dir", self.logs)
-            command = self.under_run(*options, nginx, "-e", "stderr", "-c", home / "conf")
+            is_new = "-e filename" in self.stage.run([nginx, "-h"]).stderr
+            errors = ["-e", "stderr"] if is_new else []
+            command = self.under_run(*options, nginx, *errors, "-c", home / "conf")
             master = self.stage.start(command, **ROOT)
             try:
                 self.question_and_crash_a_worker(master.pid)

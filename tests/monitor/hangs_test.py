@@ -127,7 +127,8 @@ def expected_waits(pid: int) -> dict[str, str]:
         "semaphore": r"waiting for semaphore 0x\w+ \(semaphore[.\d]*\)",
         "barrier": r"waiting for barrier 0x\w+ \(barrier[.\d]*\)",
         "stdio": f"waiting for stdio lock .*, {owner}",
-        "malloc": r"waiting for libc's internal lock 0x.*",
+        # Before glibc 2.34, a stripped libc has no name for the function that waits.
+        "malloc": r"(waiting for libc's internal lock 0x.*|in futex.*(?=:\n.*/libc-2\.))",
         "behind-readers": "waiting for rwlock .*, held by 2 readers",
         "orphan": r"waiting for mutex .*\(orphaned_lock.*\), held by thread \d+, which has exited",
         "joiner": f"waiting to join orphan {TID}",

@@ -133,6 +133,7 @@ class WaysIn(unittest.TestCase):
         (app / ".gn").write_text('buildconfig = "//tools/BUILDCONFIG.gn"\n')
         run("gn", "gen", "out", '--args=cflags_extra="-O0"', cwd=app)
         run("ninja", "-C", app / "out", "-j2")
+        run("chmod", "-R", "a+rX", app / "out")  # an older gn keeps its folders to their owner
         self.assert_samples(app / "out/with_shared", app / "out/with_static")
 
     def test_static(self) -> None:

@@ -53,7 +53,7 @@ class Limits(Case):
         stacks = parse_folded(folded)
         self.assertAlmostEqual(total(stacks), facts["window_periods"], delta=4)
         # A sample in the loader's lazy binding, whose frame is very large, may be cut.
-        own = [s for s in stacks if not s.frames[-1].startswith("ld-linux")]
+        own = [s for s in stacks if not s.frames[-1].startswith("ld-")]
         self.assertEqual([s for s in own if s.is_truncated or "table" in s.frames[0]], [])
         spelled = ["".join({"zero": "0", "one": "1"}.get(f, "") for f in s.frames) for s in stacks]
         numbers = {int(bits, 2) for bits in spelled if len(bits) == facts["bits"]}

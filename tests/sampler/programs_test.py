@@ -105,7 +105,8 @@ class Programs(Case):
         load = ["-s", "socket", "-n", "300000", "-P", "16", "-r", "100000", "-q"]
         self.succeed([self.need("redis-benchmark"), *load, "-t", "set,get,incr,lpush,zadd"])
         client = [self.need("redis-cli"), "-s", "socket"]
-        self.assertEqual(self.succeed([*client, "llen", "mylist"]), "300000\n")
+        # Before version 6.2, the benchmark sends a few more than it was asked to.
+        self.assertGreaterEqual(int(self.succeed([*client, "llen", "mylist"])), 300000)
         self.succeed([*client, "shutdown", "nosave"])
         self.assertEqual(server.wait(60), 0)
         samples = self.check_stacks()

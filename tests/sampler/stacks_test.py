@@ -103,7 +103,7 @@ class Stacks(Case):
         # glibc 2.43's malloc jumps to a function that a stripped libc does not name.
         places["heap"] += r"|;allocate;libc\.so.*;__lll_lock_wait_private$"
         # The loader's frames have arrays of variable size, which may hide the callers above them.
-        places["load"] += r"|;run;\[caller unknown\];ld-linux"
+        places["load"] += r"|;run;\[caller unknown\];ld-"
         for lock, pattern in places.items():
             for thread in [f"holds-{lock}", f"wants-{lock}"]:
                 own = [s for s in stacks if s.thread == thread]

@@ -1,5 +1,6 @@
 """Runs with other versions of libunwind than the one whose headers the build had.
 
+Usage: versions_test.py PYTHON, the interpreter for other test scripts.
 OTHER_LIBUNWIND names a folder with a real one; the arm64 guest sets it.
 """
 
@@ -16,6 +17,7 @@ import harness
 FIXTURES = harness.BINARY_DIR / "fixtures"
 NAME = f"libunwind-{platform.machine()}.so.8"
 INSTALLED = [*Path("/usr").glob(f"lib*/{NAME}"), *Path("/usr/lib").glob(f"*-linux-*/{NAME}")]
+PYTHON = sys.argv.pop(1)
 OTHER = os.environ.get("OTHER_LIBUNWIND")
 
 
@@ -40,7 +42,7 @@ class Versions(unittest.TestCase):
         self.check_scenes(env, variant)
 
     def check_scenes(self, env: dict[str, str], variant: str) -> None:
-        result = run([sys.executable, "-B", Path(__file__).with_name("scenes_test.py"), variant], env)
+        result = run([PYTHON, "-B", Path(__file__).with_name("scenes_test.py"), variant], env)
         if result.returncode == 77:
             self.skipTest(result.stdout)
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -65,6 +67,9 @@ class Versions(unittest.TestCase):
         self.check(changed(""), "trusted")
 
     def test_a_search_table_with_the_older_layout(self) -> None:
+        headers = Path("/usr/include").glob("**/libunwind-dynamic.h")
+        if any("load_offset" not in header.read_text() for header in headers):
+            self.skipTest("the installed libunwind has the older layout itself")
         self.check(changed("table"), "trusted")
 
     def test_a_version_that_needs_accessors_which_we_lack(self) -> None:

@@ -180,7 +180,7 @@ class Debuginfod(shipped.Case):
         """Returns its address once it has the debug file of build 1."""
         program = shutil.which("debuginfod") or harness.skip("debuginfod is not installed")
         enter_private_network()
-        command = [program, "-p", "8002", "-d", ":memory:", "-F", self.symbols]
+        command = [program, "-p", "8002", "-d", "index.db", "-F", self.symbols]
         self.stage.start(
             command,
             env={"DEBUGINFOD_URLS": ""},

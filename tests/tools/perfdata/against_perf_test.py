@@ -49,6 +49,8 @@ class AgainstPerf(unittest.TestCase):
         done = self.perf("record", "-F", "1000", *events, *options, "-o", output, program)
         if done.returncode and re.search(rb"paranoid|[Pp]ermi|not found for kernel", done.stderr):
             harness.skip("perf may not record here")
+        if b"unknown switch `z'" in done.stderr:
+            harness.skip("this perf cannot compress")
         self.assertEqual(done.returncode, 0, done.stderr)
         if piped:
             self.data.write_bytes(done.stdout)
