@@ -31,13 +31,23 @@ static bool match_held_lock(const struct swi_followed *thread, struct swi_lock_w
     return lock->kind != SWI_WAIT_JOIN && (lock->owner || lock->readers);
 }
 
-/* Whether the holder is overdue at a lock itself, and so is nearer to the cause. */
-static bool is_held_up(const struct swi_lock_waits *waits, int tid, uint64_t now_ns)
+/* Whether a holder down the chain is overdue at a lock itself, and so is nearer to the cause. The
+ * first may not be: threads are looked at in turn, so their waits can seem to begin out of order.
+ */
+static bool is_held_up(const struct swi_lock_waits *waits, const struct swi_followed *waiter,
+                       struct swi_lock_wait lock, uint64_t now_ns)
 {
-    const struct swi_followed *holder = swi_thread_list_find(waits->watchdog->sampler, tid);
-    struct swi_lock_wait lock;
-    return due_of(waits, wait_of(waits, holder), now_ns) <= now_ns &&
-           match_held_lock(holder, &lock);
+    enum { LINKS_MAX = 256 };
+    for (size_t links = 0; links < LINKS_MAX; links++) {
+        const struct swi_followed *holder =
+            swi_thread_list_find(waits->watchdog->sampler, lock.owner);
+        struct swi_work wait = wait_of(waits, holder);
+        if (!wait.deadline_ns || (links && holder == waiter) || !match_held_lock(holder, &lock))
+            return false;
+        if (due_of(waits, wait, now_ns) <= now_ns)
+            return true;
+    }
+    return false;
 }
 
 /* NULL if the wait belongs to a stall that is known, or if there is no room. */
@@ -67,7 +77,7 @@ static void look_into(struct swi_lock_waits *waits, struct swi_followed *thread,
 {
     struct swi_lock_wait lock;
     struct swi_lock_stall *entry = match_held_lock(thread, &lock) ? entry_for(waits, &lock) : NULL;
-    if (!entry || is_held_up(waits, lock.owner, now_ns))
+    if (!entry || is_held_up(waits, thread, lock, now_ns))
         return;
     /* The last look may be old. If the wait has ended since, the entry stays free. */
     swi_poll_thread(waits->watchdog->sampler, thread, SWI_POLL_IF_STILL);
