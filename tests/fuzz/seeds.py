@@ -140,7 +140,7 @@ def text(_build: Path) -> Seeds:
     yield b"7f00-7f80 rwxp 00000000 00:00 0 \n7f80-7f90 r-xp 00000000 00:00 0 [vdso]\n"
     yield from (b"7f001000 40 LazyCompile:*main a.js:1\r\n", b"0-2,5\n", FORMAT)
     yield from (b"_ZNSt6vectorIiSaIiEE12emplace_backIJRiEEEvDpOT_", b"_Z1fIiEDTplfp_Li1EET_")
-    yield from (b"_RNvMs_NtCs1234_4core3fmtINtB4_5StackmE7read_u8", b"_ZN1a1b17h0123456789abcdefE")
+    yield from (b"_RNvMs_NtCs1234_4core3fmtINtC3app5StackmE7read_u8", b"_ZN1a1b17h0123456789abcdefE")
 
 
 IN_CODE, IN_STACK = 0xC0 << 56, 0x50 << 56
