@@ -5,7 +5,7 @@
 #include "sampler/poll_thread.h"
 #include "sampler/thread_list.h"
 
-enum { HOLDERS_MAX = 3, AMPLE_PERCENT = 50 };
+enum { HOLDERS_MAX = 3 };
 
 /* A hint only: the futex may be the program's own, and look like a lock by chance. */
 static struct swi_followed *holder_for(struct swi_sampler *sampler,
@@ -18,7 +18,7 @@ static struct swi_followed *holder_for(struct swi_sampler *sampler,
 static void look_along_chain(struct swi_sampler *sampler, struct swi_followed *thread, uint64_t now)
 {
     /* Below that level, this wake-up was not one that we asked for. */
-    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < AMPLE_PERCENT)
+    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < SWI_AMPLE_PERCENT)
         swi_collector_take_cpu(sampler->collector);
     for (int link = 0; thread && link <= HOLDERS_MAX; link++) {
         if (thread->focused_ns >= now)
@@ -51,13 +51,13 @@ uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, u
     }
     /* A wake-up costs more than a look, so the watchdog's own must do once the bucket runs low,
      * and for work that is likely to end in time. */
-    return level < AMPLE_PERCENT || elapsed < deadline_ns / 10 ? SWI_NEVER
-                                                               : thread->focused_ns + interval;
+    return level < SWI_AMPLE_PERCENT || elapsed < deadline_ns / 10 ? SWI_NEVER
+                                                                   : thread->focused_ns + interval;
 }
 
 void swi_focus_on_holder(struct swi_sampler *sampler, int tid, uint64_t now_ns)
 {
-    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < AMPLE_PERCENT)
+    if (swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) < SWI_AMPLE_PERCENT)
         return;
     struct swi_followed *thread = swi_thread_list_find(sampler, tid);
     if (thread && !thread->idle && thread->unknown)

@@ -40,6 +40,9 @@ void swi_budget_spend(struct swi_cpu_budget *budget, enum swi_expense expense, u
 /* How full a bucket is, in percent: 0 only if it is empty. */
 unsigned swi_budget_level(const struct swi_cpu_budget *budget, enum swi_expense expense);
 
+/* From this level on, a bucket also pays for looks that may turn out to be needless. */
+enum { SWI_AMPLE_PERCENT = 50 };
+
 /* The CPU time that the next round should aim at. */
 uint64_t swi_budget_for_round(const struct swi_cpu_budget *budget);
 

@@ -20,6 +20,8 @@
 /* For planning only: the budget is charged with the CPU time that a round really took. */
 enum { CLOCK_COST_NS = 1500, LOOK_COST_NS = 25000 };
 
+enum { FEW_MOVING_THREADS = 4 };
+
 struct round {
     struct swi_sampler *sampler;
     uint64_t now_ns;
@@ -191,11 +193,20 @@ static uint64_t drain_sources(struct swi_sampler *sampler, uint64_t now)
 {
     uint64_t period = sampler->config.period_ns;
     uint64_t wake = SWI_NEVER;
-    bool can_look = swi_budget_level(&sampler->budget, SWI_FOR_ROUNDS) != 0;
+    /* When one of a few busy threads comes to rest, a fault may be forming. That must not wait for
+     * rounds that a crowd of idle threads has put in debt. */
+    bool in_debt = !swi_budget_level(&sampler->budget, SWI_FOR_ROUNDS);
+    bool can_look =
+        !in_debt || (sampler->pass.last_moved <= FEW_MOVING_THREADS &&
+                     swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) >= SWI_AMPLE_PERCENT);
+    if (in_debt && can_look)
+        swi_collector_take_cpu(sampler->collector); /* the wake-up itself was for the samples */
     size_t looks = sampler->costly_looks;
     for (size_t i = 0; i < sampler->active.count; i++) {
         struct swi_followed *thread = active_thread(sampler, i);
-        if (!thread->ended && swi_has_samples(sampler, thread)) {
+        bool may_have_stopped = in_debt && can_look && swi_has_source(thread) &&
+                                !thread->wait.stack && now - thread->account.seen_ns > period;
+        if (!thread->ended && (may_have_stopped || swi_has_samples(sampler, thread))) {
             bool woke = thread->wait.stack && !thread->flickers;
             /* Time off the CPU must be known first, or the samples would be dated too early. */
             swi_poll_thread(sampler, thread, can_look ? SWI_POLL_SAMPLE : SWI_POLL_NO_LOOK);
@@ -209,7 +220,7 @@ static uint64_t drain_sources(struct swi_sampler *sampler, uint64_t now)
         wake = SWI_MIN(wake, ring_deadline(thread, period, now));
     }
     if (sampler->costly_looks != looks && can_look)
-        swi_budget_spend(&sampler->budget, SWI_FOR_ROUNDS,
+        swi_budget_spend(&sampler->budget, in_debt ? SWI_FOR_FOCUS : SWI_FOR_ROUNDS,
                          swi_collector_take_cpu(sampler->collector));
     return wake;
 }
