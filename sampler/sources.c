@@ -16,7 +16,7 @@
 
 enum {
     /* Idle threads get a source only while they are this few; the rest when they first run. */
-    IDLE_RINGS_MAX = 8,
+    IDLE_RINGS_MAX = 6,
     IDLE_TIMERS_MAX = 32,
     SAMPLES_BEFORE_SHRINKING = 64,
     SAMPLES_BEFORE_SHRINKING_IN_NEED = 8, /* while other threads may be waiting for the memory */
