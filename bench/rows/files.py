@@ -31,7 +31,8 @@ def syscall_tracing(lab: Lab, results: Results) -> None:
     measure = f"a traced `getppid` ({digits(median(times['bare']))} ns untraced), as root"
     peer = ("`perf record -e raw_syscalls:*`", times["perf"])
     results.ratio(measure, times["ours"], "ns", peer, 1)
-    results.ratio("the same", times["ours"], "ns", ("`strace -f -c`", times["strace"]), 0.1)
+    strace = ("`strace -f -c`", times["strace"])
+    results.ratio("a traced `getppid`, as root", times["ours"], "ns", strace, 0.1)
 
 
 def record_python(lab: Lab, megabytes: int) -> Path:

@@ -198,7 +198,7 @@ def footprint(lab: Lab, results: Results) -> None:
         measure = f"extra resident memory after {seconds} s, 10 {kind} threads, rings included"
         results.at_most(measure, [extra[10, work_us] / 1024], "MiB", 4)
     further = (extra[1000, 0] - extra[10, 0]) / 990
-    results.at_most("the same for each further idle thread", [further], "KiB", 16)
+    results.at_most("extra resident memory for each further idle thread", [further], "KiB", 16)
 
     report = [lab.stackwatch, "report", "--format", "json", "redis.capture"]
     summary = json.loads(output_of(lab.start(report)))

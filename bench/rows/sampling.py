@@ -116,7 +116,8 @@ def sample_cost(lab: Lab, results: Results) -> None:
         results.ratio("a sample, all CPU", ours.total, "µs", (peer, costs[peer].total), limit)
     for peer in GPERFTOOLS, GPERFTOOLS_TICKS:
         peer_cost = (peer, costs[peer].total)
-        results.ratio("the same, timer source", costs[OURS_TIMER].total, "µs", peer_cost, 0.5)
+        timer = costs[OURS_TIMER].total
+        results.ratio("a sample, all CPU, timer source", timer, "µs", peer_cost, 0.5)
     for name, hz in (OURS_SLOW, 1000), (OURS, 10_000):
         shares = [100 * delivered / hz for delivered in costs[name].hz]
         lost, cut = (sum(run[key] for run in runs[name]) for key in ("lost", "truncated"))
