@@ -46,7 +46,7 @@ void swi_budget_refill(struct swi_cpu_budget *budget, uint64_t now_ns)
     uint64_t elapsed = swi_sub_saturating(now_ns, budget->filled_ns);
     int64_t earned = (int64_t)income(budget, SWI_MIN(elapsed, longest));
     budget->filled_ns += elapsed;
-    int64_t left = earned - fill(budget, SWI_FOR_FOCUS, earned / 2);
+    int64_t left = earned - fill(budget, SWI_FOR_FOCUS, earned / 3);
     left -= fill(budget, SWI_FOR_NEW_THREADS, earned / 3);
     left -= fill(budget, SWI_FOR_ROUNDS, left);
     left -= fill(budget, SWI_FOR_FOCUS, left);
