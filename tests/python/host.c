@@ -18,6 +18,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", argc == 3 ? dlerror() : "usage: python_host LIBPYTHON CODE");
         return 2;
     }
-    return run_plugin(python, argv[2]) ? 3
-                                       : 0; /* not its own result, lest main() leave the stack */
+    /* Returning its own result would be a tail call, which takes main() off the stack. */
+    return run_plugin(python, argv[2]) ? 3 : 0;
 }
