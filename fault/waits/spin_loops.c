@@ -3,6 +3,10 @@
 
 #include "base/arch/idioms.h"
 
+/* A wait for a CPU that has not ended yet reads as blocked, with no stack. A longer time than this
+ * is taken for a real wait, after which the thread may be anywhere. */
+#define UNSEEN_WAIT_MAX (100 * SWI_MS)
+
 enum { SAMPLES_NEEDED = 4, SAMPLES_READ = 8, LOOP_BYTES = 48, THREADS_READ = 64 };
 
 static bool is_spin_pc(uint64_t pc, const struct swi_memory *memory)
@@ -16,15 +20,20 @@ static bool spins(const struct swi_profile *profile, uint32_t thread,
                   const struct swi_memory *memory)
 {
     uint64_t latest = 0;
+    uint64_t unseen_ns = 0;
     size_t seen = 0;
     bool has_idiom = false;
     /* A thread's samples lie in the profile in time order. */
     for (size_t i = profile->samples.count; i-- > 0 && seen < SAMPLES_READ;) {
         const struct swi_sample *sample = &profile->samples.at[i];
         uint64_t pc = profile->frames.at[profile->stacks.at[sample->stack].frame].pc;
-        /* A wait for a CPU that has not ended yet reads as blocked, with no stack. */
-        if (sample->thread != thread || swi_pc_is_mark(pc))
+        if (sample->thread != thread)
             continue;
+        if (sample->state == SWI_STATE_BLOCKED)
+            unseen_ns += sample->count * profile->events.at[sample->event].period_ns;
+        if (swi_pc_is_mark(pc) && unseen_ns <= UNSEEN_WAIT_MAX)
+            continue;
+        unseen_ns = 0;
         latest = latest ? latest : pc;
         if (sample->state != SWI_STATE_CPU || pc - latest + LOOP_BYTES > 2 * (uint64_t)LOOP_BYTES)
             break;

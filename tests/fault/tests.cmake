@@ -1,7 +1,7 @@
 foreach(name graph locks)
   stackwatch_unit_test(fault_${name}_test ${name}_test.c)
 endforeach()
-foreach(name golden log_text shares signature)
+foreach(name golden latest_samples log_text shares signature)
   stackwatch_unit_test(fault_${name}_test ${name}_test.c records.c ../report/profiles.c)
 endforeach()
 
