@@ -310,6 +310,25 @@ TEST(frame_pointers_skip_no_frame)
            WORDS(JIT, FRAMED + CALL, ROOT + CALL));
 }
 
+static enum swi_cut cut_of(struct swi_snapshot snapshot)
+{
+    expect(snapshot, SWI_UNWIND_NO_RULE, &snapshot.regs.value[SWI_REG_PC], 1);
+    return swi_cut_of(frames[1].flags);
+}
+
+TEST(a_cut_tells_a_missing_table_from_a_missing_register)
+{
+    enum { BY_RBX = VECTORS + SLOT, RBX = 3 };
+    const uint64_t words[] = {1, ROOT + CALL};
+    add_function(BY_RBX, BYTES(""), BYTES("\x0d\x03")); /* the CFA is rbx + 8 */
+    assert_int_equal(cut_of(snap(JIT + 8, 0, words, 1)), SWI_CUT_NO_TABLE);
+
+    struct swi_snapshot snapshot = snap(BY_RBX, 0, words, 2);
+    assert_int_equal(cut_of(snapshot), SWI_CUT_NO_REGISTER);
+    swi_regs_set(&snapshot.regs, RBX, AT(1));
+    expect(snapshot, SWI_UNWIND_ROOT, WORDS(BY_RBX, ROOT + CALL));
+}
+
 static void expect_with_chain(const uint64_t *chain, size_t length, enum swi_unwind_stop stop,
                               const uint64_t *pcs, size_t count)
 {
@@ -389,6 +408,7 @@ int main(void)
         WITH_IMAGE(vector_sizes_must_agree_on_the_frames),
         WITH_IMAGE(frame_pointers_lead_through_jit_code),
         WITH_IMAGE(frame_pointers_skip_no_frame),
+        WITH_IMAGE(a_cut_tells_a_missing_table_from_a_missing_register),
         WITH_IMAGE(the_callchain_carries_on_while_it_validates),
         WITH_IMAGE(damaged_tables_code_and_stacks_give_only_frames_in_code),
     };
