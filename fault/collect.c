@@ -21,7 +21,7 @@ static bool is_aftermath(const struct swi_profile *profile, uint32_t stack, uint
 {
     const uint64_t switch_bytes = 32;
     for (bool leaf = true; stack; stack = profile->stacks.at[stack].caller, leaf = false) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, stack);
         if ((!leaf && frame->pc == fault_pc && !(frame->flags & SWI_FRAME_RETURN)) ||
             frame->pc - (uintptr_t)swi_call_on_stack < switch_bytes)
             return true;

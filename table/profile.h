@@ -183,6 +183,19 @@ static inline const char *swi_profile_string(const struct swi_profile *profile, 
     return profile->text.at + profile->strings.at[id];
 }
 
+/* The innermost frame of a stack. */
+static inline const struct swi_frame *swi_leaf_frame(const struct swi_profile *profile,
+                                                     uint32_t stack)
+{
+    return &profile->frames.at[profile->stacks.at[stack].frame];
+}
+
+/* Its name; "" if it has none. */
+static inline const char *swi_leaf_name(const struct swi_profile *profile, uint32_t stack)
+{
+    return swi_profile_string(profile, swi_leaf_frame(profile, stack)->name);
+}
+
 /* The frame's pc as an address in its ELF file; the pc itself where it has no module. */
 static inline uint64_t swi_frame_address(const struct swi_profile *profile,
                                          const struct swi_frame *frame)

@@ -21,12 +21,11 @@ static bool was_interrupted(const struct swi_profile *profile, uint32_t stack)
     static const char *const senders[] = {"abort", "raise", "kill", "signal", "sig", "syscall"};
     bool has_names = false;
     for (int i = 0; stack && i < 5; i++, stack = profile->stacks.at[stack].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
-        const char *name = swi_profile_string(profile, frame->name);
+        const char *name = swi_leaf_name(profile, stack);
         for (size_t k = 0; k < SWI_COUNT_OF(senders); k++)
             if (strstr(name, senders[k]) && !strstr(name, "syscall_cancel"))
                 return false;
-        has_names |= *name && frame->module;
+        has_names |= *name && swi_leaf_frame(profile, stack)->module;
     }
     return has_names;
 }

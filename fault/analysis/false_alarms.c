@@ -26,7 +26,7 @@ static bool is_direct_call(const struct swi_profile *profile, uint32_t stack)
 {
     const char *libc_entry = "syscall";
     for (; stack; stack = profile->stacks.at[stack].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, stack);
         if (is_in(profile, frame, PRELOAD))
             return strcmp(swi_profile_string(profile, frame->name), "syscall") == 0;
         if (!is_in(profile, frame, "/libc.so") && !is_in(profile, frame, "/libc-2.") &&
@@ -61,17 +61,12 @@ bool swi_idles_unseen(const struct swi_analysis *analysis)
     return false;
 }
 
-static const struct swi_frame *leaf_of(const struct swi_profile *profile, uint32_t stack)
-{
-    return &profile->frames.at[profile->stacks.at[stack].frame];
-}
-
 /* The stack of the function that called the preload library's poll() or its kin; else 0. */
 static uint32_t waiter_of(const struct swi_profile *profile, uint32_t syscall, uint32_t stack)
 {
     if (!waits_for_events(swi_profile_string(profile, syscall)))
         return 0;
-    while (stack && !is_in(profile, leaf_of(profile, stack), PRELOAD))
+    while (stack && !is_in(profile, swi_leaf_frame(profile, stack), PRELOAD))
         stack = profile->stacks.at[stack].caller;
     return profile->stacks.at[stack].caller;
 }
@@ -102,7 +97,9 @@ static uint32_t common_call(const struct swi_profile *profile, uint32_t a, uint3
             a = stacks[a].caller;
         else
             b = stacks[b].caller;
-    return leaf_of(profile, a)->function == leaf_of(profile, b)->function ? b : stacks[b].caller;
+    return swi_leaf_frame(profile, a)->function == swi_leaf_frame(profile, b)->function
+               ? b
+               : stacks[b].caller;
 }
 
 bool swi_is_in_next_loop(const struct swi_analysis *analysis)
@@ -117,7 +114,7 @@ bool swi_is_in_next_loop(const struct swi_analysis *analysis)
     uint32_t depth = profile->stacks.at[common].depth;
     return common && depth < profile->stacks.at[loop].depth &&
            profile->stacks.at[present].depth <= depth + SIBLING_DEPTH_MAX &&
-           leaf_of(profile, common)->module == leaf_of(profile, present)->module;
+           swi_leaf_frame(profile, common)->module == swi_leaf_frame(profile, present)->module;
 }
 
 /* A listener, or a datagram socket that takes all comers. A Unix socket shows no peer either way.

@@ -46,12 +46,6 @@ uint32_t swi_part_outside_runtime(const struct swi_profile *profile, uint32_t st
     return stack;
 }
 
-static bool is_main(const struct swi_profile *profile, uint32_t stack)
-{
-    const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
-    return strcmp(swi_profile_string(profile, frame->name), "main") == 0;
-}
-
 uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
 {
     uint32_t script = swi_script_part(profile, stack);
@@ -61,5 +55,7 @@ uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
     uint32_t part = innermost;
     while (part && swi_owner_of(profile, part) != SWI_OWNER_PROGRAM)
         part = profile->stacks.at[part].caller;
-    return part && !is_main(profile, part) ? part : innermost ? innermost : stack;
+    return part && strcmp(swi_leaf_name(profile, part), "main") != 0 ? part
+           : innermost                                               ? innermost
+                                                                     : stack;
 }

@@ -10,16 +10,6 @@
 
 enum { SIGNATURE_FUNCTIONS = 3, WAITERS_SHOWN = 3 };
 
-static const struct swi_frame *frame_of(const struct swi_profile *profile, uint32_t stack)
-{
-    return &profile->frames.at[profile->stacks.at[stack].frame];
-}
-
-static uint32_t caller_of(const struct swi_profile *profile, uint32_t stack)
-{
-    return profile->stacks.at[stack].caller;
-}
-
 /* The script that pip writes for an installed command only calls into its package. */
 static bool is_launcher(const char *path, const char *function)
 {
@@ -52,7 +42,7 @@ uint32_t swi_script_part(const struct swi_profile *profile, uint32_t stack)
 {
     enum swi_script_origin best = SWI_ORIGIN_NONE;
     uint32_t part = 0;
-    for (; stack && best != SWI_ORIGIN_PROGRAM; stack = caller_of(profile, stack)) {
+    for (; stack && best != SWI_ORIGIN_PROGRAM; stack = profile->stacks.at[stack].caller) {
         enum swi_script_origin origin = origin_at(profile, stack);
         if (origin > best) {
             best = origin;
@@ -65,7 +55,7 @@ uint32_t swi_script_part(const struct swi_profile *profile, uint32_t stack)
 /* ctypes and cffi call any function through libffi, so the function says more than they do. */
 static bool is_foreign_call(const struct swi_profile *profile, uint32_t stack)
 {
-    const char *module = swi_module_name(profile, frame_of(profile, stack)->module);
+    const char *module = swi_module_name(profile, swi_leaf_frame(profile, stack)->module);
     return strncmp(module, "libffi", strlen("libffi")) == 0;
 }
 
@@ -73,14 +63,14 @@ uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack
 {
     uint32_t callee = 0;
     uint32_t interpreters = 0;
-    for (; stack && !origin_at(profile, stack); stack = caller_of(profile, stack)) {
+    for (; stack && !origin_at(profile, stack); stack = profile->stacks.at[stack].caller) {
         if (callee && is_foreign_call(profile, stack))
             return callee;
-        if (frame_of(profile, stack)->flags & SWI_FRAME_VM)
+        if (swi_leaf_frame(profile, stack)->flags & SWI_FRAME_VM)
             interpreters = interpreters ? interpreters : stack;
         else if (swi_owner_of(profile, stack) != SWI_OWNER_RUNTIME)
             return stack;
-        callee = frame_of(profile, stack)->module ? stack : callee;
+        callee = swi_leaf_frame(profile, stack)->module ? stack : callee;
     }
     return interpreters ? interpreters : callee;
 }
@@ -90,8 +80,9 @@ void swi_put_script_signature(struct swi_writer *out, const struct swi_profile *
 {
     const struct swi_frame *listed[SIGNATURE_FUNCTIONS];
     enum swi_script_origin origin = origin_at(profile, part);
-    for (size_t count = 0; part && count < SIGNATURE_FUNCTIONS; part = caller_of(profile, part)) {
-        const struct swi_frame *frame = frame_of(profile, part);
+    for (size_t count = 0; part && count < SIGNATURE_FUNCTIONS;
+         part = profile->stacks.at[part].caller) {
+        const struct swi_frame *frame = swi_leaf_frame(profile, part);
         bool is_new = origin_at(profile, part) == origin;
         /* An installed program lies among its libraries, so one function stands for each file. */
         for (size_t i = 0; i < count; i++)

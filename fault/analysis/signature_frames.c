@@ -21,11 +21,6 @@ struct names {
     char at[UNNAMED_FUNCTIONS + 2][SWI_SHORT_NAME_BYTES]; /* the last is room to spell one */
 };
 
-static const struct swi_frame *frame_of(const struct swi_profile *profile, uint32_t stack)
-{
-    return &profile->frames.at[profile->stacks.at[stack].frame];
-}
-
 /* V8 leads a name with its tier, as in "JS:*parse", which depends on how hot the function was. */
 static const char *without_tier(const char *name)
 {
@@ -37,7 +32,7 @@ static const char *without_tier(const char *name)
  * address, so without a name it is just "[jit]". */
 static const char *spell(struct names *names, const struct swi_profile *profile, uint32_t stack)
 {
-    const struct swi_frame *frame = frame_of(profile, stack);
+    const struct swi_frame *frame = swi_leaf_frame(profile, stack);
     const char *module = swi_module_name(profile, frame->module);
     struct swi_writer out = swi_writer_to_buffer(names->at[names->count], SWI_SHORT_NAME_BYTES);
     char name[SWI_SHORT_NAME_BYTES];
@@ -92,7 +87,7 @@ static void list_innermost(struct names *names, const struct swi_profile *profil
     for (; stack && (names->count < most || !has_programs);
          stack = profile->stacks.at[stack].caller) {
         enum swi_frame_owner owner = swi_owner_of(profile, stack);
-        bool is_named = frame_of(profile, stack)->name != 0;
+        bool is_named = swi_leaf_frame(profile, stack)->name != 0;
         bool counts =
             owner == SWI_OWNER_PROGRAM ||
             (owner == SWI_OWNER_LIBRARY && names->count < most && (is_named || !names->count));
@@ -139,7 +134,7 @@ static bool is_same_function(const struct swi_frame *a, const struct swi_frame *
 static bool is_repeated(const struct swi_profile *profile, uint32_t leaf, uint32_t part)
 {
     for (; leaf != part; leaf = profile->stacks.at[leaf].caller)
-        if (is_same_function(frame_of(profile, leaf), frame_of(profile, part)))
+        if (is_same_function(swi_leaf_frame(profile, leaf), swi_leaf_frame(profile, part)))
             return true;
     return false;
 }
@@ -154,7 +149,7 @@ static void list_recursion(struct names *names, const struct swi_profile *profil
     size_t repeats = 0;
     uint32_t part = leaf;
     for (size_t i = 0; i < depth; i++, part = profile->stacks.at[part].caller) {
-        if (!frame_of(profile, part)->module || !is_repeated(profile, leaf, part))
+        if (!swi_leaf_frame(profile, part)->module || !is_repeated(profile, leaf, part))
             continue;
         repeats++;
         if (i >= depth / 2 && (with_runtime || swi_owner_of(profile, part) != SWI_OWNER_RUNTIME))
@@ -169,13 +164,13 @@ static void list_recursion(struct names *names, const struct swi_profile *profil
 static bool may_hide_runtime(const struct swi_profile *profile, uint32_t stack, int signal)
 {
     uint32_t innermost = swi_part_outside_runtime(profile, stack);
-    if (signal != SIGABRT || !innermost || frame_of(profile, innermost)->name)
+    if (signal != SIGABRT || !innermost || swi_leaf_frame(profile, innermost)->name)
         return false;
     if (stack == innermost)
         return true;
     while (profile->stacks.at[stack].caller != innermost)
         stack = profile->stacks.at[stack].caller;
-    return strstr(swi_profile_string(profile, frame_of(profile, stack)->name), "abort") != NULL;
+    return strstr(swi_leaf_name(profile, stack), "abort") != NULL;
 }
 
 void swi_put_crash_frames(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
@@ -198,7 +193,7 @@ void swi_put_crash_frames(struct swi_writer *out, const struct swi_profile *prof
                        may_hide_runtime(profile, stack, signal) ? UNNAMED_FUNCTIONS : FUNCTIONS);
     /* A crash with no frame outside the runtime, as in an exit handler of libc's. */
     for (; stack && !names.count; stack = profile->stacks.at[stack].caller)
-        if (frame_of(profile, stack)->module && frame_of(profile, stack)->name)
+        if (swi_leaf_frame(profile, stack)->module && swi_leaf_frame(profile, stack)->name)
             add(&names, profile, stack);
     put_names(out, &names);
 }

@@ -79,9 +79,9 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* Without the underscores of libc's own aliases, and the bracket of a Rust method's type. */
-static const char *plain_name(const struct swi_profile *profile, const struct swi_frame *frame)
+static const char *plain_name(const struct swi_profile *profile, uint32_t stack)
 {
-    const char *name = swi_profile_string(profile, frame->name);
+    const char *name = swi_leaf_name(profile, stack);
     name += strspn(name, "_<");
     return starts_with(name, "GI_") ? name + 2 + strspn(name + 2, "_") : name;
 }
@@ -100,32 +100,24 @@ static const struct waiting_function *find_function(const char *name)
     return NULL;
 }
 
-static bool is_in_glib(const struct swi_profile *profile, const struct swi_frame *frame)
-{
-    return frame->module && starts_with(swi_module_name(profile, frame->module), "libglib-2.0");
-}
-
-static bool is_library_frame(const struct swi_profile *profile, uint32_t id)
+static bool is_library_frame(const struct swi_profile *profile, uint32_t stack)
 {
     static const char *const prefixes[] = {"std::", "absl::", "Absl", "parking_lot", "QtPrivate::"};
-    const struct swi_frame *frame = &profile->frames.at[id];
-    const char *name = plain_name(profile, frame);
+    const char *name = plain_name(profile, stack);
     for (size_t i = 0; i < SWI_COUNT_OF(prefixes); i++)
         if (starts_with(name, prefixes[i]))
             return true;
-    const char *module = frame->module ? swi_module_name(profile, frame->module) : "";
-    return !swi_is_programs_frame(profile, id) || is_in_glib(profile, frame) ||
-           starts_with(module, "libabsl_") || strstr(module, "Core.so");
+    return !swi_is_programs_frame(profile, profile->stacks.at[stack].frame) ||
+           strstr(swi_module_name(profile, swi_leaf_frame(profile, stack)->module), "Core.so");
 }
 
 /* g_mutex_lock() jumps to a function that a stripped GLib does not name. It is the only such
  * function to call syscall() itself. */
 static bool is_glibs_mutex(const struct swi_profile *profile, uint32_t stack)
 {
-    const struct swi_stack *leaf = &profile->stacks.at[stack];
-    const struct swi_frame *caller = &profile->frames.at[profile->stacks.at[leaf->caller].frame];
-    return strcmp(plain_name(profile, &profile->frames.at[leaf->frame]), "syscall") == 0 &&
-           !caller->name && is_in_glib(profile, caller);
+    const struct swi_frame *caller = swi_leaf_frame(profile, profile->stacks.at[stack].caller);
+    return strcmp(plain_name(profile, stack), "syscall") == 0 && !caller->name && caller->module &&
+           starts_with(swi_module_name(profile, caller->module), "libglib-2.0");
 }
 
 static void apply(const struct waiting_function *function, bool is_in_futex, struct swi_wait *wait)
@@ -144,10 +136,8 @@ static void apply(const struct waiting_function *function, bool is_in_futex, str
 static bool is_taking_gil(const struct swi_profile *profile, uint32_t stack)
 {
     const uint32_t caller = profile->stacks.at[stack].caller;
-    const char *name = plain_name(profile, &profile->frames.at[profile->stacks.at[stack].frame]);
-    return starts_with(name, "pthread_cond_timedwait") &&
-           profile->frames.at[profile->stacks.at[caller].frame].flags &
-               (SWI_FRAME_VM | SWI_FRAME_SCRIPT);
+    return starts_with(plain_name(profile, stack), "pthread_cond_timedwait") &&
+           swi_leaf_frame(profile, caller)->flags & (SWI_FRAME_VM | SWI_FRAME_SCRIPT);
 }
 
 void swi_classify_wait(const struct swi_profile *profile, uint32_t stack, struct swi_wait *wait)
@@ -158,12 +148,10 @@ void swi_classify_wait(const struct swi_profile *profile, uint32_t stack, struct
     if (is_in_futex && !wait->kind && is_glibs_mutex(profile, stack))
         wait->kind = SWI_WAIT_MUTEX;
     for (size_t read = 0; stack && read < FRAMES_READ; read++) {
-        uint32_t frame = profile->stacks.at[stack].frame;
-        const struct waiting_function *function =
-            find_function(plain_name(profile, &profile->frames.at[frame]));
+        const struct waiting_function *function = find_function(plain_name(profile, stack));
         if (function)
             apply(is_taking_gil(profile, stack) ? &taking_gil : function, is_in_futex, wait);
-        else if (!is_library_frame(profile, frame))
+        else if (!is_library_frame(profile, stack))
             return;
         stack = profile->stacks.at[stack].caller;
     }

@@ -22,28 +22,14 @@ struct inquiry {
     char message[SWI_MESSAGE_BYTES];
 };
 
-static const struct swi_frame *frame_of(const struct inquiry *inquiry, uint32_t stack)
-{
-    return &inquiry->profile->frames.at[inquiry->profile->stacks.at[stack].frame];
-}
-
-static uint32_t caller_of(const struct inquiry *inquiry, uint32_t stack)
-{
-    return inquiry->profile->stacks.at[stack].caller;
-}
-
-static const char *name_of(const struct inquiry *inquiry, uint32_t stack)
-{
-    return swi_profile_string(inquiry->profile, frame_of(inquiry, stack)->name);
-}
-
 /* The frame that has called abort(), or 0 if no frame has that name. */
 static uint32_t caller_of_abort(const struct inquiry *inquiry)
 {
-    for (uint32_t stack = inquiry->stack; stack; stack = caller_of(inquiry, stack))
-        if (strcmp(name_of(inquiry, stack), "abort") == 0 ||
-            strcmp(name_of(inquiry, stack), "__GI_abort") == 0)
-            return caller_of(inquiry, stack);
+    const struct swi_profile *profile = inquiry->profile;
+    for (uint32_t stack = inquiry->stack; stack; stack = profile->stacks.at[stack].caller)
+        if (strcmp(swi_leaf_name(profile, stack), "abort") == 0 ||
+            strcmp(swi_leaf_name(profile, stack), "__GI_abort") == 0)
+            return profile->stacks.at[stack].caller;
     return 0;
 }
 
@@ -83,7 +69,7 @@ static uint64_t find_variable(const struct inquiry *inquiry, uint32_t stack, con
     struct swi_code_region region = {0};
     struct swi_symtab_entry entry;
     struct swi_elf elf;
-    view->find(view->context, frame_of(inquiry, stack)->pc - 1, &region);
+    view->find(view->context, swi_leaf_frame(inquiry->profile, stack)->pc - 1, &region);
     const struct swi_loaded_module *module = swi_modules_get(inquiry->site->modules, region.module);
     if (!module || swi_elf_init_loaded(&elf, swi_own_memory, module->header) < 0)
         return 0;
@@ -117,8 +103,9 @@ static bool is_terminating(const struct inquiry *inquiry, const struct swi_excep
 {
     const uint64_t before = 256;
     const uint64_t after = 32;
-    for (uint32_t stack = inquiry->stack; stack; stack = caller_of(inquiry, stack)) {
-        const struct swi_frame *frame = frame_of(inquiry, stack);
+    for (uint32_t stack = inquiry->stack; stack;
+         stack = inquiry->profile->stacks.at[stack].caller) {
+        const struct swi_frame *frame = swi_leaf_frame(inquiry->profile, stack);
         uint64_t start = frame->function + inquiry->profile->modules.at[frame->module].bias;
         if ((frame->function && start == exception->terminate_handler && !frame->name) ||
             frame->pc - (exception->unexpected_handler - before) < before + after)
@@ -147,9 +134,10 @@ static bool take_rust_panic(struct inquiry *inquiry)
 {
     const struct swi_crash_site *site = inquiry->site;
     uint32_t caller = caller_of_abort(inquiry);
-    bool is_stripped = !frame_of(inquiry, caller ? caller : inquiry->stack)->name;
+    bool is_stripped = !swi_leaf_frame(inquiry->profile, caller ? caller : inquiry->stack)->name;
     size_t first = 0;
-    while (caller && first < site->count && site->frames[first].pc != frame_of(inquiry, caller)->pc)
+    while (caller && first < site->count &&
+           site->frames[first].pc != swi_leaf_frame(inquiry->profile, caller)->pc)
         first++;
     if ((inquiry->reason.kind != SWI_REASON_PANIC && (inquiry->reason.kind || !is_stripped)) ||
         !swi_read_rust_panic(&swi_own_memory, site->sps + first, site->count - first,

@@ -26,7 +26,7 @@ static bool spins(const struct swi_profile *profile, uint32_t thread,
     /* A thread's samples lie in the profile in time order. */
     for (size_t i = profile->samples.count; i-- > 0 && seen < SAMPLES_READ;) {
         const struct swi_sample *sample = &profile->samples.at[i];
-        uint64_t pc = profile->frames.at[profile->stacks.at[sample->stack].frame].pc;
+        uint64_t pc = swi_leaf_frame(profile, sample->stack)->pc;
         if (sample->thread != thread)
             continue;
         if (sample->state == SWI_STATE_BLOCKED)

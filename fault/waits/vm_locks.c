@@ -12,9 +12,9 @@
 static const struct swi_frame *innermost_script_frame(const struct swi_profile *profile,
                                                       uint32_t stack)
 {
-    while (stack && !swi_frame_is_script(&profile->frames.at[profile->stacks.at[stack].frame]))
+    while (stack && !swi_frame_is_script(swi_leaf_frame(profile, stack)))
         stack = profile->stacks.at[stack].caller;
-    return stack ? &profile->frames.at[profile->stacks.at[stack].frame] : NULL;
+    return stack ? swi_leaf_frame(profile, stack) : NULL;
 }
 
 static struct swi_vm_wait explain(const struct swi_wait_query *query, struct swi_futex_wait *futex)
