@@ -27,6 +27,11 @@ static inline uint64_t swi_sub_saturating(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+static inline bool swi_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* What follows the last slash. libc's basename() may write to the path, and musl has no other. */
 static inline const char *swi_base_name(const char *path)
 {

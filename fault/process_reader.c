@@ -44,7 +44,7 @@ bool swi_is_library_thread(const struct swi_process_reader *reader, const struct
     struct swi_proc_status status;
     if (!reader->tasks.process.pid)
         return swi_thread_is_ours(task->tid);
-    return strncmp(name, "sw-", 3) == 0 &&
+    return swi_starts_with(name, "sw-") &&
            swi_task_status(&reader->tasks, task->proc_tid, &status) == 0 &&
            (swi_thread_is_marked(name, status.blocked_signals) ||
             swi_worker_it_resembles(name, status.blocked_signals) >= 0);

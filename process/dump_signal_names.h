@@ -31,7 +31,7 @@ static inline uint64_t swi_parse_dump_signals(const char *list)
 {
     uint64_t mask = 0;
     do {
-        list += strncmp(list, "SIG", 3) == 0 ? 3 : 0;
+        list += swi_starts_with(list, "SIG") ? 3 : 0;
         size_t length = strcspn(list, ",");
         int number = SIGXCPU;
         for (; number; number--) {

@@ -53,7 +53,7 @@ bool swi_maps_is_anonymous(const char *path)
         "[anon", "[heap]", "[stack", "/memfd:", "/dev/zero", "/dev/shm/", "/SYSV", "/anon_hugepage",
     };
     for (size_t i = 0; i < SWI_COUNT_OF(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+        if (swi_starts_with(path, prefixes[i]))
             return true;
     return !*path;
 }

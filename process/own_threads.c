@@ -115,7 +115,7 @@ bool swi_thread_was_ours(int tid)
 bool swi_thread_is_marked(const char *name, uint64_t blocked_signals)
 {
     uint64_t closed = swi_signal_bit(MARK_SIGNAL) | swi_signal_bit(SIGTERM);
-    return strncmp(name, "sw-", 3) == 0 &&
+    return swi_starts_with(name, "sw-") &&
            (blocked_signals & (closed | swi_signal_bit(OPEN_SIGNAL))) == closed;
 }
 

@@ -242,7 +242,7 @@ static bool is_io_worker(const struct swi_tasks *tasks, int proc_tid, const char
 {
     enum { FIELDS_BEFORE_FLAGS = 7, FLAG_IO_WORKER = 0x10 };
     char line[512];
-    if (strncmp(name, "iou-", 4) != 0 ||
+    if (!swi_starts_with(name, "iou-") ||
         swi_task_read(tasks, proc_tid, "stat", line, sizeof line) < 0)
         return false;
     const char *name_end = strrchr(line, ')');
@@ -255,7 +255,7 @@ static bool is_io_worker(const struct swi_tasks *tasks, int proc_tid, const char
 static bool may_be_of_another_copy(struct census *census, int proc_tid, const char *name)
 {
     struct swi_proc_status status;
-    if (strncmp(name, "sw-", 3) != 0 || swi_task_status(census->tasks, proc_tid, &status) < 0)
+    if (!swi_starts_with(name, "sw-") || swi_task_status(census->tasks, proc_tid, &status) < 0)
         return false;
     if (swi_thread_is_marked(name, status.blocked_signals))
         return true;

@@ -32,7 +32,7 @@ static bool waits_passively(const struct swi_profile *profile, const struct swi_
     static const char *const calls[] = {"futex", "epoll_", "accept", "rt_sig", "pause", "io_"};
     const char *call = swi_profile_string(profile, wait->syscall);
     for (size_t i = 0; i < SWI_COUNT_OF(calls); i++)
-        if (strncmp(call, calls[i], strlen(calls[i])) == 0)
+        if (swi_starts_with(call, calls[i]))
             return true;
     return false;
 }

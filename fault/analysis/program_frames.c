@@ -10,9 +10,8 @@
 /* /usr/lib/libz.so.1 or /lib/x86_64-linux-gnu/libz.so.1, but not /usr/lib/firefox/libxul.so. */
 static bool is_system_library(const char *path)
 {
-    path += strncmp(path, "/usr/", strlen("/usr/")) == 0 ? strlen("/usr") : 0;
-    if (strncmp(path, "/lib/", strlen("/lib/")) != 0 &&
-        strncmp(path, "/lib64/", strlen("/lib64/")) != 0)
+    path += swi_starts_with(path, "/usr/") ? strlen("/usr") : 0;
+    if (!swi_starts_with(path, "/lib/") && !swi_starts_with(path, "/lib64/"))
         return false;
     const char *name = strchr(path + 1, '/') + 1;
     const char *slash = strchr(name, '/');

@@ -16,7 +16,7 @@ static bool is_launcher(const char *path, const char *function)
     const char *name = swi_base_name(path);
     size_t folder = (size_t)(name - path);
     return strcmp(function, "<module>") == 0 && !strchr(name, '.') && folder >= strlen("bin/") &&
-           strncmp(name - strlen("bin/"), "bin/", strlen("bin/")) == 0;
+           swi_starts_with(name - strlen("bin/"), "bin/");
 }
 
 enum swi_script_origin swi_script_origin_of(const struct swi_profile *profile, uint32_t frame)
@@ -28,8 +28,8 @@ enum swi_script_origin swi_script_origin_of(const struct swi_profile *profile, u
     if (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
         is_launcher(path, swi_profile_string(profile, details->name)))
         return SWI_ORIGIN_PACKAGE;
-    bool is_standard = strncmp(path, "<frozen ", strlen("<frozen ")) == 0 ||
-                       strstr(path, "/lib/python3") || strstr(path, "/lib64/python3");
+    bool is_standard = swi_starts_with(path, "<frozen ") || strstr(path, "/lib/python3") ||
+                       strstr(path, "/lib64/python3");
     return is_standard ? SWI_ORIGIN_STANDARD_LIBRARY : SWI_ORIGIN_PROGRAM;
 }
 
@@ -56,7 +56,7 @@ uint32_t swi_script_part(const struct swi_profile *profile, uint32_t stack)
 static bool is_foreign_call(const struct swi_profile *profile, uint32_t stack)
 {
     const char *module = swi_module_name(profile, swi_leaf_frame(profile, stack)->module);
-    return strncmp(module, "libffi", strlen("libffi")) == 0;
+    return swi_starts_with(module, "libffi");
 }
 
 uint32_t swi_native_crash_part(const struct swi_profile *profile, uint32_t stack)

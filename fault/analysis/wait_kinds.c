@@ -73,17 +73,12 @@ static const struct waiting_function functions[] = {
 
 static const struct waiting_function taking_gil = {.kind = SWI_WAIT_GIL, .basis = ON_OTHER_WORD};
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Without the underscores of libc's own aliases, and the bracket of a Rust method's type. */
 static const char *plain_name(const struct swi_profile *profile, uint32_t stack)
 {
     const char *name = swi_leaf_name(profile, stack);
     name += strspn(name, "_<");
-    return starts_with(name, "GI_") ? name + 2 + strspn(name + 2, "_") : name;
+    return swi_starts_with(name, "GI_") ? name + 2 + strspn(name + 2, "_") : name;
 }
 
 /* The last row that fits, since later ones are more exact. Parameters are no part of a name. */
@@ -91,7 +86,7 @@ static const struct waiting_function *find_function(const char *name)
 {
     for (size_t i = SWI_COUNT_OF(functions); i-- > 0;) {
         const struct waiting_function *row = &functions[i];
-        if (!starts_with(name, row->prefix))
+        if (!swi_starts_with(name, row->prefix))
             continue;
         const char *part = row->part ? strstr(name + strlen(row->prefix) - 2, row->part) : name;
         if (part && part < name + strcspn(name, "("))
@@ -105,7 +100,7 @@ static bool is_library_frame(const struct swi_profile *profile, uint32_t stack)
     static const char *const prefixes[] = {"std::", "absl::", "Absl", "parking_lot", "QtPrivate::"};
     const char *name = plain_name(profile, stack);
     for (size_t i = 0; i < SWI_COUNT_OF(prefixes); i++)
-        if (starts_with(name, prefixes[i]))
+        if (swi_starts_with(name, prefixes[i]))
             return true;
     return !swi_is_programs_frame(profile, profile->stacks.at[stack].frame) ||
            strstr(swi_module_name(profile, swi_leaf_frame(profile, stack)->module), "Core.so");
@@ -117,7 +112,7 @@ static bool is_glibs_mutex(const struct swi_profile *profile, uint32_t stack)
 {
     const struct swi_frame *caller = swi_leaf_frame(profile, profile->stacks.at[stack].caller);
     return strcmp(plain_name(profile, stack), "syscall") == 0 && !caller->name && caller->module &&
-           starts_with(swi_module_name(profile, caller->module), "libglib-2.0");
+           swi_starts_with(swi_module_name(profile, caller->module), "libglib-2.0");
 }
 
 static void apply(const struct waiting_function *function, bool is_in_futex, struct swi_wait *wait)
@@ -136,13 +131,13 @@ static void apply(const struct waiting_function *function, bool is_in_futex, str
 static bool is_taking_gil(const struct swi_profile *profile, uint32_t stack)
 {
     const uint32_t caller = profile->stacks.at[stack].caller;
-    return starts_with(plain_name(profile, stack), "pthread_cond_timedwait") &&
+    return swi_starts_with(plain_name(profile, stack), "pthread_cond_timedwait") &&
            swi_leaf_frame(profile, caller)->flags & (SWI_FRAME_VM | SWI_FRAME_SCRIPT);
 }
 
 void swi_classify_wait(const struct swi_profile *profile, uint32_t stack, struct swi_wait *wait)
 {
-    bool is_in_futex = starts_with(swi_profile_string(profile, wait->syscall), "futex");
+    bool is_in_futex = swi_starts_with(swi_profile_string(profile, wait->syscall), "futex");
     if (!stack || wait->holders.count || wait->readers || wait->descriptors.count)
         return;
     if (is_in_futex && !wait->kind && is_glibs_mutex(profile, stack))

@@ -129,8 +129,7 @@ bool swi_read_thrown_object(const struct swi_memory *memory, uint64_t type, uint
     char name[MANGLED_BYTES];
     const char *kind = name_of(memory, dynamic_type(memory, type + TYPE_VTABLE), name, sizeof name);
     /* libstdc++ gives ios_base::failure a type_info of a class of its own. */
-    if (strncmp(kind, abi_namespace, strlen(abi_namespace)) != 0 &&
-        strcmp(kind, "St19__iosfail_type_info") != 0)
+    if (!swi_starts_with(kind, abi_namespace) && strcmp(kind, "St19__iosfail_type_info") != 0)
         return false;
     const char *mangled = name_of(memory, type, name, sizeof name);
     if (!*mangled)
