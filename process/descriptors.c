@@ -40,10 +40,7 @@ void swi_fd_each_info(struct swi_fd fd, bool (*visit)(void *context, struct swi_
                       void *context)
 {
     char buffer[1024];
-    int file = swi_open(AT_FDCWD, swi_fd_path(fd, "fdinfo", buffer), O_RDONLY);
-    if (file >= 0)
-        swi_each_line(file, buffer, sizeof buffer, visit, context);
-    swi_close(&file);
+    swi_each_line_at(swi_fd_path(fd, "fdinfo", buffer), buffer, sizeof buffer, visit, context);
 }
 
 struct info_search {

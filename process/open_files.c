@@ -101,8 +101,3 @@ void swi_open_files_scan(struct swi_open_files *files, int near_pid, int own_tid
     }
     swi_vec_deinit(&scan.pids);
 }
-
-void swi_open_files_deinit(struct swi_open_files *files)
-{
-    swi_vec_deinit(&files->list);
-}

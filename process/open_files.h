@@ -11,7 +11,7 @@ struct swi_open_file {
     struct swi_file_key file;
 };
 
-/* A zeroed one is empty. */
+/* A zeroed one is empty. The caller releases the list. */
 struct swi_open_files {
     SWI_VEC(struct swi_open_file) list; /* those of one process follow each other */
     bool is_cut_short;                  /* by the deadline, or for lack of memory */
@@ -21,7 +21,5 @@ struct swi_open_files {
  * process is read through the thread `own_tid`. */
 void swi_open_files_scan(struct swi_open_files *files, int near_pid, int own_tid,
                          uint64_t deadline_ns);
-
-void swi_open_files_deinit(struct swi_open_files *files);
 
 #endif

@@ -60,6 +60,15 @@ int swi_each_line(int fd, char *buffer, size_t size,
     return 0;
 }
 
+int swi_each_line_at(const char *path, char *buffer, size_t size,
+                     bool (*visit)(void *context, struct swi_cursor line), void *context)
+{
+    int fd = swi_open(AT_FDCWD, path, O_RDONLY);
+    int result = fd < 0 ? fd : swi_each_line(fd, buffer, size, visit, context);
+    swi_close(&fd);
+    return result;
+}
+
 int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), void *context)
 {
     enum { LENGTH_AT = 16, HEADER_BYTES = 19 }; /* of struct linux_dirent64 */
@@ -108,12 +117,6 @@ int swi_each_number_at(const char *path, void (*visit)(void *context, int number
     return result;
 }
 
-bool swi_proc_version_is_gvisor(const char *version)
-{
-    /* Its made-up build date is a constant. */
-    return strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016") || strstr(version, "-gvisor");
-}
-
 bool swi_is_gvisor(void)
 {
     enum { UNKNOWN, LINUX, GVISOR };
@@ -121,16 +124,24 @@ bool swi_is_gvisor(void)
     if (__atomic_load_n(&kernel, __ATOMIC_RELAXED) == UNKNOWN) {
         char version[128];
         long length = swi_read_file(AT_FDCWD, "/proc/version", version, sizeof version);
+        /* Its made-up build date is a constant. */
+        bool found =
+            strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016") || strstr(version, "-gvisor");
         if (length >= 0 || length == -ENOENT)
-            __atomic_store_n(&kernel, swi_proc_version_is_gvisor(version) ? GVISOR : LINUX,
-                             __ATOMIC_RELAXED);
+            __atomic_store_n(&kernel, found ? GVISOR : LINUX, __ATOMIC_RELAXED);
     }
     return __atomic_load_n(&kernel, __ATOMIC_RELAXED) == GVISOR;
 }
 
+static void skip_fields(struct swi_cursor *text, int count)
+{
+    while (count--)
+        swi_take_until(text, ' ');
+}
+
 bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
 {
-    enum { FIELDS_BEFORE_CPU_TIMES = 8, FIELDS_BEFORE_START_TIME = 7 };
+    enum { FIELDS_BEFORE_FLAGS = 3, FIELDS_BEFORE_CPU_TIMES = 4, FIELDS_BEFORE_START_TIME = 7 };
     *stat = (struct swi_proc_stat){0};
     swi_take_until(&text, '(');
     /* The name may hold anything, parentheses too: it ends at the last one. */
@@ -146,12 +157,13 @@ bool swi_proc_parse_stat(struct swi_cursor text, struct swi_proc_stat *stat)
     swi_take_blanks(&text);
     struct swi_cursor group = swi_take_until(&text, ' '); /* -1 for a thread that is exiting */
     stat->group = (int)swi_take_number(&group, 10);
-    for (int field = 0; field < FIELDS_BEFORE_CPU_TIMES; field++)
-        swi_take_until(&text, ' ');
+    skip_fields(&text, FIELDS_BEFORE_FLAGS);
+    struct swi_cursor flags = swi_take_until(&text, ' ');
+    stat->flags = swi_take_number(&flags, 10);
+    skip_fields(&text, FIELDS_BEFORE_CPU_TIMES);
     stat->user_ticks = swi_take_number(&text, 10);
     stat->system_ticks = swi_take_number(&text, 10);
-    for (int field = 0; field < FIELDS_BEFORE_START_TIME; field++)
-        swi_take_until(&text, ' ');
+    skip_fields(&text, FIELDS_BEFORE_START_TIME);
     stat->start_ticks = swi_take_number(&text, 10);
     return !text.failed;
 }

@@ -18,6 +18,10 @@ bool swi_read_number(const char *path, int64_t *value);
 int swi_each_line(int fd, char *buffer, size_t size,
                   bool (*visit)(void *context, struct swi_cursor line), void *context);
 
+/* swi_each_line() for a file that is not open. `path` may lie in the buffer. */
+int swi_each_line_at(const char *path, char *buffer, size_t size,
+                     bool (*visit)(void *context, struct swi_cursor line), void *context);
+
 /* Calls `visit` for each entry of an open directory but . and .., from its start.
  * Returns 0 or a negative errno. */
 int swi_each_entry(int dir_fd, void (*visit)(void *context, const char *name), void *context);
@@ -28,17 +32,15 @@ int swi_each_number(int dir_fd, void (*visit)(void *context, int number), void *
 /* swi_each_number() for a directory that is not open. */
 int swi_each_number_at(const char *path, void (*visit)(void *context, int number), void *context);
 
-/* Whether the text of /proc/version is that of gVisor, which imitates Linux in user space. */
-bool swi_proc_version_is_gvisor(const char *version);
-
-/* The same of the running kernel. */
+/* Whether the kernel is gVisor, which imitates Linux in user space. */
 bool swi_is_gvisor(void);
 
 struct swi_proc_stat {
     char name[SWI_THREAD_NAME_BYTES];
     char state; /* R, S, D, T, t, Z ... */
     int parent;
-    int group; /* the process group */
+    int group;      /* the process group */
+    uint64_t flags; /* the kernel's PF_ bits */
     uint64_t user_ticks, system_ticks;
     uint64_t start_ticks; /* since boot; with the tid, this identifies a thread */
 };

@@ -166,12 +166,9 @@ static void read_table(struct swi_sockets *sockets, const struct swi_process *pr
         !swi_idmap_set(&sockets->tables_read, network, tables | 1U << protocol))
         return;
     swi_format(file, sizeof file, "net/%s", swi_protocol_name(protocol));
-    int fd = swi_open(AT_FDCWD, swi_process_path(process, file, buffer), O_RDONLY);
-    if (fd >= 0)
-        swi_each_line(
-            fd, buffer, sizeof buffer, add_socket,
-            &(struct reading){sockets, {.network = network, .protocol = (uint8_t)protocol}});
-    swi_close(&fd);
+    swi_each_line_at(
+        swi_process_path(process, file, buffer), buffer, sizeof buffer, add_socket,
+        &(struct reading){sockets, {.network = network, .protocol = (uint8_t)protocol}});
 }
 
 bool swi_sockets_find(struct swi_sockets *sockets, const struct swi_process *process,

@@ -58,6 +58,7 @@ int swi_tasks_init(struct swi_tasks *tasks, const struct swi_process *process, b
         char path[SWI_PROC_PATH_BYTES];
         int fd = swi_open(AT_FDCWD, task_dir(tasks, path), O_RDONLY | O_DIRECTORY);
         tasks->dir_fd = SWI_MAX(fd, -1);
+        tasks->fds_to_keep = fd < 0 ? 0 : KEPT_FDS_MAX;
         allow_spare_fds(tasks);
     }
     return result;
@@ -113,34 +114,27 @@ bool swi_task_init(struct swi_task *task, const struct swi_tasks *tasks, int pro
     return task->tid != 0;
 }
 
-static void keep(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
+/* `budget` counts the descriptors that may still be kept. */
+static void keep(const struct swi_tasks *tasks, unsigned *budget, int *fd, int proc_tid,
+                 const char *file)
 {
     char path[SWI_PROC_PATH_BYTES];
-    if (*fd >= 0 || tasks->dir_fd < 0 || tasks->kept_fds >= KEPT_FDS_MAX)
+    if (*fd >= 0 || !*budget)
         return;
     *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
-    tasks->kept_fds += *fd >= 0;
+    *budget -= *fd >= 0;
 }
 
 void swi_task_keep_open(struct swi_task *task, struct swi_tasks *tasks)
 {
-    keep(tasks, &task->syscall_fd, task->proc_tid, "syscall");
-    keep(tasks, &task->schedstat_fd, task->proc_tid, "schedstat");
-}
-
-static void keep_spare(struct swi_tasks *tasks, int *fd, int proc_tid, const char *file)
-{
-    char path[SWI_PROC_PATH_BYTES];
-    if (*fd >= 0 || !tasks->spare_fds)
-        return;
-    *fd = swi_open(tasks->dir_fd, path_of(tasks, proc_tid, file, path), O_RDONLY);
-    tasks->spare_fds -= *fd >= 0;
+    keep(tasks, &tasks->fds_to_keep, &task->syscall_fd, task->proc_tid, "syscall");
+    keep(tasks, &tasks->fds_to_keep, &task->schedstat_fd, task->proc_tid, "schedstat");
 }
 
 void swi_task_keep_more(struct swi_task *task, struct swi_tasks *tasks)
 {
-    keep_spare(tasks, &task->stat_fd, task->proc_tid, "stat");
-    keep_spare(tasks, &task->status_fd, task->proc_tid, "status");
+    keep(tasks, &tasks->spare_fds, &task->stat_fd, task->proc_tid, "stat");
+    keep(tasks, &tasks->spare_fds, &task->status_fd, task->proc_tid, "status");
 }
 
 void swi_task_deinit(struct swi_task *task, struct swi_tasks *tasks)
@@ -148,7 +142,7 @@ void swi_task_deinit(struct swi_task *task, struct swi_tasks *tasks)
     tasks->spare_fds += (unsigned)(task->stat_fd >= 0) + (unsigned)(task->status_fd >= 0);
     swi_close(&task->stat_fd);
     swi_close(&task->status_fd);
-    tasks->kept_fds -= (unsigned)(task->syscall_fd >= 0) + (unsigned)(task->schedstat_fd >= 0);
+    tasks->fds_to_keep += (unsigned)(task->syscall_fd >= 0) + (unsigned)(task->schedstat_fd >= 0);
     swi_close(&task->syscall_fd);
     swi_close(&task->schedstat_fd);
 }
@@ -238,18 +232,10 @@ struct census {
 };
 
 /* io_uring's workers are the kernel's, and keep no process alive. */
-static bool is_io_worker(const struct swi_tasks *tasks, int proc_tid, const char *name)
+static bool is_io_worker(const struct swi_proc_stat *stat)
 {
-    enum { FIELDS_BEFORE_FLAGS = 7, FLAG_IO_WORKER = 0x10 };
-    char line[512];
-    if (!swi_starts_with(name, "iou-") ||
-        swi_task_read(tasks, proc_tid, "stat", line, sizeof line) < 0)
-        return false;
-    const char *name_end = strrchr(line, ')');
-    struct swi_cursor text = swi_cursor(name_end, name_end ? strlen(name_end) : 0);
-    for (int field = 0; field < FIELDS_BEFORE_FLAGS; field++)
-        swi_take_until(&text, ' ');
-    return swi_take_number(&text, 10) & FLAG_IO_WORKER;
+    enum { FLAG_IO_WORKER = 0x10 };
+    return swi_starts_with(stat->name, "iou-") && stat->flags & FLAG_IO_WORKER;
 }
 
 static bool may_be_of_another_copy(struct census *census, int proc_tid, const char *name)
@@ -280,7 +266,7 @@ static void count_thread(void *context, int proc_tid)
     }
     bool ours = swi_thread_is_ours(task.tid);
     if (!ours && !may_be_of_another_copy(census, proc_tid, stat.name)) {
-        census->host_lives = !is_io_worker(census->tasks, proc_tid, stat.name);
+        census->host_lives = !is_io_worker(&stat);
     } else if (strcmp(stat.name, SWI_COURIER_NAME) == 0) {
         /* With two copies of the library in a process, the older one ends it. */
         census->host_lives = !census->courier_seen && !ours;

@@ -12,8 +12,8 @@ struct swi_tasks {
     int leader;             /* the main thread's number in /proc */
     int creator;            /* and, in this process, that of the thread that made this */
     bool foreign_namespace; /* /proc numbers our threads otherwise than gettid() does */
-    unsigned kept_fds;
-    unsigned spare_fds; /* how many more swi_task_keep_more() may take */
+    unsigned fds_to_keep;   /* how many more swi_task_keep_open() may take */
+    unsigned spare_fds;     /* and swi_task_keep_more() */
     int leader_stat_fd;
 };
 

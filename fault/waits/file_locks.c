@@ -156,10 +156,7 @@ static bool visit_listed_lock(void *context, struct swi_cursor line)
 static void search_lock_list(struct search *search)
 {
     char buffer[4096];
-    int fd = swi_open(AT_FDCWD, "/proc/locks", O_RDONLY);
-    if (fd >= 0)
-        swi_each_line(fd, buffer, sizeof buffer, visit_listed_lock, search);
-    swi_close(&fd);
+    swi_each_line_at("/proc/locks", buffer, sizeof buffer, visit_listed_lock, search);
 }
 
 bool swi_probe_file_lock(const struct swi_wait_query *query, struct swi_wait *wait)

@@ -8,7 +8,7 @@ enum { HOLDERS_MAX = 32 };
 
 void swi_waits_cache_deinit(struct swi_waits_cache *cache)
 {
-    swi_open_files_deinit(&cache->files);
+    swi_vec_deinit(&cache->files.list);
     swi_sockets_deinit(&cache->sockets);
 }
 

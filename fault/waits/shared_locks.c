@@ -35,10 +35,8 @@ static bool visit_mapping(void *context, struct swi_cursor line)
 static int search_maps(const struct swi_process *process, struct mapping_search *search)
 {
     char buffer[1024];
-    int fd = swi_open(AT_FDCWD, swi_process_path(process, "maps", buffer), O_RDONLY);
-    int result = fd < 0 ? fd : swi_each_line(fd, buffer, sizeof buffer, visit_mapping, search);
-    swi_close(&fd);
-    return result;
+    return swi_each_line_at(swi_process_path(process, "maps", buffer), buffer, sizeof buffer,
+                            visit_mapping, search);
 }
 
 struct search {

@@ -42,6 +42,7 @@ TEST(stat_takes_any_thread_name)
         over("7 (a) R (\nb) D 1 7 7 0 -1 4194304 9 0 0 0 1 2 0 0 20 0 3 0 98765 1000 5\n"), &stat));
     assert_string_equal(stat.name, "a) R (\nb");
     assert_int_equal(stat.state, 'D');
+    assert_int_equal(stat.flags, 4194304);
     assert_int_equal(stat.start_ticks, 98765);
     assert_false(swi_proc_parse_stat(over("7 (cut) S 1 7 7"), &stat));
     assert_false(swi_proc_parse_stat(over(""), &stat));
