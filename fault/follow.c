@@ -2,6 +2,7 @@
 #include "fault/follow.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "fault/analysis/holder_order.h"
 #include "fault/waits/graph.h"
 #include "fault/waits/shared_locks.h"
@@ -46,21 +47,19 @@ static struct swi_process_entry *find_process(struct swi_process_set *set, int p
     return NULL;
 }
 
+static bool has_lower_tid(const void *look, const void *tid)
+{
+    return ((const struct swi_thread_look *)look)->task.tid < *(const int *)tid;
+}
+
 /* The thread's index plus one, or 0. A process's threads are sorted by tid. */
 static uint32_t find_thread(const struct swi_process_set *set,
                             const struct swi_process_entry *process, int tid)
 {
-    uint32_t low = process->first;
-    for (uint32_t high = low + process->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (set->looks.at[middle].task.tid == tid)
-            return middle + 1;
-        if (set->looks.at[middle].task.tid < tid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return 0;
+    const struct swi_thread_look *looks = set->looks.at + process->first;
+    uint32_t at =
+        (uint32_t)swi_partition_point(looks, process->count, sizeof *looks, has_lower_tid, &tid);
+    return at < process->count && looks[at].task.tid == tid ? process->first + at + 1 : 0;
 }
 
 static void enqueue_process(struct walk *walk, const struct swi_process_entry *process)

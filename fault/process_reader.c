@@ -31,8 +31,7 @@ void swi_process_reader_destroy(struct swi_process_reader *reader)
 {
     if (!reader)
         return;
-    if (reader->unwinder)
-        swi_unwinder_destroy(reader->unwinder);
+    swi_unwinder_destroy(reader->unwinder);
     swi_vm_tracker_deinit(&reader->vms);
     swi_modules_destroy(reader->modules);
     swi_unmap(reader, sizeof *reader);

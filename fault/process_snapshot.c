@@ -155,7 +155,7 @@ void swi_snapshot_process(struct swi_profile *profile, struct swi_fault_record *
     }
     swi_waits_cache_deinit(&cache);
     if (symbolizer)
-        swi_name_locks(profile, record->threads, symbolizer);
+        swi_name_locks(profile, record, symbolizer);
     for (size_t i = 0; i < set.count; i++)
         swi_process_reader_destroy(set.processes[i].reader);
     swi_vec_deinit(&set.looks);

@@ -98,8 +98,9 @@ static void put_descriptor(struct swi_writer *out, const struct swi_profile *pro
     swi_print(out, " (fd %d)", descriptor->fd);
 }
 
-void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
-                         const struct swi_wait *wait)
+/* "pipe:[4711] (fd 3), /dev/tty (fd 4) and 2 more" */
+static void put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
+                            const struct swi_wait *wait)
 {
     const char *separator = "";
     for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors)) {
@@ -134,7 +135,7 @@ static void put_call(struct swi_writer *out, const struct swi_profile *profile,
         swi_print(out, "in %s()", swi_profile_string(profile, wait->syscall));
     if (wait->name || wait->descriptors.count)
         swi_print(out, " on %s", swi_profile_string(profile, wait->name));
-    swi_put_descriptors(out, profile, wait);
+    put_descriptors(out, profile, wait);
     if (wait->disk_sleep)
         swi_put_string(out, wait->syscall ? ", in disk sleep" : "in disk sleep");
     if (wait->channel || !wait->syscall)

@@ -20,10 +20,6 @@ void swi_put_thread(struct swi_writer *out, const struct swi_analysis *analysis,
 void swi_put_place(struct swi_writer *out, const struct swi_profile *profile, const char *lead,
                    uint32_t stack);
 
-/* "pipe:[4711] (fd 3), /dev/tty (fd 4) and 2 more" */
-void swi_put_descriptors(struct swi_writer *out, const struct swi_profile *profile,
-                         const struct swi_wait *wait);
-
 /* "waiting for semaphore 0x... (slots)", "spinning on a spin lock", or "in futex() on 0x..." */
 void swi_put_resource(struct swi_writer *out, const struct swi_profile *profile,
                       const struct swi_wait *wait);

@@ -18,14 +18,6 @@ enum rank {
     RANKS,
 };
 
-static bool waits_for(const struct swi_faults *faults, const struct swi_wait *wait, int pid)
-{
-    for (SWI_EACH_ROW(holder, &faults->holders, wait->holders))
-        if (holder->pid == pid)
-            return true;
-    return false;
-}
-
 /* As the idle threads of a pool, a server or a runtime do. */
 static bool waits_passively(const struct swi_profile *profile, const struct swi_wait *wait)
 {
@@ -48,7 +40,7 @@ static enum rank rank_of(const struct swi_profile *profile, const struct swi_thr
         return thread->state == SWI_STATE_STOPPED ? RANK_STUCK : RANK_RUNNING;
     if (is_stream && !wait->writes)
         return RANK_READING;
-    if (is_stream && waits_for(&profile->faults, wait, waiter->pid))
+    if (is_stream && swi_wait_leads_to(&profile->faults, wait, waiter->pid))
         return RANK_WRITES_BACK;
     if (wait->kind == SWI_WAIT_CHILD || wait->kind == SWI_WAIT_JOIN)
         return RANK_AWAITS_CHILD;
@@ -63,7 +55,7 @@ static bool is_detour(const struct swi_faults *faults, const struct swi_thread_s
 {
     for (SWI_EACH_ROW(holder, &faults->holders, thread->wait.holders))
         if (holder->pid != thread->pid && holder->pid != waiter->pid &&
-            waits_for(faults, &waiter->wait, holder->pid))
+            swi_wait_leads_to(faults, &waiter->wait, holder->pid))
             return true;
     return thread->pid == waiter->pid;
 }

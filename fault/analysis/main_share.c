@@ -51,7 +51,7 @@ static uint64_t callers_of(const struct swi_profile *profile, uint32_t stack)
 /* Waiters of a condition variable or an rwlock sleep on either of two neighbouring words. */
 static uint64_t object_of(const struct swi_profile *profile, const struct swi_share *share)
 {
-    return swi_share_is_in_futex(profile, share) ? share->object & ~UINT64_C(7) : share->object;
+    return swi_is_futex(profile, share->syscall) ? share->object & ~UINT64_C(7) : share->object;
 }
 
 static bool list_waits(struct waits *waits, const struct swi_profile *profile,
@@ -184,11 +184,6 @@ struct swi_main_share swi_find_main_share(const struct swi_profile *profile,
     return share;
 }
 
-static bool is_in_futex(const struct swi_profile *profile, const struct swi_activity *activity)
-{
-    return swi_share_is_in_futex(profile, &(struct swi_share){.syscall = activity->syscall});
-}
-
 /* True also where either is unknown. The futex lies within the lock, at most this far in. */
 static bool has_object(const struct swi_profile *profile, const struct swi_wait *wait,
                        const struct swi_activity *activity)
@@ -198,7 +193,7 @@ static bool has_object(const struct swi_profile *profile, const struct swi_wait 
         return !activity->many_objects;
     if (swi_is_python_lock(wait)) /* its futex lies elsewhere */
         return true;
-    if (is_in_futex(profile, activity))
+    if (swi_is_futex(profile, activity->syscall))
         return !wait->address || activity->object - wait->address < reach;
     for (SWI_EACH_ROW(descriptor, &profile->faults.descriptors, wait->descriptors))
         if ((uint64_t)descriptor->fd + 1 == activity->object)
@@ -229,7 +224,7 @@ struct swi_wait swi_wait_of_activity(const struct swi_profile *profile,
                                      const struct swi_activity *activity)
 {
     struct swi_wait wait = {.syscall = activity->syscall, .name = activity->name};
-    wait.address = is_in_futex(profile, activity) ? activity->object : 0;
+    wait.address = swi_is_futex(profile, activity->syscall) ? activity->object : 0;
     swi_classify_wait(profile, activity->stack, &wait);
     return wait;
 }

@@ -17,9 +17,9 @@ struct swi_filter swi_window_of(const struct swi_profile *profile,
     return window;
 }
 
-bool swi_share_is_in_futex(const struct swi_profile *profile, const struct swi_share *share)
+bool swi_is_futex(const struct swi_profile *profile, uint32_t syscall)
 {
-    return strcmp(swi_profile_string(profile, share->syscall), "futex") == 0;
+    return strcmp(swi_profile_string(profile, syscall), "futex") == 0;
 }
 
 static int by_key(const void *left, const void *right, void *context)

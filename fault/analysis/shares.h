@@ -12,7 +12,7 @@ struct swi_filter swi_window_of(const struct swi_profile *profile,
 /* The shares come heaviest first. */
 void swi_add_shares(struct swi_profile *profile, struct swi_fault_record *record);
 
-/* Whether the share's object is an address, and not a descriptor. */
-bool swi_share_is_in_futex(const struct swi_profile *profile, const struct swi_share *share);
+/* Whether the object of a share in this call is an address, and not a descriptor. */
+bool swi_is_futex(const struct swi_profile *profile, uint32_t syscall);
 
 #endif

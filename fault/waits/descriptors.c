@@ -1,6 +1,8 @@
 /* The probe for system calls that wait on descriptors. */
 #include "fault/waits/descriptors.h"
 
+#include "fault/waits/graph.h"
+
 #include <poll.h>
 
 /* A thread that waits on more is an event loop, and waits for nobody in particular. */
@@ -103,14 +105,6 @@ static bool identify(struct awaited_set *set)
     return !listens;
 }
 
-static bool leads_to(const struct swi_wait_query *query, const struct swi_wait *wait, int pid)
-{
-    for (SWI_EACH_ROW(holder, &query->profile->faults.holders, wait->holders))
-        if (holder->pid == pid)
-            return true;
-    return false;
-}
-
 /* How likely one of several descriptors is to be what the thread really waits for. */
 enum interest { UNINTERESTING, EMPTY_PIPE, REMOTE_SOCKET, LOCAL_SOCKET, UNWRITABLE };
 
@@ -124,7 +118,9 @@ static enum interest interest_of(const struct swi_wait_query *query, const struc
         return UNWRITABLE;
     if (wait->kind == SWI_WAIT_SOCKET)
         return wait->holders.count ? LOCAL_SOCKET : REMOTE_SOCKET;
-    return wait->holders.count && !leads_to(query, wait, parent) ? EMPTY_PIPE : UNINTERESTING;
+    return wait->holders.count && !swi_wait_leads_to(&query->profile->faults, wait, parent)
+               ? EMPTY_PIPE
+               : UNINTERESTING;
 }
 
 /* Describes the wait by the most interesting descriptor. Its holders are a guess if another one is
@@ -148,7 +144,8 @@ static bool follow_one_of(const struct awaited_set *set, struct swi_wait *wait)
     *wait = trials[best];
     for (SWI_EACH_ROW(holder, &query->profile->faults.holders, wait->holders))
         for (size_t i = 0; i < set->count && !wait->writes; i++)
-            holder->certain &= !interests[i] || leads_to(query, &trials[i], holder->pid);
+            holder->certain &= !interests[i] ||
+                               swi_wait_leads_to(&query->profile->faults, &trials[i], holder->pid);
     swi_add_descriptor(query, wait, set->at[best].fd.number);
     wait->descriptors_left_out = set->count - 1;
     return true;

@@ -46,6 +46,16 @@ static inline bool swi_wait_is_on_process(const struct swi_wait *wait)
     return wait->kind >= SWI_WAIT_PIPE && wait->kind <= SWI_WAIT_FIFO_OPEN;
 }
 
+/* Whether one of the wait's holders is in that process. */
+static inline bool swi_wait_leads_to(const struct swi_faults *faults, const struct swi_wait *wait,
+                                     int pid)
+{
+    for (SWI_EACH_ROW(holder, &faults->holders, wait->holders))
+        if (holder->pid == pid)
+            return true;
+    return false;
+}
+
 enum { SWI_CHAIN_MAX = 16 };
 
 struct swi_chain {

@@ -3,6 +3,7 @@
 
 #include "base/arch/syscalls.h"
 #include "base/clock.h"
+#include "fault/waits/graph.h"
 
 enum { HOLDERS_MAX = 32 };
 
@@ -35,10 +36,7 @@ bool swi_call_is_among(const struct swi_wait_query *query, const char *list)
 void swi_add_holding_process(const struct swi_wait_query *query, struct swi_wait *wait, int pid,
                              bool certain)
 {
-    for (SWI_EACH_ROW(holder, &query->profile->faults.holders, wait->holders))
-        if (holder->pid == pid)
-            return;
-    if (wait->holders.count < HOLDERS_MAX)
+    if (wait->holders.count < HOLDERS_MAX && !swi_wait_leads_to(&query->profile->faults, wait, pid))
         swi_add_holder(query, wait,
                        (struct swi_holder){pid, pid, .certain = certain, .any_thread = true});
 }

@@ -61,16 +61,16 @@ static void name_wait(struct namer *namer, struct swi_thread_state *thread)
 }
 
 /* The fault's own thread and the waits for held locks go before those of idle threads. */
-static void name_locks(struct namer namer, struct swi_rows threads, int subject)
+static void name_locks(struct namer namer, const struct swi_fault_record *record)
 {
     const struct swi_faults *faults = &namer.profile->faults;
-    for (SWI_EACH_ROW(thread, &faults->threads, threads))
-        if (thread->tid == subject)
+    for (SWI_EACH_ROW(thread, &faults->threads, record->threads))
+        if (thread->tid == record->tid)
             name_wait(&namer, thread);
-    for (SWI_EACH_ROW(thread, &faults->threads, threads))
+    for (SWI_EACH_ROW(thread, &faults->threads, record->threads))
         if (thread->wait.holders.count)
             name_wait(&namer, thread);
-    for (SWI_EACH_ROW(thread, &faults->threads, threads))
+    for (SWI_EACH_ROW(thread, &faults->threads, record->threads))
         name_wait(&namer, thread);
 }
 
@@ -78,7 +78,7 @@ static void name_shares(const struct namer *namer, const struct swi_fault_record
 {
     size_t left = 4;
     for (SWI_EACH_ROW(share, &namer->profile->faults.shares, record->shares))
-        if (left && share->object && swi_share_is_in_futex(namer->profile, share)) {
+        if (left && share->object && swi_is_futex(namer->profile, share->syscall)) {
             share->name = share->name ? share->name : name_lock(namer, record->pid, share->object);
             left--;
         }
@@ -90,12 +90,10 @@ void swi_name_shares(struct swi_profile *profile, const struct swi_fault_record 
     name_shares(&(struct namer){profile, symbolizer, .is_live = true}, record);
 }
 
-void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
+void swi_name_locks(struct swi_profile *profile, const struct swi_fault_record *record,
                     struct swi_symbolizer *symbolizer)
 {
-    const struct swi_faults *faults = &profile->faults;
-    int subject = faults->records.count ? faults->records.at[faults->records.count - 1].tid : 0;
-    name_locks((struct namer){profile, symbolizer, .is_live = true}, threads, subject);
+    name_locks((struct namer){profile, symbolizer, .is_live = true}, record);
 }
 
 void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *symbolizer)
@@ -103,7 +101,7 @@ void swi_name_stored_locks(struct swi_profile *profile, struct swi_symbolizer *s
     for (size_t i = 0; i < profile->faults.records.count; i++) {
         const struct swi_fault_record *record = &profile->faults.records.at[i];
         const struct namer namer = {profile, symbolizer, .is_live = false};
-        name_locks(namer, record->threads, record->tid);
+        name_locks(namer, record);
         name_shares(&namer, record);
     }
 }

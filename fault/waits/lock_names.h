@@ -6,7 +6,7 @@
 #include "symbolize/symbols.h"
 #include "table/profile.h"
 
-void swi_name_locks(struct swi_profile *profile, struct swi_rows threads,
+void swi_name_locks(struct swi_profile *profile, const struct swi_fault_record *record,
                     struct swi_symbolizer *symbolizer);
 
 /* Names what the record's heaviest shares waited for. */

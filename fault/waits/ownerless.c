@@ -1,8 +1,7 @@
 /* Tells glibc's condition variables, semaphores and barriers apart by their memory. A stripped libc
  * names no frame of a semaphore's wait, and only the layout gives a condition variable's address.
  */
-#include "fault/waits/ownerless.h"
-
+#include "fault/waits/locks.h"
 #include "fault/waits/probes.h"
 
 enum { WAITERS_LIMIT = 1 << 22, LIBC_SHARED = 128 };
@@ -91,8 +90,8 @@ static uint64_t match_barrier(const struct swi_futex_wait *wait, const struct sw
     return fits ? address : 0;
 }
 
-struct swi_lock_wait swi_match_ownerless(const struct swi_proc_syscall *call,
-                                         const struct swi_memory *memory)
+/* Every field of the object must agree with the call. */
+bool swi_probe_ownerless(const struct swi_wait_query *query, struct swi_wait *wait)
 {
     static const struct {
         enum swi_wait_kind kind;
@@ -100,18 +99,13 @@ struct swi_lock_wait swi_match_ownerless(const struct swi_proc_syscall *call,
     } objects[] = {{SWI_WAIT_CONDITION, match_condition},
                    {SWI_WAIT_SEMAPHORE, match_semaphore},
                    {SWI_WAIT_BARRIER, match_barrier}};
-    struct swi_futex_wait wait;
-    for (size_t i = 0; swi_as_futex_wait(call, &wait) && i < SWI_COUNT_OF(objects); i++) {
-        uint64_t address = wait.inherits ? 0 : objects[i].match(&wait, memory);
-        if (address)
-            return (struct swi_lock_wait){objects[i].kind, .address = address, .timed = wait.timed,
-                                          .shared = wait.shared};
+    struct swi_futex_wait futex;
+    if (!swi_as_futex_wait(query->call, &futex) || futex.inherits)
+        return false;
+    struct swi_lock_wait lock = {.timed = futex.timed, .shared = futex.shared};
+    for (size_t i = 0; !lock.address && i < SWI_COUNT_OF(objects); i++) {
+        lock.kind = objects[i].kind;
+        lock.address = objects[i].match(&futex, swi_query_memory(query));
     }
-    return (struct swi_lock_wait){0};
-}
-
-bool swi_probe_ownerless(const struct swi_wait_query *query, struct swi_wait *wait)
-{
-    struct swi_lock_wait lock = swi_match_ownerless(query->call, swi_query_memory(query));
-    return lock.kind && swi_is_called_by_glibc(query) && swi_take_lock_wait(query, &lock, wait);
+    return lock.address && swi_is_called_by_glibc(query) && swi_take_lock_wait(query, &lock, wait);
 }
