@@ -22,6 +22,14 @@ static inline uint64_t swi_signal_bits(const sigset_t *set)
     return bits;
 }
 
+/* The stack pointer of the code that a signal has interrupted. */
+static inline uint64_t swi_interrupted_sp(const void *ucontext)
+{
+    struct swi_regs regs;
+    swi_regs_from_ucontext(&regs, ucontext);
+    return regs.value[SWI_REG_SP];
+}
+
 /* A signal's handler as the kernel has it, whatever stands in for libc's sigaction. The kernel's
  * struct starts with it on every architecture that we support. */
 static inline uintptr_t swi_handler_of(int number)

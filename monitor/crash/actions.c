@@ -96,9 +96,9 @@ struct swi_action swi_program_action(enum swi_layer layer, int number)
 {
     struct sigaction whole;
     swi_shared_action_read(&entry_for(number)->layers[layer].program, &whole);
-    struct swi_action action = {.handler = whole.sa_handler, .flags = (unsigned)whole.sa_flags};
-    memcpy(&action.mask, &whole.sa_mask, sizeof action.mask);
-    return action;
+    return (struct swi_action){.handler = whole.sa_handler,
+                               .mask = swi_signal_bits(&whole.sa_mask),
+                               .flags = (unsigned)whole.sa_flags};
 }
 
 void swi_program_action_reset(enum swi_layer layer, int number)

@@ -40,10 +40,9 @@ bool swi_is_go_handler(enum swi_layer layer, const struct swi_action *action)
 static bool is_on_thread_stack(const ucontext_t *context)
 {
     const uint64_t largest_stack = 256 << 20;
-    struct swi_regs regs;
-    swi_regs_from_ucontext(&regs, context);
-    return (uintptr_t)pthread_self() - regs.value[SWI_REG_SP] < largest_stack ||
-           getauxval(AT_RANDOM) - regs.value[SWI_REG_SP] < largest_stack;
+    uint64_t sp = swi_interrupted_sp(context);
+    return (uintptr_t)pthread_self() - sp < largest_stack ||
+           getauxval(AT_RANDOM) - sp < largest_stack;
 }
 
 bool swi_is_fatal_to_go(const siginfo_t *info, const ucontext_t *context)

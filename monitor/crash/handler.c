@@ -142,13 +142,6 @@ static bool will_die_unseen(const struct delivery *delivery)
            swi_is_failure_handler(delivery->layer, &delivery->program);
 }
 
-static uint64_t sp_of(const ucontext_t *context)
-{
-    struct swi_regs regs;
-    swi_regs_from_ucontext(&regs, context);
-    return regs.value[SWI_REG_SP];
-}
-
 /* Whether the signal is to be logged before Go's handler gets it. */
 static bool prepare_for_go(struct delivery *delivery)
 {
@@ -157,7 +150,7 @@ static bool prepare_for_go(struct delivery *delivery)
         log_crash(&fault, NULL, SWI_CRASH_SIGNAL_FOLLOWS);
         return false;
     }
-    delivery->sp_before_go = sp_of(delivery->context);
+    delivery->sp_before_go = swi_interrupted_sp(delivery->context);
     if (swi_is_fatal_to_go(delivery->info, delivery->context))
         return !__atomic_load_n(&guessed_wrong, __ATOMIC_RELAXED);
     if (delivery->info->si_code > 0)
@@ -207,7 +200,8 @@ static void after_program(void *argument)
         is_deadly(info, delivery->context))
         log_crash(info, delivery->context,
                   swi_is_pid_one() ? SWI_CRASH_SIGNAL_FOLLOWS : SWI_CRASH_CODE_FOLLOWS);
-    bool panics = delivery->sp_before_go && delivery->sp_before_go != sp_of(delivery->context);
+    bool panics =
+        delivery->sp_before_go && delivery->sp_before_go != swi_interrupted_sp(delivery->context);
     if (!gave_up && !panics && delivery->logged_on_a_guess) {
         __atomic_store_n(&guessed_wrong, true, __ATOMIC_RELAXED);
         swi_withdraw_crash_log();

@@ -50,10 +50,7 @@ static bool is_in_handler(uint64_t sp, uint64_t mask)
 
 static uint64_t mask_of(const ucontext_t *context)
 {
-    uint64_t mask = 0;
-    if (context)
-        memcpy(&mask, &context->uc_sigmask, sizeof mask);
-    return mask;
+    return context ? swi_signal_bits(&context->uc_sigmask) : 0;
 }
 
 bool swi_is_own_sigabrt(const siginfo_t *info)

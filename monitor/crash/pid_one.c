@@ -3,6 +3,7 @@
 
 #include "base/sys.h"
 #include "process/memory.h"
+#include "process/signals.h"
 
 #include <stdlib.h>
 
@@ -18,10 +19,9 @@ bool swi_is_pid_one(void)
 /* abort() never returns, so a return address in it is not left over from an earlier call. */
 bool swi_is_inside_abort(const ucontext_t *context)
 {
-    struct swi_regs regs;
     uint64_t words[RAISE_STACK_BYTES / sizeof(uint64_t)];
-    swi_regs_from_ucontext(&regs, context);
-    size_t count = swi_read_own_memory(regs.value[SWI_REG_SP], words, sizeof words) / sizeof *words;
+    size_t count =
+        swi_read_own_memory(swi_interrupted_sp(context), words, sizeof words) / sizeof *words;
     for (size_t i = 0; i < count; i++)
         if (words[i] - (uintptr_t)abort - 1 < ABORT_CODE_BYTES)
             return true;

@@ -34,10 +34,8 @@ static bool lies_on(const stack_t *stack, uint64_t address)
 /* Where the interrupted code's stack is free, or 0 if the signal is to stay where it is. */
 static uint64_t free_top(const siginfo_t *info, const ucontext_t *context)
 {
-    struct swi_regs regs;
     char byte;
-    swi_regs_from_ucontext(&regs, context);
-    uint64_t sp = regs.value[SWI_REG_SP];
+    uint64_t sp = swi_interrupted_sp(context);
     bool overflow = info->si_signo == SIGSEGV && swi_is_overflow((uintptr_t)info->si_addr, sp);
     if (!lies_on(&context->uc_stack, (uintptr_t)context) || lies_on(&context->uc_stack, sp) ||
         overflow || sigismember(&context->uc_sigmask, info->si_signo) ||
