@@ -3,8 +3,6 @@
 
 #include "fault/waits/graph.h"
 
-#include <string.h>
-
 enum rank {
     RANK_ABSENT,
     RANK_PASSIVE,

@@ -54,7 +54,7 @@ uint32_t swi_programs_part(const struct swi_profile *profile, uint32_t stack)
     uint32_t part = innermost;
     while (part && swi_owner_of(profile, part) != SWI_OWNER_PROGRAM)
         part = profile->stacks.at[part].caller;
-    return part && strcmp(swi_leaf_name(profile, part), "main") != 0 ? part
-           : innermost                                               ? innermost
-                                                                     : stack;
+    if (part && strcmp(swi_leaf_name(profile, part), "main") != 0)
+        return part;
+    return innermost ? innermost : stack;
 }
