@@ -79,22 +79,13 @@ static void put_to_buffer(struct swi_writer *out, const void *data, size_t size)
         out->error = -ENOSPC;
 }
 
-static void put_to_bytes(struct swi_writer *out, const void *data, size_t size)
-{
-    char *room = swi_vec_grow(out->bytes, size);
-    if (room)
-        memcpy(room, data, size);
-    else
-        out->error = -ENOMEM;
-}
-
 void swi_put(struct swi_writer *out, const void *data, size_t size)
 {
     out->total += size;
     if (out->error || !size)
         return;
     if (out->bytes)
-        put_to_bytes(out, data, size);
+        out->error = swi_vec_copy_in(out->bytes, 1, data, size) ? 0 : -ENOMEM;
     else if (out->fd >= 0)
         put_to_fd(out, data, size);
     else

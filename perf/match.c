@@ -49,9 +49,8 @@ int swi_perf_events_add(struct swi_perf_events *events, const void *attr, size_t
     int status = index ? check_agreement(events->attrs.at, &whole, index + 1, error) : 0;
     if (status)
         return status;
-    if (!swi_vec_push(&events->attrs))
+    if (!swi_vec_add(&events->attrs, whole))
         return swi_fail(error, -ENOMEM, "out of memory");
-    events->attrs.at[index] = whole;
     return (int)index;
 }
 

@@ -56,12 +56,9 @@ static int find_unnamed(struct namer *namer, uint32_t first_frame)
         if (function) {
             frame->name = function->name;
             frame->function = function->start;
-            continue;
-        }
-        struct wanted *room = swi_vec_push(&namer->wanted);
-        if (!room)
+        } else if (!swi_vec_add(&namer->wanted, wanted)) {
             return -ENOMEM;
-        *room = wanted;
+        }
     }
     swi_sort(namer->wanted.at, namer->wanted.count, sizeof(struct wanted), compare_wanted, NULL);
     return 0;

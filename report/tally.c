@@ -36,10 +36,8 @@ static bool add(struct swi_tallies *tallies, struct swi_index *index,
             return true;
         }
     }
-    struct swi_tally *room = swi_vec_push(&tallies->list);
-    if (room)
-        *room = key;
-    return room && swi_index_add(index, hash, (uint32_t)tallies->list.count);
+    return swi_vec_add(&tallies->list, key) &&
+           swi_index_add(index, hash, (uint32_t)tallies->list.count);
 }
 
 int swi_tallies_init(struct swi_tallies *tallies, const struct swi_profile *profile,

@@ -74,11 +74,9 @@ static uint32_t key_of(struct swi_tree *tree, uint32_t frame, bool is_leaf)
 
 static bool push_work(struct swi_tree *tree, uint32_t id)
 {
-    uint32_t *room = swi_vec_push(&tree->work);
-    if (room)
-        *room = id;
-    tree->out_of_memory |= !room;
-    return room != NULL;
+    bool pushed = swi_vec_add(&tree->work, id);
+    tree->out_of_memory |= !pushed;
+    return pushed;
 }
 
 /* The stack whose leaf gets a node. */

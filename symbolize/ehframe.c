@@ -206,12 +206,11 @@ static void fill_index(struct swi_ehframe_window *window, struct swi_span rest,
         int64_t start = (int64_t)(fde.code.start - index->eh_frame);
         if (start != (int32_t)start || fde.code.start == fde.code.end)
             continue;
-        struct swi_ehframe_row *row = swi_vec_push(&index->rows);
-        if (!row) {
+        struct swi_ehframe_row row = {(int32_t)start, (int32_t)(fde.address - index->eh_frame)};
+        if (!swi_vec_add(&index->rows, row)) {
             swi_ehframe_index_deinit(index);
             return;
         }
-        *row = (struct swi_ehframe_row){(int32_t)start, (int32_t)(fde.address - index->eh_frame)};
     }
     swi_sort(index->rows.at, index->rows.count, sizeof *index->rows.at, compare_rows, NULL);
 }

@@ -180,10 +180,7 @@ static bool watch(struct swi_modules *modules, const struct swi_range *range)
     bool listed = is_permanent(modules, &record->image);
     for (size_t i = 0; i < modules->watched.count; i++)
         listed |= modules->watched.at[i] == range->module;
-    uint32_t *id = listed ? NULL : swi_vec_push(&modules->watched);
-    if (id)
-        *id = range->module;
-    record->watched = listed || id;
+    record->watched = listed || swi_vec_add(&modules->watched, range->module);
     return true;
 }
 

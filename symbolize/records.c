@@ -77,10 +77,8 @@ static struct swi_module_record *add(struct swi_module_records *records, const c
 {
     size_t size = strlen(path) + 1;
     const struct swi_bytes before = records->paths;
-    char *copy = swi_vec_grow(&records->paths, size);
-    if (!copy)
+    if (!swi_vec_copy_in(&records->paths, 1, path, size))
         return NULL;
-    memcpy(copy, path, size);
     struct swi_module_record *record = take_slot(records, scan);
     if (record)
         record->path_at = records->paths.count - size;

@@ -37,10 +37,8 @@ static uint32_t append(struct swi_profile *profile, void *list, const void *item
                        struct swi_index *index, uint64_t hash)
 {
     size_t id = index->count + 1;
-    void *room = id < UINT32_MAX && !profile->out_of_memory ? swi_vec_append(list, size, 1) : NULL;
-    if (room)
-        memcpy(room, item, size);
-    if (room && swi_index_add(index, hash, (uint32_t)id))
+    if (id < UINT32_MAX && !profile->out_of_memory && swi_vec_copy_in(list, size, item, 1) &&
+        swi_index_add(index, hash, (uint32_t)id))
         return (uint32_t)id;
     profile->out_of_memory = true;
     return 0;
@@ -134,10 +132,7 @@ uint32_t swi_profile_add_mark(struct swi_profile *profile, enum swi_mark mark)
 
 void swi_profile_add_sample(struct swi_profile *profile, const struct swi_sample *sample)
 {
-    struct swi_sample *room = profile->out_of_memory ? NULL : swi_vec_push(&profile->samples);
-    if (room)
-        *room = *sample;
-    else
+    if (!profile->out_of_memory && !swi_vec_add(&profile->samples, *sample))
         profile->out_of_memory = true;
 }
 
@@ -153,11 +148,7 @@ void swi_profile_keep_note(struct swi_profile *profile, struct swi_note note)
     for (size_t i = 0; i < profile->notes.count; i++)
         if (profile->notes.at[i].key == note.key && profile->notes.at[i].value == note.value)
             return;
-    struct swi_note *room = swi_vec_push(&profile->notes);
-    if (room)
-        *room = note;
-    else
-        profile->out_of_memory = true;
+    profile->out_of_memory |= !swi_vec_add(&profile->notes, note);
 }
 
 const char *swi_profile_note(const struct swi_profile *profile, const char *key)

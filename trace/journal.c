@@ -18,12 +18,8 @@ static void add_call(void *context, const struct swi_traced_thread *thread,
 {
     (void)thread;
     struct swi_journal *journal = context;
-    struct swi_traced_call *kept = NULL;
-    if (journal->batch.calls.count < journal->max_calls)
-        kept = swi_vec_push(&journal->batch.calls);
-    if (kept)
-        *kept = *call;
-    else
+    if (journal->batch.calls.count >= journal->max_calls ||
+        !swi_vec_add(&journal->batch.calls, *call))
         journal->overflowed++;
 }
 

@@ -94,10 +94,9 @@ static int open_job(void *argument, struct swi_error *error)
     if (result)
         return result;
     if (swi_pairer_init(&tracer->follower.pairer, SWI_TRACE_MAX_THREADS) ||
-        (options->pid_count && !swi_vec_grow(&tracer->pids, options->pid_count)))
+        (options->pid_count &&
+         !swi_vec_copy_in(&tracer->pids, sizeof *options->pids, options->pids, options->pid_count)))
         return swi_fail(error, -ENOMEM, "out of memory");
-    for (size_t i = 0; i < options->pid_count; i++)
-        tracer->pids.at[i] = options->pids[i];
     return start_drainer(tracer, error);
 }
 

@@ -37,11 +37,7 @@ static uint32_t take_id(struct swi_cursor *in, const struct swi_id_map *map)
 
 static void define(struct swi_decoder *decoder, struct swi_id_map *map, uint32_t id)
 {
-    uint32_t *room = swi_vec_push(map);
-    if (room)
-        *room = id;
-    else
-        decoder->profile->out_of_memory = true;
+    decoder->profile->out_of_memory |= !swi_vec_add(map, id);
 }
 
 /* Threads and modules carry their id: the next one, or an earlier one whose details change. */

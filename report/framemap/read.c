@@ -153,10 +153,7 @@ static void read_times(struct swi_map_reader *reader, struct swi_map_thread *thr
     node->next_time = reader->times.count;
     for (uint64_t i = 0; i < count && !reader->result; i++) {
         uint64_t time = swi_map_number(reader, "a time", UINT64_MAX);
-        uint64_t *room = swi_vec_push(&reader->times);
-        check_memory(reader, room != NULL);
-        if (room)
-            *room = time;
+        check_memory(reader, swi_vec_add(&reader->times, time));
         thread->first_time = SWI_MIN(thread->first_time, time);
     }
 }

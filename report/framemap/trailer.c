@@ -80,14 +80,6 @@ static void take_next_id(struct swi_map_reader *reader, size_t defined)
         swi_map_fail(reader, "the next id is %zu", defined + 1);
 }
 
-static void define(struct trailer *trailer, uint32_t *room, uint32_t id)
-{
-    if (room)
-        *room = id;
-    else
-        trailer->profile->out_of_memory = true;
-}
-
 static uint32_t take_module_id(struct trailer *trailer)
 {
     uint64_t id = swi_map_number(trailer->reader, "a module's id", trailer->modules.count);
@@ -112,7 +104,7 @@ static void read_event(struct trailer *trailer)
     size_t name = take_quoted(trailer, "the event's name");
     uint32_t id = swi_profile_add_event(trailer->profile, string_at(trailer, name), period_ns);
     trailer->reader->event = trailer->events.count ? 0 : id;
-    define(trailer, swi_vec_push(&trailer->events), id);
+    trailer->profile->out_of_memory |= !swi_vec_add(&trailer->events, id);
 }
 
 static void read_module(struct trailer *trailer)
@@ -126,8 +118,8 @@ static void read_module(struct trailer *trailer)
     module.file_offset = swi_map_number(reader, "the module's file offset", UINT64_MAX);
     module.build_id = take_string(trailer, "the build id");
     module.path = take_string(trailer, "the path");
-    define(trailer, swi_vec_push(&trailer->modules),
-           swi_profile_add_module(trailer->profile, &module));
+    uint32_t id = swi_profile_add_module(trailer->profile, &module);
+    trailer->profile->out_of_memory |= !swi_vec_add(&trailer->modules, id);
 }
 
 static struct swi_frame take_frame(struct trailer *trailer)

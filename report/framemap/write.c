@@ -72,10 +72,9 @@ static int choose_samples(struct map_writer *map, const struct swi_filter *filte
         total += sample.count;
         if (total > SWI_FRAMEMAP_MAX_SAMPLES || i > UINT32_MAX)
             return -EFBIG;
-        struct placed *room = swi_vec_push(&map->samples);
-        if (!room)
+        struct placed placed = {sample.time_ns, (uint32_t)i, sample.count, sample.thread, 0};
+        if (!swi_vec_add(&map->samples, placed))
             return -ENOMEM;
-        *room = (struct placed){sample.time_ns, (uint32_t)i, sample.count, sample.thread, 0};
     }
     swi_sort(map->samples.at, map->samples.count, sizeof *map->samples.at, compare_threads, map);
     return 0;

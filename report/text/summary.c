@@ -83,10 +83,9 @@ int swi_summary_gather(struct swi_summary *summary, const struct swi_thread_grou
     summary->gathered.count = 0;
     for (size_t i = 0; i < group->count; i++) {
         const struct swi_thread_summary *member = &group->members[i];
-        struct swi_tally *room = swi_vec_grow(&summary->gathered, member->tally_count);
-        if (!room)
+        if (!swi_vec_copy_in(&summary->gathered, sizeof *member->tallies, member->tallies,
+                             member->tally_count))
             return -ENOMEM;
-        memcpy(room, member->tallies, member->tally_count * sizeof *room);
     }
     return 0;
 }

@@ -79,15 +79,9 @@ int swi_write_stacks_by_time(struct swi_writer *out, const struct swi_profile *p
     SWI_VEC(struct swi_sample) chosen = {0};
     struct swi_sample sample;
     int result = 0;
-    for (size_t i = 0; !result && i < profile->samples.count; i++) {
-        if (!swi_filter_sample(profile, filter, i, &sample))
-            continue;
-        struct swi_sample *room = swi_vec_push(&chosen);
-        if (room)
-            *room = sample;
-        else
+    for (size_t i = 0; !result && i < profile->samples.count; i++)
+        if (swi_filter_sample(profile, filter, i, &sample) && !swi_vec_add(&chosen, sample))
             result = -ENOMEM;
-    }
     swi_sort(chosen.at, chosen.count, sizeof sample, compare_times, NULL);
     if (!result)
         result = merge_runs(profile, chosen.at, chosen.count);
