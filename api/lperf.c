@@ -43,17 +43,9 @@ static int check_arguments(int pid, const int *tids, size_t tid_count, int freq_
     return 0;
 }
 
-struct keeping {
-    struct sw_sampler *sampler;
-    struct swi_error error;
-    int result;
-};
-
-static void export_samples(void *argument)
+static int export_samples(void *sampler, struct swi_error *error)
 {
-    struct keeping *keeping = argument;
-    keeping->result =
-        swi_recorder_export(keeping->sampler, &swi_lperf.profile, 0, SWI_NEVER, &keeping->error);
+    return swi_recorder_export(sampler, &swi_lperf.profile, 0, SWI_NEVER, error);
 }
 
 /* With the lock held. */
@@ -61,12 +53,11 @@ static int keep_samples(struct sw_sampler *sampler)
 {
     if (!swi_lperf.profile.text.at && swi_profile_init(&swi_lperf.profile) < 0)
         return swi_refuse(-ENOMEM, "cannot map memory for the samples; check ulimit -v");
-    struct keeping keeping = {.sampler = sampler};
     size_t before = swi_lperf.profile.samples.count;
-    int result = swi_on_reporter(export_samples, &keeping);
+    int result = swi_on_reporter(export_samples, sampler);
     for (size_t i = before; i < swi_lperf.profile.samples.count; i++)
         swi_lperf.samples += swi_lperf.profile.samples.at[i].count;
-    return result < 0 ? result : swi_publish(keeping.result, &keeping.error);
+    return result;
 }
 
 static int check_room(void)
@@ -163,37 +154,36 @@ struct thread_text {
     struct swi_profile profile; /* of one thread; a copy, so that names stay out of later maps */
     bool only_heaviest;
     struct swi_writer out;
-    int result;
 };
 
-static void write_thread(void *argument)
+static int write_thread(void *argument, struct swi_error *error)
 {
     struct thread_text *text = argument;
-    const struct swi_profile *profile = &text->profile;
-    uint64_t count;
-    text->result = swi_name_frames(&text->profile, swi_runtime_threads.symbolizer, &swi_own_memory);
+    struct swi_profile *profile = &text->profile;
+    int result = swi_name_frames(profile, swi_runtime_threads.symbolizer, &swi_own_memory);
     if (text->only_heaviest)
-        swi_put_stack(&text->out, profile, swi_heaviest_stack(profile, NULL, &count), "");
-    else if (text->result == 0)
-        text->result = swi_write_tree(&text->out, profile, NULL, 0);
-    if (text->result == 0)
-        text->result = swi_writer_flush(&text->out);
+        swi_put_stack(&text->out, profile, swi_heaviest_stack(profile, NULL, NULL), "");
+    else if (result == 0)
+        result = swi_write_tree(&text->out, profile, NULL, 0);
+    if (result == 0)
+        result = swi_writer_flush(&text->out);
+    return result ? swi_fail(error, result, "cannot make the text: %s", swi_strerror(result)) : 0;
 }
 
 static int make_thread_text(struct thread_text *text, int tid)
 {
+    int result = 0;
     swi_lock(&swi_lperf.lock);
     if (tid > 0 && swi_lperf.samples)
-        text->result = swi_profile_excerpt(&text->profile, &swi_lperf.profile,
-                                           &(struct swi_filter){.tid = tid});
+        result = swi_profile_excerpt(&text->profile, &swi_lperf.profile,
+                                     &(struct swi_filter){.tid = tid});
     swi_unlock(&swi_lperf.lock);
-    if (text->result == 0 && !text->profile.samples.count)
+    if (result < 0)
+        return swi_refuse(result, "cannot make the text: %s", swi_strerror(result));
+    if (!text->profile.samples.count)
         return swi_refuse(-ENODATA, "thread %d has no samples; give it to StartProcessSampling()",
                           tid);
-    int result = text->result == 0 ? swi_on_reporter(write_thread, text) : 0;
-    if (text->result < 0)
-        return swi_refuse(text->result, "cannot make the text: %s", swi_strerror(text->result));
-    return result;
+    return swi_on_reporter(write_thread, text);
 }
 
 static int collect_thread(int tid, bool only_heaviest, char **text, size_t *size)

@@ -171,8 +171,8 @@ struct errand {
     struct sw_trace_counts counts;
 };
 
-/* Keeps the trace open while `act` runs. */
-static int with_trace(int (*act)(struct errand *, struct swi_error *), struct errand *errand)
+/* Runs the job on the trace's thread, and keeps the trace open meanwhile. */
+static int with_trace(swi_fallible_job *job, struct errand *errand)
 {
     SWI_PMU_GUARD();
     enter_table();
@@ -184,7 +184,7 @@ static int with_trace(int (*act)(struct errand *, struct swi_error *), struct er
         return swi_pmu_fail(LIBPERF_ERR_INVALID_PD, "%d is not an open trace of this process",
                             errand->pd);
     struct swi_error error;
-    int result = act(errand, &error);
+    int result = swi_tracer_run(trace->tracer, job, errand, &error);
     lock_table();
     if (!--trace->users && !trace->pd)
         pthread_cond_broadcast(&table.unused);
@@ -193,19 +193,20 @@ static int with_trace(int (*act)(struct errand *, struct swi_error *), struct er
     return result ? fail_with(&error) : 0;
 }
 
-static int switch_trace(struct errand *errand, struct swi_error *error)
+static int switch_job(void *argument, struct swi_error *error)
 {
+    const struct errand *errand = argument;
     return swi_tracer_enable(errand->trace->tracer, errand->enable, error);
 }
 
 SWI_EXPORT int PmuTraceEnable(int pd)
 {
-    return with_trace(switch_trace, &(struct errand){.pd = pd, .enable = true});
+    return with_trace(switch_job, &(struct errand){.pd = pd, .enable = true});
 }
 
 SWI_EXPORT int PmuTraceDisable(int pd)
 {
-    return with_trace(switch_trace, &(struct errand){.pd = pd, .enable = false});
+    return with_trace(switch_job, &(struct errand){.pd = pd, .enable = false});
 }
 
 static void hand_over(struct errand *errand, struct swi_pmu_data *data)
@@ -244,17 +245,12 @@ static int read_job(void *argument, struct swi_error *error)
     return failed ? swi_fail(error, -ENOMEM, "out of memory; read more often") : 0;
 }
 
-static int read_trace(struct errand *errand, struct swi_error *error)
-{
-    return swi_tracer_run(errand->trace->tracer, read_job, errand, error);
-}
-
 SWI_EXPORT int PmuTraceRead(int pd, struct PmuTraceData **pmuTraceData)
 {
     if (!pmuTraceData)
         return swi_pmu_fail(LIBPERF_ERR_NULL_POINTER, "the pointer for the data is NULL");
     struct errand errand = {.pd = pd};
-    int result = with_trace(read_trace, &errand);
+    int result = with_trace(read_job, &errand);
     *pmuTraceData = errand.calls;
     return result ? -1 : errand.call_count;
 }
@@ -272,15 +268,10 @@ static int count_job(void *argument, struct swi_error *error)
     return 0;
 }
 
-static int count_trace(struct errand *errand, struct swi_error *error)
-{
-    return swi_tracer_run(errand->trace->tracer, count_job, errand, error);
-}
-
 SWI_EXPORT int sw_trace_get_counts(int pd, struct sw_trace_counts *counts)
 {
     struct errand errand = {.pd = pd};
-    if (with_trace(count_trace, &errand))
+    if (with_trace(count_job, &errand))
         return -1;
     if (swi_write_sized(counts, &errand.counts, sizeof errand.counts, "sw_trace_counts") < 0)
         return swi_pmu_fail(LIBPERF_ERR_NULL_POINTER, "%s", sw_last_error());

@@ -23,8 +23,6 @@ struct making {
     uint64_t to_ns;
     const void *data;
     size_t size;
-    struct swi_error error;
-    int result;
 };
 
 static int by_time(const void *a, const void *b, void *context)
@@ -34,24 +32,42 @@ static int by_time(const void *a, const void *b, void *context)
                      ((const struct swi_sample *)b)->time_ns);
 }
 
-static int fill(struct making *making)
+static int fill(const struct making *making, struct swi_error *error)
 {
     if (making->sampler)
         return swi_recorder_export(making->sampler, making->model, making->from_ns, making->to_ns,
-                                   &making->error);
+                                   error);
     if (swi_is_capture(making->data, making->size))
-        return swi_read_capture(making->model, making->data, making->size, &making->error);
-    return swi_read_framemap(making->model, making->data, making->size, &making->error);
+        return swi_read_capture(making->model, making->data, making->size, error);
+    return swi_read_framemap(making->model, making->data, making->size, error);
 }
 
-static void make(void *argument)
+static int make(void *argument, struct swi_error *error)
 {
-    struct making *making = argument;
-    struct swi_profile *model = making->model;
-    making->result = fill(making);
-    if (making->result == 0 &&
-        swi_name_frames(model, swi_runtime_threads.symbolizer, &swi_own_memory) < 0)
-        making->result = swi_fail(&making->error, -ENOMEM, "cannot map memory for names");
+    const struct making *making = argument;
+    int result = fill(making, error);
+    if (result == 0 &&
+        swi_name_frames(making->model, swi_runtime_threads.symbolizer, &swi_own_memory) < 0)
+        return swi_fail(error, -ENOMEM, "cannot map memory for names");
+    return result;
+}
+
+/* Gives the caller a profile in time order, or destroys one whose making has failed. */
+static int hand_over(struct sw_profile *profile, int result, struct sw_profile **out)
+{
+    if (result < 0) {
+        sw_profile_destroy(profile);
+        return result;
+    }
+    swi_sort(profile->model.samples.at, profile->model.samples.count, sizeof(struct swi_sample),
+             by_time, NULL);
+    *out = profile;
+    return 0;
+}
+
+static int no_memory(void)
+{
+    return swi_refuse(-ENOMEM, "cannot map memory for a profile; check ulimit -v");
 }
 
 static int make_profile(struct making *making, struct sw_profile **out)
@@ -64,22 +80,10 @@ static int make_profile(struct making *making, struct sw_profile **out)
     if (making->to_ns < making->from_ns)
         return swi_refuse(-EINVAL, "the window ends before it starts");
     struct sw_profile *profile = swi_map(sizeof *profile, NULL);
-    if (!profile || swi_profile_init(&profile->model) < 0) {
-        sw_profile_destroy(profile);
-        return swi_refuse(-ENOMEM, "cannot map memory for a profile; check ulimit -v");
-    }
+    if (!profile || swi_profile_init(&profile->model) < 0)
+        return hand_over(profile, no_memory(), out);
     making->model = &profile->model;
-    int result = swi_on_reporter(make, making);
-    if (result == 0)
-        result = swi_publish(making->result, &making->error);
-    if (result < 0) {
-        sw_profile_destroy(profile);
-        return result;
-    }
-    swi_sort(profile->model.samples.at, profile->model.samples.count, sizeof(struct swi_sample),
-             by_time, NULL);
-    *out = profile;
-    return 0;
+    return hand_over(profile, swi_on_reporter(make, making), out);
 }
 
 SWI_EXPORT int sw_sampler_profile(struct sw_sampler *sampler, uint64_t from_ns, uint64_t to_ns,
@@ -105,14 +109,8 @@ SWI_EXPORT int sw_profile_window(const struct sw_profile *profile, uint64_t from
         return swi_refuse(-EINVAL, "the window ends before it starts");
     const struct swi_filter window = {.from_ns = from_ns, .to_ns = to_ns};
     struct sw_profile *part = swi_map(sizeof *part, NULL);
-    if (!part || swi_profile_excerpt(&part->model, &profile->model, &window) < 0) {
-        sw_profile_destroy(part);
-        return swi_refuse(-ENOMEM, "cannot map memory for a profile; check ulimit -v");
-    }
-    swi_sort(part->model.samples.at, part->model.samples.count, sizeof(struct swi_sample), by_time,
-             NULL);
-    *out = part;
-    return 0;
+    bool made = part && swi_profile_excerpt(&part->model, &profile->model, &window) == 0;
+    return hand_over(part, made ? 0 : no_memory(), out);
 }
 
 SWI_EXPORT void sw_profile_destroy(struct sw_profile *profile)
@@ -131,14 +129,13 @@ struct rendering {
 static int render(struct swi_writer *out, const void *context)
 {
     const struct rendering *what = context;
-    uint64_t count;
     switch (what->format) {
     case SW_FORMAT_TEXT:
-        return swi_write_text_report(out, what->model, &what->filter, false);
+        return swi_write_text_report(out, what->model, &what->filter, 0);
     case SW_FORMAT_TREE:
         return swi_write_tree(out, what->model, &what->filter, 0);
     case SW_FORMAT_HEAVIEST:
-        swi_put_stack(out, what->model, swi_heaviest_stack(what->model, &what->filter, &count), "");
+        swi_put_stack(out, what->model, swi_heaviest_stack(what->model, &what->filter, NULL), "");
         return 0;
     case SW_FORMAT_TIMELINE:
         return swi_write_stacks_by_time(out, what->model, &what->filter);

@@ -14,8 +14,8 @@ int swi_publish(int result, const struct swi_error *error);
 void swi_set_last_error(const char *format, ...) SWI_PRINTF(1, 2);
 #define swi_refuse(code, ...) (swi_set_last_error(__VA_ARGS__), (code))
 
-/* swi_runtime_call() and swi_publish() in one. Not signal-safe. */
-int swi_on_reporter(swi_job *job, void *argument);
+/* Has the reporter run the job, and publishes a failure of either. Not signal-safe. */
+int swi_on_reporter(swi_fallible_job *job, void *argument);
 
 /* Copies in a caller's options, which may be NULL, older or newer than ours. Refuses a newer one
  * that sets what we do not know. */

@@ -41,8 +41,10 @@ SWI_EXPORT void sw_set_python_frames(int enabled)
     swi_set_script_frames(enabled != 0);
 }
 
-int swi_on_reporter(swi_job *job, void *argument)
+int swi_on_reporter(swi_fallible_job *job, void *argument)
 {
     struct swi_error error;
-    return swi_publish(swi_runtime_call(job, argument, &error), &error);
+    struct swi_fallible_call call = {job, argument, &error, 0};
+    int result = swi_runtime_call(swi_make_fallible_call, &call, &error);
+    return swi_publish(result < 0 ? result : call.result, &error);
 }

@@ -52,21 +52,6 @@ static int check_opts(const struct sw_sampler_opts *opts)
     return check_tids(opts);
 }
 
-struct call {
-    struct sw_sampler *sampler;
-    struct sw_sampler_stats stats;
-    struct swi_error error;
-    int result;
-};
-
-static int make_call(swi_job *job, struct call *call)
-{
-    if (!call->sampler)
-        return swi_refuse(-EINVAL, "the sampler is NULL");
-    int result = swi_on_reporter(job, call);
-    return result < 0 ? result : swi_publish(call->result, &call->error);
-}
-
 SWI_EXPORT int sw_sampler_create(const struct sw_sampler_opts *opts, struct sw_sampler **out)
 {
     struct sw_sampler_opts wanted;
@@ -91,15 +76,14 @@ SWI_EXPORT const char *sw_sampler_capture_path(const struct sw_sampler *sampler)
     return sampler ? sampler->stream.path : "";
 }
 
-static void stop(void *argument)
+static int stop(void *sampler, struct swi_error *error)
 {
-    struct call *call = argument;
-    call->result = swi_recorder_stop(call->sampler, &call->error);
+    return swi_recorder_stop(sampler, error);
 }
 
 SWI_EXPORT int sw_sampler_stop(struct sw_sampler *sampler)
 {
-    return make_call(stop, &(struct call){.sampler = sampler});
+    return sampler ? swi_on_reporter(stop, sampler) : swi_refuse(-EINVAL, "the sampler is NULL");
 }
 
 SWI_EXPORT void sw_sampler_destroy(struct sw_sampler *sampler)
@@ -107,16 +91,23 @@ SWI_EXPORT void sw_sampler_destroy(struct sw_sampler *sampler)
     swi_recorder_destroy(sampler);
 }
 
-static void get_stats(void *argument)
+struct stats_call {
+    struct sw_sampler *sampler;
+    struct sw_sampler_stats stats;
+};
+
+static int get_stats(void *argument, struct swi_error *error)
 {
-    struct call *call = argument;
-    call->result = swi_recorder_stats(call->sampler, &call->stats, &call->error);
+    struct stats_call *call = argument;
+    return swi_recorder_stats(call->sampler, &call->stats, error);
 }
 
 SWI_EXPORT int sw_sampler_get_stats(struct sw_sampler *sampler, struct sw_sampler_stats *stats)
 {
-    struct call call = {.sampler = sampler};
-    int result = make_call(get_stats, &call);
+    if (!sampler)
+        return swi_refuse(-EINVAL, "the sampler is NULL");
+    struct stats_call call = {.sampler = sampler};
+    int result = swi_on_reporter(get_stats, &call);
     return result < 0 ? result
                       : swi_write_sized(stats, &call.stats, sizeof call.stats, "sw_sampler_stats");
 }

@@ -83,6 +83,12 @@ int swi_mailbox_call(struct swi_mailbox *box, swi_job *job, void *argument, uint
     return -ESRCH;
 }
 
+void swi_make_fallible_call(void *call)
+{
+    struct swi_fallible_call *made = call;
+    made->result = made->job(made->argument, made->error);
+}
+
 void swi_mailbox_let_asker_sleep(struct swi_mailbox *box, uint64_t deadline_ns)
 {
     for (struct swi_letter *letter = box->slots; letter < box->slots + SWI_MAILBOX_SLOTS; letter++)

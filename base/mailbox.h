@@ -2,9 +2,22 @@
 #ifndef SWI_BASE_MAILBOX_H
 #define SWI_BASE_MAILBOX_H
 
-#include "base/util.h"
+#include "base/error.h"
 
 typedef void swi_job(void *argument);
+
+/* Returns 0 or a negative errno. */
+typedef int swi_fallible_job(void *argument, struct swi_error *error);
+
+struct swi_fallible_call {
+    swi_fallible_job *job;
+    void *argument;
+    struct swi_error *error;
+    int result;
+};
+
+/* The swi_job that makes such a call. */
+void swi_make_fallible_call(void *call);
 
 enum { SWI_MAILBOX_SLOTS = 32 };
 

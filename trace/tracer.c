@@ -149,7 +149,7 @@ void swi_tracer_close(struct swi_tracer *tracer)
     swi_unmap(tracer, sizeof *tracer);
 }
 
-int swi_tracer_run(struct swi_tracer *tracer, swi_trace_job *job, void *argument,
+int swi_tracer_run(struct swi_tracer *tracer, swi_fallible_job *job, void *argument,
                    struct swi_error *error)
 {
     return swi_worker_run(&tracer->worker, job, argument, error);

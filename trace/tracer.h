@@ -21,7 +21,7 @@ void swi_tracer_close(struct swi_tracer *tracer);
 int swi_tracer_enable(struct swi_tracer *tracer, bool on, struct swi_error *error);
 
 /* Runs a job on the thread that has the trace's descriptors. */
-int swi_tracer_run(struct swi_tracer *tracer, swi_trace_job *job, void *argument,
+int swi_tracer_run(struct swi_tracer *tracer, swi_fallible_job *job, void *argument,
                    struct swi_error *error);
 
 /* Reads the records up to the present, and keeps the drainer out until swi_tracer_release().

@@ -8,13 +8,6 @@
 
 #define LOOK_PERIOD_NS (250 * SWI_MS)
 
-struct call {
-    swi_trace_job *job;
-    void *argument;
-    struct swi_error *error;
-    int result;
-};
-
 /* Release, and acquire in swi_worker_start(): this hands over `error`. */
 static void end_start(struct swi_worker *worker)
 {
@@ -76,17 +69,11 @@ int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), v
     return swi_fail(error, worker->error.code, "%s", worker->error.text);
 }
 
-static void run_call(void *argument)
-{
-    struct call *call = argument;
-    call->result = call->job(call->argument, call->error);
-}
-
-int swi_worker_run(struct swi_worker *worker, swi_trace_job *job, void *argument,
+int swi_worker_run(struct swi_worker *worker, swi_fallible_job *job, void *argument,
                    struct swi_error *error)
 {
-    struct call call = {job, argument, error, 0};
-    if (swi_mailbox_call(&worker->box, run_call, &call, SWI_NEVER) < 0)
+    struct swi_fallible_call call = {job, argument, error, 0};
+    if (swi_mailbox_call(&worker->box, swi_make_fallible_call, &call, SWI_NEVER) < 0)
         return swi_fail(error, -ESHUTDOWN, "the trace ended with the program's last thread");
     return call.result;
 }

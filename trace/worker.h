@@ -9,9 +9,6 @@
 /* Of every thread that tracing starts, so that the kernel can filter them out. */
 #define SWI_TRACE_THREAD_NAME "sw-trace"
 
-/* Returns 0 or a negative errno. */
-typedef int swi_trace_job(void *argument, struct swi_error *error);
-
 struct swi_worker {
     /* The keeper only waits for the thread, in the host's descriptor table. Should ours be the
      * last threads of the process, exit() runs on the keeper and can flush the host's stdout. */
@@ -30,7 +27,7 @@ int swi_worker_start(struct swi_worker *worker, void (*finish)(void *context), v
                      struct swi_error *error);
 
 /* Waits for the job, and returns its result; -ESHUTDOWN if the thread has ended. */
-int swi_worker_run(struct swi_worker *worker, swi_trace_job *job, void *argument,
+int swi_worker_run(struct swi_worker *worker, swi_fallible_job *job, void *argument,
                    struct swi_error *error);
 
 /* No job may be under way. */
