@@ -37,22 +37,24 @@ uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, u
     struct swi_followed *thread = sampler ? swi_thread_list_find(sampler, tid) : NULL;
     if (!thread)
         return SWI_NEVER;
-    /* The emptier the bucket, the nearer to its deadline work must be to draw on it. */
     unsigned level = swi_budget_level(&sampler->budget, SWI_FOR_FOCUS);
-    if (!level || elapsed < deadline_ns / 10000 * (100 - level) * (100 - level) * 3 / 4)
+    if (!level)
         return SWI_NEVER;
+    /* This is no wake-up of its own: it brings the watchdog's next poll forward a little. */
+    uint64_t least = swi_focus_age(level, deadline_ns);
+    if (elapsed < least)
+        return since_ns + least + deadline_ns / 10;
     uint64_t interval = SWI_MAX(SWI_MAX(sampler->config.period_ns, 10 * SWI_MS), elapsed / 25);
     if (now_ns + interval / 4 >= thread->focused_ns + interval) {
         /* A stall's shares go by the dates of its samples. */
         if (thread->work_began_ns != since_ns && !swi_was_running(thread))
             swi_time_account_catch_up(&thread->account);
         thread->work_began_ns = since_ns;
+        thread->look_reach_ns = SWI_MAX(deadline_ns / 4, 2 * interval);
         look_along_chain(sampler, thread, now_ns);
     }
-    /* A wake-up costs more than a look, so the watchdog's own must do once the bucket runs low,
-     * and for work that is likely to end in time. */
-    return level < SWI_AMPLE_PERCENT || elapsed < deadline_ns / 10 ? SWI_NEVER
-                                                                   : thread->focused_ns + interval;
+    /* A wake-up costs more than a look, so the watchdog's own must do once the bucket runs low. */
+    return level < SWI_AMPLE_PERCENT ? SWI_NEVER : thread->focused_ns + interval;
 }
 
 void swi_focus_on_holder(struct swi_sampler *sampler, int tid, uint64_t now_ns)

@@ -69,6 +69,13 @@ unsigned swi_budget_level(const struct swi_cpu_budget *budget, enum swi_expense 
     return balance <= 0 ? 0 : (unsigned)SWI_MAX(balance * 100 / capacity(budget, expense), 1);
 }
 
+uint64_t swi_focus_age(unsigned level, uint64_t deadline_ns)
+{
+    /* Most work ends young, and looks at it would use up the bucket. */
+    uint64_t lack = swi_sub_saturating(SWI_AMPLE_PERCENT, level) * 100 / SWI_AMPLE_PERCENT;
+    return SWI_MAX(deadline_ns / 10, deadline_ns / 10000 * lack * lack * 3 / 4);
+}
+
 uint64_t swi_budget_for_round(const struct swi_cpu_budget *budget)
 {
     return income(budget, ROUND_TIME) + (uint64_t)SWI_MAX(budget->balance_ns[SWI_FOR_ROUNDS], 0);

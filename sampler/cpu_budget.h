@@ -43,6 +43,10 @@ unsigned swi_budget_level(const struct swi_cpu_budget *budget, enum swi_expense 
 /* From this level on, a bucket also pays for looks that may turn out to be needless. */
 enum { SWI_AMPLE_PERCENT = 50 };
 
+/* How old work must be to draw on SWI_FOR_FOCUS: the emptier that bucket, the nearer to its
+ * deadline. */
+uint64_t swi_focus_age(unsigned level, uint64_t deadline_ns);
+
 /* The CPU time that the next round should aim at. */
 uint64_t swi_budget_for_round(const struct swi_cpu_budget *budget);
 

@@ -46,6 +46,7 @@ struct swi_followed {
     uint64_t looked_ns;     /* the last poll that left its state known */
     uint64_t focused_ns;    /* the last that a fault which may be forming asked for */
     uint64_t work_began_ns; /* of the watched work that was last in focus */
+    uint64_t look_reach_ns; /* how far back in that work a look may be taken to hold */
 
     struct swi_seen_wait wait;
     struct swi_proc_syscall call;  /* while wait.stack is set; number -1 if unknown */

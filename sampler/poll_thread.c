@@ -135,6 +135,11 @@ static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *
     swi_attribute_blocked(sampler, thread, UINT32_MAX, swi_wait_at_mark(SWI_MARK_BLOCKED));
 }
 
+static bool is_first_look_at_work(const struct swi_followed *thread, const struct poll *poll)
+{
+    return poll->how >= SWI_POLL_FOCUS && thread->work_began_ns > thread->looked_ns;
+}
+
 /* The blocked periods that came before the wait that a look has just found. The new wait's part
  * does not depend on how many polls went without a look, or waits that are looked at for their age
  * would gain. */
@@ -145,7 +150,7 @@ static uint32_t periods_before_wait(const struct swi_followed *thread, const str
     uint64_t period = account->period_ns;
     /* With no sample to tell when it moved from one wait to the next, each gets half. */
     uint64_t age = poll->moved ? poll->off_ns / 2 : poll->off_ns;
-    if (poll->how >= SWI_POLL_FOCUS && thread->work_began_ns > thread->looked_ns)
+    if (is_first_look_at_work(thread, poll))
         age = poll->moved ? now - thread->work_began_ns : SWI_MAX(age, now - thread->work_began_ns);
     /* One stall needs the nearest period. Totals need no bias, so there chance rounds up or down.
      */
@@ -153,6 +158,17 @@ static uint32_t periods_before_wait(const struct swi_followed *thread, const str
         return swi_time_account_gap(account, now - age + period / 2, 0);
     return (uint32_t)swi_sub_saturating(swi_time_account_due(account, SWI_DUE_BLOCKED, 0),
                                         (age + swi_hash_mix(now, 1) % period) / period);
+}
+
+/* A wait that is found late may be one of several, and a stall's verdict must not give it all. */
+static void write_off_unseen_work(struct swi_sampler *sampler, struct swi_followed *thread,
+                                  const struct poll *poll)
+{
+    uint64_t reach = SWI_MAX(thread->look_reach_ns, poll->moved ? 0 : poll->off_ns);
+    uint64_t until = swi_sub_saturating(thread->account.seen_ns, reach);
+    if (is_first_look_at_work(thread, poll) && until > thread->work_began_ns)
+        swi_attribute_blocked(sampler, thread, swi_time_account_gap(&thread->account, until, 0),
+                              swi_wait_at_mark(SWI_MARK_BLOCKED));
 }
 
 static void credit_earlier(struct swi_sampler *sampler, struct swi_followed *thread,
@@ -167,6 +183,8 @@ static void credit_earlier(struct swi_sampler *sampler, struct swi_followed *thr
     swi_attribute_blocked(sampler, thread,
                           thread->wait.stack ? periods_before_wait(thread, poll) : UINT32_MAX,
                           earlier);
+    if (thread->wait.stack)
+        write_off_unseen_work(sampler, thread, poll);
 }
 
 /* Gives out the rest of what is due, now that the thread's state is known. */
