@@ -64,18 +64,10 @@ static void run_child_handler_early(void)
         child_handler();
 }
 
-static bool is_in_our_library(void (*function)(void))
-{
-    Dl_info found;
-    Dl_info ours;
-    return dladdr((void *)function, &found) && dladdr(sw_version(), &ours) &&
-           found.dli_fbase == ours.dli_fbase;
-}
-
 SWI_EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                                  void *library)
 {
-    if (!constructed && !child_handler && child && is_in_our_library(child)) {
+    if (!constructed && !child_handler && swi_preload_in_one_module((void *)child, sw_version())) {
         child_handler = child;
         child = run_child_handler_early;
     }

@@ -79,12 +79,10 @@ static int (*other_prctl)(int option, ...);
 
 static void *unless_libcs(const char *name)
 {
-    Dl_info found;
-    Dl_info libc;
     void *next = dlsym(RTLD_NEXT, name);
     /* Nobody interposes this name, and unlike errno's it was never in libpthread. */
-    bool known = dladdr(next, &found) && dladdr(dlsym(RTLD_NEXT, "__ctype_b_loc"), &libc);
-    return known && found.dli_fbase != libc.dli_fbase ? next : NULL;
+    void *in_libc = dlsym(RTLD_NEXT, "__ctype_b_loc");
+    return in_libc && !swi_preload_in_one_module(next, in_libc) ? next : NULL;
 }
 
 __attribute__((constructor(101))) static void find_others(void)

@@ -78,10 +78,7 @@ static __typeof__(timer_create) *current_timer_create(void)
 {
     void *next = (void *)next_timer_create();
     void *current = dlvsym(RTLD_NEXT, "timer_create", "GLIBC_2.34");
-    Dl_info of_next;
-    Dl_info of_current;
-    bool both_libcs = next != current && dladdr(next, &of_next) && dladdr(current, &of_current) &&
-                      of_next.dli_fbase == of_current.dli_fbase;
+    bool both_libcs = swi_preload_in_one_module(next, current);
     return (__typeof__(timer_create) *)(both_libcs ? current : next);
 }
 

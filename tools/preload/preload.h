@@ -68,6 +68,8 @@ const sigset_t *swi_preload_wait_mask(const sigset_t *mask, sigset_t *copy);
  * the main thread and on those whose name fits one of the comma-separated patterns (or NULL). */
 void swi_preload_watch_loops(uint32_t deadline_ms, const char *patterns);
 
+bool swi_preload_in_one_module(const void *first, const void *second);
+
 /* Declares next_NAME(), which gives the definition that ours hides. It is looked up at load time,
  * because dlsym is not signal-safe, and also on demand, for calls that come before that. */
 #define SWI_NEXT(name)                                                                             \
