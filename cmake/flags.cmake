@@ -30,9 +30,10 @@ function(stackwatch_runs_in_host target)
     -fasynchronous-unwind-tables -fno-plt -fno-lto -ffunction-sections -fdata-sections)
 endfunction()
 
-# nodelete: our threads and signal handlers outlive a dlclose.
-set(STACKWATCH_SHARED_LINK_OPTIONS
-  "LINKER:-z,now,-z,relro,-z,nodelete,--exclude-libs,ALL,--as-needed,--gc-sections")
+# nodelete: our threads and signal handlers outlive a dlclose. noseparate-code: the loader makes
+# two mappings in place of four, for every program that a script runs.
+set(STACKWATCH_SHARED_LINK_OPTIONS "LINKER:-z,now,-z,relro,-z,nodelete,-z,noseparate-code"
+  "LINKER:--exclude-libs,ALL,--as-needed,--gc-sections")
 
 if(STACKWATCH_SANITIZE)
   add_compile_options(-fsanitize=${STACKWATCH_SANITIZE} -fno-sanitize-recover=all)
