@@ -17,6 +17,7 @@ static unsigned untried_calls; /* by the last probe, which could have no child *
 static uint64_t filters_tried;
 static bool tried_unseen;
 static bool found_filter;
+static bool postponed; /* cleared with release order, once the answers are in */
 
 /* Each call gets arguments that make it fail, or do nothing, if it is allowed. */
 static void make_call(enum swi_call call)
@@ -87,14 +88,20 @@ bool swi_probe_covers(const struct swi_proc_status *status)
            status->seccomp_filters < __atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE);
 }
 
-void swi_probe_calls(void)
+bool swi_probe_is_postponed(void)
+{
+    return __atomic_load_n(&postponed, __ATOMIC_ACQUIRE);
+}
+
+static void probe(void)
 {
     struct swi_proc_status status;
     char path[SWI_PROC_PATH_BYTES];
     int result =
         swi_proc_read_status(AT_FDCWD, swi_process_path(&swi_own_process, "status", path), &status);
-    /* Where the read fails, as with no descriptor to spare, one try is made all the same. */
-    bool unseen = result < 0 && result != -ENOENT &&
+    /* Where the read fails, as with no descriptor to spare, one try is made all the same. So too
+     * where /proc may have been there when the probe was postponed. */
+    bool unseen = result < 0 && (result != -ENOENT || swi_probe_is_postponed()) &&
                   !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&
                   !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED);
     if (!unseen && (result < 0 || swi_probe_covers(&status)))
@@ -108,13 +115,28 @@ void swi_probe_calls(void)
         __atomic_store_n(&filters_tried, status.seccomp_filters + 1, __ATOMIC_RELEASE);
 }
 
+void swi_probe_calls(void)
+{
+    probe();
+    __atomic_store_n(&postponed, false, __ATOMIC_RELEASE);
+}
+
+void swi_probe_postpone(void)
+{
+    __atomic_store_n(&postponed, true, __ATOMIC_RELAXED);
+}
+
 bool swi_probe_found_filter(void)
 {
+    if (swi_probe_is_postponed())
+        swi_probe_calls();
     return __atomic_load_n(&found_filter, __ATOMIC_RELAXED);
 }
 
 bool swi_call_is_safe(enum swi_call call)
 {
+    if (swi_probe_is_postponed())
+        swi_probe_calls();
     unsigned risky = __atomic_load_n(&fatal_calls, __ATOMIC_RELAXED) |
                      __atomic_load_n(&untried_calls, __ATOMIC_RELAXED);
     return !(risky >> call & 1);

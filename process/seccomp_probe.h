@@ -23,6 +23,10 @@ enum swi_call {
  * throwaway child. Cheap otherwise. Signal-safe. */
 void swi_probe_calls(void);
 
+/* Leaves that to the first question below. A short program asks none, and opening /proc is dear. */
+void swi_probe_postpone(void);
+bool swi_probe_is_postponed(void);
+
 /* Whether a thread with this status has no more filters than were tried. */
 bool swi_probe_covers(const struct swi_proc_status *status);
 

@@ -35,6 +35,7 @@ static void resume_parts(void *unused)
  * that has its lock stranded. */
 static int start(bool first, struct swi_error *error)
 {
+    swi_probe_calls();
     int result = swi_runtime_threads_start(first, error);
     if (result < 0)
         return result;
@@ -62,12 +63,6 @@ static enum swi_child_start start_late(void)
     return failed ? SWI_CHILD_FAILED : SWI_CHILD_STARTED;
 }
 
-static enum swi_child_start start_child(void)
-{
-    swi_probe_calls();
-    return start_late();
-}
-
 static void become_child(void)
 {
     swi_runtime.lock = (struct swi_lock){0};
@@ -83,7 +78,7 @@ static void after_fork_in_child(void)
     /* Until it is marked as started, the courier would take itself for missing. */
     swi_lock(&swi_runtime.lock);
     if (swi_recorders_are_wanted() && !__tsan_init)
-        swi_courier_start_in_child(start_child, CHILD_DELAY);
+        swi_courier_start_in_child(start_late, CHILD_DELAY);
     swi_unlock(&swi_runtime.lock);
     errno = saved_errno;
 }
@@ -98,7 +93,6 @@ static int set_up(struct swi_error *error)
         swi_runtime.hooks_installed = true;
     }
     __atomic_store_n(&swi_runtime.pid, swi_getpid(), __ATOMIC_RELAXED);
-    swi_probe_calls();
     return 0;
 }
 
@@ -194,6 +188,7 @@ int swi_runtime_call_lazily(swi_job *job, void *argument, struct swi_error *erro
     bool is_up = swi_runtime_is_up();
     int result = is_up || swi_runtime.pid ? 0 : set_up(error);
     if (!is_up && result == 0) {
+        swi_probe_postpone();
         job(argument);
         swi_courier_start_in_child(start_late, LATE_START_DELAY);
     }

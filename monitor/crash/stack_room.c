@@ -3,6 +3,7 @@
 
 #include "base/arch/stack.h"
 #include "base/clock.h"
+#include "process/seccomp_probe.h"
 #include "process/signals.h"
 
 #include <sys/auxv.h>
@@ -37,7 +38,8 @@ bool swi_signal_stack_is_small(void)
 void swi_with_stack_room(const stack_t *stack, void (*function)(void *argument), void *argument)
 {
     size_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp;
-    if (room >= SWI_MIN(stack->ss_size, (size_t)ROOM_BYTES)) {
+    size_t needed = swi_probe_is_postponed() ? 2 * ROOM_BYTES : ROOM_BYTES;
+    if (room >= SWI_MIN(stack->ss_size, needed)) {
         function(argument);
         return;
     }

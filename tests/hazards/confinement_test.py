@@ -148,6 +148,17 @@ class Systemd(Case):
         orders = ("prepare {filter} {start}", "{start} {filter}", "{start} child {filter}")
         self.each(check, itertools.product(orders, ENGINES))
 
+    def test_a_program_that_starts_late_tries_the_filter_in_time(self) -> None:
+        program = syscall_filters.allowing(STRICT)
+
+        def check(host: Host, steps: str) -> None:
+            script = ["sh", "-c", '"$@"; echo $?', "sh", host.alone, *steps.split()]
+            status = self.succeed(host, [*host.under(program), host.command, "run", "--", *script])
+            self.assertEqual(int(status), 128 + signal.SIGSEGV)
+            self.assertRegex(host.log("crash"), r"(?i)verdict.*SIGSEGV.*\bcrash\b")
+
+        self.each(check, [("crash",), ("burn=100 crash",)])
+
     def test_unreadable_memory_is_reported(self) -> None:
         with Host() as host:
             steps = ["undumpable", "start=auto", "burn=100"]
