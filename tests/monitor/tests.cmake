@@ -1,4 +1,4 @@
-foreach(name stall log_file monitor)
+foreach(name stall focus log_file monitor)
   stackwatch_unit_test(monitor_${name}_test ${name}_test.c)
 endforeach()
 set_tests_properties(monitor_monitor_test PROPERTIES LABELS tsan)
