@@ -24,8 +24,7 @@ static const void *take_words(struct swi_cursor *body, uint64_t bits)
 static void take_fixed_fields(uint64_t type, struct swi_cursor *body,
                               struct swi_perf_sample *sample)
 {
-    if (type & PERF_SAMPLE_IDENTIFIER)
-        sample->id = swi_take_u64(body);
+    take_words(body, type & PERF_SAMPLE_IDENTIFIER);
     if (type & PERF_SAMPLE_IP)
         sample->ip = swi_take_u64(body);
     if (type & PERF_SAMPLE_TID) {
@@ -34,10 +33,7 @@ static void take_fixed_fields(uint64_t type, struct swi_cursor *body,
     }
     if (type & PERF_SAMPLE_TIME)
         sample->time = swi_take_u64(body);
-    take_words(body, type & PERF_SAMPLE_ADDR);
-    if (type & PERF_SAMPLE_ID)
-        sample->id = swi_take_u64(body);
-    take_words(body, type & PERF_SAMPLE_STREAM_ID);
+    take_words(body, type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
     if (type & PERF_SAMPLE_CPU)
         sample->cpu = (int32_t)(uint32_t)swi_take_u64(body);
     if (type & PERF_SAMPLE_PERIOD)

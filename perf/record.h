@@ -15,7 +15,6 @@ struct swi_perf_record {
 
 /* Fields that the attr does not ask for are 0; cpu is -1 then. */
 struct swi_perf_sample {
-    uint64_t id;
     uint64_t ip;
     int32_t pid;
     int32_t tid;

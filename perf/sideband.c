@@ -8,37 +8,18 @@ static int32_t take_id(struct swi_cursor *body)
     return (int32_t)swi_take_u32(body);
 }
 
-/* Cuts the last word off `body` if the field is present. An absent field reads as 0. */
-static struct swi_cursor take_back(struct swi_cursor *body, bool present)
+uint64_t swi_perf_decode_time(const struct perf_event_attr *attr,
+                              const struct swi_perf_record *record)
 {
-    if (!present)
-        return swi_cursor(NULL, 0);
-    if (swi_cursor_left(body) < sizeof(uint64_t)) {
-        body->failed = true;
-        return swi_cursor(NULL, 0);
-    }
-    body->size -= sizeof(uint64_t);
-    return swi_cursor(body->start + body->size, sizeof(uint64_t));
-}
-
-bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
-                             const struct swi_perf_record *record, struct swi_perf_trailer *trailer)
-{
-    uint64_t type = attr->sample_id_all ? attr->sample_type : 0;
+    const uint64_t trailer = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                             PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    uint64_t type = attr->sample_id_all ? attr->sample_type & trailer : 0;
     struct swi_cursor body = record->body;
-    struct swi_cursor identifier = take_back(&body, type & PERF_SAMPLE_IDENTIFIER);
-    struct swi_cursor cpu = take_back(&body, type & PERF_SAMPLE_CPU);
-    take_back(&body, type & PERF_SAMPLE_STREAM_ID);
-    struct swi_cursor id = take_back(&body, type & PERF_SAMPLE_ID);
-    struct swi_cursor time = take_back(&body, type & PERF_SAMPLE_TIME);
-    struct swi_cursor thread = take_back(&body, type & PERF_SAMPLE_TID);
-
-    trailer->id = swi_take_u64(identifier.size ? &identifier : &id);
-    trailer->time = swi_take_u64(&time);
-    trailer->pid = take_id(&thread);
-    trailer->tid = take_id(&thread);
-    trailer->cpu = cpu.size ? take_id(&cpu) : -1;
-    return !body.failed;
+    /* In a record that is too short the difference wraps, and the cursor fails. */
+    swi_take(&body, swi_cursor_left(&body) - swi_count_bits(type) * sizeof(uint64_t));
+    if (type & PERF_SAMPLE_TID)
+        swi_take_u64(&body);
+    return type & PERF_SAMPLE_TIME ? swi_take_u64(&body) : 0;
 }
 
 static void take_file_identity(struct swi_cursor *body, uint16_t misc, struct swi_perf_mmap *mmap)
@@ -92,6 +73,6 @@ bool swi_perf_decode_task(const struct swi_perf_record *record, struct swi_perf_
     task->parent_pid = take_id(&body);
     task->tid = take_id(&body);
     task->parent_tid = take_id(&body);
-    task->time = swi_take_u64(&body);
+    swi_take_u64(&body); /* its time */
     return !body.failed;
 }

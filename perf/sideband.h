@@ -6,19 +6,10 @@
 
 #include "perf/record.h"
 
-/* What sample_id_all puts at the end of every kernel record but a sample. Fields that the attr
- * does not ask for are 0; cpu is -1 then. */
-struct swi_perf_trailer {
-    uint64_t id;
-    uint64_t time;
-    int32_t pid;
-    int32_t tid;
-    int32_t cpu;
-};
-
-bool swi_perf_decode_trailer(const struct perf_event_attr *attr,
-                             const struct swi_perf_record *record,
-                             struct swi_perf_trailer *trailer);
+/* The time among what sample_id_all puts at the end of every kernel record but a sample. 0 if the
+ * attr does not ask for it, or the record is too short. */
+uint64_t swi_perf_decode_time(const struct perf_event_attr *attr,
+                              const struct swi_perf_record *record);
 
 enum { SWI_PERF_BUILD_ID_BYTES = 20 };
 
@@ -59,7 +50,6 @@ struct swi_perf_task {
     int32_t parent_pid;
     int32_t tid;
     int32_t parent_tid;
-    uint64_t time;
 };
 
 /* PERF_RECORD_FORK and PERF_RECORD_EXIT. */

@@ -132,5 +132,5 @@ bool swi_debugdata_open(struct swi_debugdata_cache *cache, uint64_t key,
     memmove(&cache->at[1], &cache->at[0], i * sizeof data);
     cache->at[0] = data;
     trim(cache);
-    return swi_elf_init(inner, swi_buffer_memory(&cache->at[0].bytes), NULL) == 0;
+    return swi_elf_init(inner, swi_buffer_memory(&cache->at[0].bytes)) == 0;
 }

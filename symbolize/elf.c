@@ -107,10 +107,9 @@ static const char *init_file(struct swi_elf *elf, struct swi_memory file)
     return fault;
 }
 
-int swi_elf_init(struct swi_elf *elf, struct swi_memory file, struct swi_error *error)
+int swi_elf_init(struct swi_elf *elf, struct swi_memory file)
 {
-    const char *fault = init_file(elf, file);
-    return fault ? swi_fail(error, -ENOEXEC, "%s", fault) : 0;
+    return init_file(elf, file) ? -ENOEXEC : 0;
 }
 
 int swi_elf_init_loaded(struct swi_elf *elf, struct swi_memory memory, uint64_t header)
@@ -238,7 +237,7 @@ static bool take_section(const struct swi_elf *elf, struct swi_cursor *table,
     struct swi_cursor in = swi_take_cursor(table, section_bytes(elf));
     section->name = swi_take_u32(&in);
     section->type = swi_take_u32(&in);
-    section->flags = swi_elf_take_word(elf, &in);
+    swi_elf_take_word(elf, &in); /* sh_flags */
     section->address = swi_elf_take_word(elf, &in);
     section->offset = swi_elf_take_word(elf, &in);
     section->size = swi_elf_take_word(elf, &in);

@@ -29,7 +29,6 @@ struct swi_elf_segment {
 struct swi_elf_section {
     uint32_t name;
     uint32_t type;
-    uint64_t flags;
     uint64_t address;
     uint64_t offset;
     uint64_t size;
@@ -59,7 +58,7 @@ int swi_elf_open(struct swi_elf *elf, const char *path, struct swi_error *error)
 void swi_elf_close(struct swi_elf *elf);
 
 /* These two hold nothing that needs closing. They return 0 or -ENOEXEC. */
-int swi_elf_init(struct swi_elf *elf, struct swi_memory file, struct swi_error *error);
+int swi_elf_init(struct swi_elf *elf, struct swi_memory file);
 int swi_elf_init_loaded(struct swi_elf *elf, struct swi_memory memory, uint64_t header);
 
 /* A buffer as the `file` of swi_elf_init(). The cursor must outlive the view. */

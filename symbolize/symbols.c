@@ -222,33 +222,30 @@ bool swi_symbolize_data(struct swi_symbolizer *symbolizer, const struct swi_symb
     return answer.name.total > 0;
 }
 
-static int find_file(struct sources *sources, bool want_debug, struct swi_error *error)
+static int find_file(struct sources *sources, bool want_debug)
 {
-    struct swi_locator *locator = &sources->locator;
-    int result = swi_locate_binary(locator, &sources->binary, error);
+    int result = swi_locate_binary(&sources->locator, &sources->binary, NULL);
     const struct swi_elf *binary = result == 0 ? &sources->binary : NULL;
     if (!want_debug)
         return result;
     if ((binary && has_dwarf(binary)) ||
-        swi_locate_debug(locator, binary, ".debug_info", &sources->debug))
+        swi_locate_debug(&sources->locator, binary, ".debug_info", &sources->debug))
         return 0;
-    return binary ? swi_fail(error, -ENOENT, "%s has no DWARF, and no debug file was found",
-                             locator->module->path)
-                  : result;
+    return binary ? -ENOENT : result;
 }
 
 int swi_symbolizer_find_file(struct swi_symbolizer *symbolizer,
                              const struct swi_symbols_module *module, bool want_debug, char *path,
-                             size_t path_size, struct swi_error *error)
+                             size_t path_size)
 {
     struct swi_locate_hints hints = {0};
     struct sources *sources = sources_create(symbolizer, module, &hints);
     if (!sources)
-        return swi_fail(error, -ENOMEM, "no memory to look for %s", module->path);
-    int result = find_file(sources, want_debug, error);
+        return -ENOMEM;
+    int result = find_file(sources, want_debug);
     const char *found = sources->locator.path;
     if (result == 0 && strlen(found) >= path_size)
-        result = swi_fail(error, -ENAMETOOLONG, "%s: %s", found, swi_strerror(ENAMETOOLONG));
+        result = -ENAMETOOLONG;
     if (result == 0)
         memcpy(path, found, strlen(found) + 1);
     sources_destroy(sources);

@@ -59,7 +59,7 @@ bool swi_symbolize_data(struct swi_symbolizer *symbolizer, const struct swi_symb
  * id and debuglink. The build id has been checked. Returns 0 or a negative errno. */
 int swi_symbolizer_find_file(struct swi_symbolizer *symbolizer,
                              const struct swi_symbols_module *module, bool want_debug, char *path,
-                             size_t path_size, struct swi_error *error);
+                             size_t path_size);
 
 /* Demangles a C++ or Rust name into `buffer`. Returns `name` itself if it is neither, or is
  * over 1,024 bytes long. A result that does not fit is cut, and ends in "...". */

@@ -77,8 +77,7 @@ void swi_debuginfo_fetch(struct swi_debuginfo *debuginfo, const struct swi_symbo
 {
     char path[PATH_MAX];
     if (!debuginfo->servers.client || module->path[0] == '[' ||
-        swi_symbolizer_find_file(debuginfo->symbolizer, module, want_debug, path, sizeof path,
-                                 NULL) == 0)
+        swi_symbolizer_find_file(debuginfo->symbolizer, module, want_debug, path, sizeof path) == 0)
         return;
     swi_debuginfod_fetch(&debuginfo->servers, module->path, module->build_id, want_debug);
     if (debuginfo->servers.cache[0])
@@ -100,7 +99,7 @@ static bool find_file(struct swi_debuginfo *debuginfo, const struct swi_profile 
 {
     struct swi_symbols_module wanted = {.path = swi_profile_string(profile, module->path),
                                         .build_id = swi_profile_string(profile, module->build_id)};
-    return !swi_symbolizer_find_file(debuginfo->symbolizer, &wanted, true, path, PATH_MAX, NULL) &&
+    return !swi_symbolizer_find_file(debuginfo->symbolizer, &wanted, true, path, PATH_MAX) &&
            swi_libdw_load(NULL) == 0;
 }
 

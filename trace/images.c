@@ -82,9 +82,8 @@ bool swi_images_open(struct swi_traced_image *image, int tid, uint64_t start, ui
     if (image->tried)
         return image->usable;
     image->tried = true;
-    image->usable = image->inode
-                        ? open_file(image, tid, start, end)
-                        : !swi_elf_init(&image->elf, (struct swi_memory){read_vdso, NULL}, NULL);
+    image->usable = image->inode ? open_file(image, tid, start, end)
+                                 : !swi_elf_init(&image->elf, (struct swi_memory){read_vdso, NULL});
     if (image->usable) {
         image->code = swi_elf_code_region(&image->elf);
         swi_elf_build_id(&image->elf, image->build_id);

@@ -63,7 +63,7 @@ static void look_up(const struct swi_namer *namer, struct swi_profile *fresh,
     for (uint32_t id = 1; namer->wants_lines && id < fresh->modules.count; id++) {
         char path[SWI_PATH_BYTES];
         struct swi_symbols_module module = swi_symbols_module_of(fresh, &fresh->modules.at[id]);
-        if (!swi_symbolizer_find_file(namer->symbolizer, &module, true, path, sizeof path, NULL))
+        if (!swi_symbolizer_find_file(namer->symbolizer, &module, true, path, sizeof path))
             swi_libdw_find_lines(fresh, id, path, details);
     }
 }

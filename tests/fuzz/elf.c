@@ -61,7 +61,7 @@ bool fuzz_elf(struct swi_cursor input)
 {
     struct swi_elf elf;
     struct swi_elf inner;
-    if (swi_elf_init(&elf, swi_buffer_memory(&input), NULL))
+    if (swi_elf_init(&elf, swi_buffer_memory(&input)))
         return false;
     char id[SWI_BUILD_ID_HEX_BYTES];
     uint64_t address;

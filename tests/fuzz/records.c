@@ -34,7 +34,7 @@ static void decode_sideband(const struct perf_event_attr *attr,
     }
     if (swi_perf_decode_comm(record, &comm))
         REQUIRE(strlen(comm.name) < record->body.size);
-    swi_perf_decode_trailer(attr, record, &(struct swi_perf_trailer){0});
+    swi_perf_decode_time(attr, record);
     swi_perf_decode_task(record, &(struct swi_perf_task){0});
     swi_perf_decode_lost(record);
 }

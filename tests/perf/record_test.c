@@ -39,7 +39,6 @@ static const struct {
 
 static void check_sample(uint64_t type, const struct swi_perf_sample *sample)
 {
-    assert_int_equal(sample->id, type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) ? 7 : 0);
     assert_int_equal(sample->ip, type & PERF_SAMPLE_IP ? 0x1000 : 0);
     assert_int_equal(PAIR(sample->pid, sample->tid), type & PERF_SAMPLE_TID ? PAIR(10, 11) : 0);
     assert_int_equal(sample->time, type & PERF_SAMPLE_TIME ? 500 : 0);
@@ -153,13 +152,12 @@ TEST(trailers_are_read_from_the_end)
                                                   PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                                   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU};
     struct swi_perf_record record = RECORD(PERF_RECORD_COMM, 0, 99, PAIR(1, 2), 3, 4, 99, 5);
-    struct swi_perf_trailer trailer;
-    assert_true(swi_perf_decode_trailer(&attr, &record, &trailer));
-    assert_true(trailer.tid == 2 && trailer.time == 3 && trailer.id == 4 && trailer.cpu == 5);
-    assert_false(swi_perf_decode_trailer(&attr, &RECORD(PERF_RECORD_COMM, 0, 1, 2), &trailer));
+    assert_int_equal(swi_perf_decode_time(&attr, &record), 3);
+    assert_int_equal(swi_perf_decode_time(&attr, &RECORD(PERF_RECORD_COMM, 0, 1, 2, 3, 4)), 0);
+    attr.sample_type ^= PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
+    assert_int_equal(swi_perf_decode_time(&attr, &record), PAIR(1, 2));
     attr.sample_id_all = 0;
-    assert_true(swi_perf_decode_trailer(&attr, &record, &trailer));
-    assert_true(!trailer.time && trailer.cpu == -1);
+    assert_int_equal(swi_perf_decode_time(&attr, &record), 0);
 }
 
 int main(void)

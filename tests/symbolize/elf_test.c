@@ -20,7 +20,7 @@ static int name_code(const uint8_t *bytes, size_t size)
     char id[SWI_BUILD_ID_HEX_BYTES];
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
         answers[i].name[0] = '\0';
-    int result = swi_elf_init(&elf, swi_buffer_memory(&file), NULL);
+    int result = swi_elf_init(&elf, swi_buffer_memory(&file));
     if (result < 0)
         return result;
     swi_elf_build_id(&elf, id);

@@ -242,15 +242,13 @@ TEST(files_are_found_for_other_readers)
     struct swi_symbolizer *symbolizer;
     char path[PATH_MAX];
     assert_int_equal(swi_symbolizer_create(dirs, &symbolizer), 0);
-    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, false, path, PATH_MAX, NULL), 0);
+    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, false, path, PATH_MAX), 0);
     assert_string_equal(path, module.path);
-    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, PATH_MAX, NULL),
-                     -ENOENT);
+    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, PATH_MAX), -ENOENT);
     copy_file(FIXTURE("elsewhere/one.debug"), "d/one.debug");
-    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, PATH_MAX, NULL), 0);
+    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, PATH_MAX), 0);
     assert_string_equal(path, "d/one.debug");
-    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, 4, NULL),
-                     -ENAMETOOLONG);
+    assert_int_equal(swi_symbolizer_find_file(symbolizer, &module, true, path, 4), -ENAMETOOLONG);
     swi_symbolizer_destroy(symbolizer);
     release(&library);
 }

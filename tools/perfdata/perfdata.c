@@ -63,7 +63,6 @@ static void take_sample(struct reader *reader, struct swi_timed_record *timed, u
 static void take_side_band(struct reader *reader, struct swi_timed_record *timed)
 {
     const struct swi_perf_record *record = &timed->record;
-    struct swi_perf_trailer trailer;
     if (record->type == PERF_RECORD_LOST) {
         reader->lost_records += swi_perf_decode_lost(record);
     } else if (record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -72,9 +71,8 @@ static void take_side_band(struct reader *reader, struct swi_timed_record *timed
     } else if (record->type == PERF_RECORD_THROTTLE) {
         reader->throttles++;
     } else if (swi_machine_follows(record->type) || record->type == SWI_RECORD_CALLCHAIN_DEFERRED) {
-        if (swi_perf_decode_trailer(&reader->recording.events.attrs.at[timed->event], record,
-                                    &trailer))
-            timed->time = trailer.time;
+        timed->time =
+            swi_perf_decode_time(&reader->recording.events.attrs.at[timed->event], record);
         schedule(reader, timed);
     }
 }
