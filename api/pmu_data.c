@@ -69,12 +69,9 @@ static void measure(struct layout *layout, const struct swi_call_batch *batch)
     }
     for (size_t id = 1; id < profile->modules.count; id++)
         layout->roots[id] = add_foreign_root(profile, profile->modules.at[id].pid);
-    for (size_t id = 1; id < profile->frames.count; id++) {
-        struct swi_frame *frame = &profile->frames.at[id];
-        if (!frame->module && swi_pc_is_mark(frame->pc))
-            layout->details[id].mangled = frame->name =
-                swi_profile_add_string(profile, swi_mark_name(frame->pc));
-    }
+    for (size_t id = 1; id < profile->frames.count; id++)
+        if (!profile->frames.at[id].module) /* then only a mark has a name */
+            layout->details[id].mangled = profile->frames.at[id].name;
 }
 
 static char *string(const struct layout *layout, uint32_t id)

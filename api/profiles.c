@@ -224,7 +224,7 @@ SWI_EXPORT int sw_profile_get_frame(const struct sw_profile *profile, uint64_t s
     if (!profile || !stack || stack >= profile->model.stacks.count)
         return swi_refuse(-ERANGE, "the profile has no stack %lu", (unsigned long)stack);
     const struct swi_profile *model = &profile->model;
-    const struct swi_frame *kept = &model->frames.at[model->stacks.at[stack].frame];
+    const struct swi_frame *kept = swi_leaf_frame(model, (uint32_t)stack);
     const struct sw_frame ours = {
         .pc = kept->pc,
         .address = swi_frame_address(model, kept),

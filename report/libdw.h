@@ -1,8 +1,8 @@
 /* libdw, loaded at run time if it is there. Only its lowest layer is used, which reads the one file
  * that it is given and never asks a debuginfod server. It allocates, so it is not signal-safe.
  * Where its header is missing at build time, loading fails. */
-#ifndef SWI_SYMBOLIZE_LIBDW_H
-#define SWI_SYMBOLIZE_LIBDW_H
+#ifndef SWI_REPORT_LIBDW_H
+#define SWI_REPORT_LIBDW_H
 
 #include "process/lazy_library.h"
 #include "report/naming.h"

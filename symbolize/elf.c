@@ -159,18 +159,24 @@ struct swi_memory swi_buffer_memory(const struct swi_cursor *bytes)
     return (struct swi_memory){read_buffer, (void *)bytes};
 }
 
-static size_t read_by_address(void *context, uint64_t address, void *buffer, size_t size)
+uint64_t swi_elf_place(const struct swi_elf *elf, uint64_t address, uint64_t *place)
 {
-    const struct swi_elf *elf = context;
     for (uint32_t i = 0; i < elf->segment_count; i++) {
         const struct swi_elf_segment *segment = &elf->segments[i];
         uint64_t into = address - segment->address;
-        if (segment->type == PT_LOAD && into < segment->file_size)
-            return fetch(elf, elf->loaded ? address + elf->bias : segment->offset + into, buffer,
-                         SWI_MIN(size, segment->file_size - into))
-                .size;
+        if (segment->type == PT_LOAD && into < segment->file_size) {
+            *place = elf->loaded ? address + elf->bias : segment->offset + into;
+            return segment->file_size - into;
+        }
     }
     return 0;
+}
+
+static size_t read_by_address(void *elf, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t place;
+    uint64_t left = swi_elf_place(elf, address, &place);
+    return left ? fetch(elf, place, buffer, SWI_MIN(size, left)).size : 0;
 }
 
 struct swi_memory swi_elf_memory(const struct swi_elf *elf)

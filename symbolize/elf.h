@@ -64,6 +64,10 @@ int swi_elf_init_loaded(struct swi_elf *elf, struct swi_memory memory, uint64_t 
 /* A buffer as the `file` of swi_elf_init(). The cursor must outlive the view. */
 struct swi_memory swi_buffer_memory(const struct swi_cursor *bytes);
 
+/* Finds where an address in the ELF file lies in `source`. Returns how many bytes its segment has
+ * from there on; 0 if it is in none. */
+uint64_t swi_elf_place(const struct swi_elf *elf, uint64_t address, uint64_t *place);
+
 /* Reads by address in the ELF file, as if it were loaded with bias 0. Valid as long as *elf. */
 struct swi_memory swi_elf_memory(const struct swi_elf *elf);
 

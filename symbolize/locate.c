@@ -174,10 +174,7 @@ static enum presence presence_of(const struct swi_symbols_module *module)
     struct maps_search search = {module, ABSENT};
     struct swi_writer out = swi_writer_to_buffer(line, sizeof line);
     put_proc_path(&out, module, "maps");
-    int fd = swi_open(AT_FDCWD, line, O_RDONLY);
-    if (fd >= 0)
-        swi_each_line(fd, line, sizeof line, visit_mapping, &search);
-    swi_close(&fd);
+    swi_each_line_at(line, line, sizeof line, visit_mapping, &search);
     return search.presence;
 }
 
@@ -244,10 +241,7 @@ static int check_binary(const struct swi_locator *locator, const struct swi_elf 
 static void set_build_id(struct swi_locator *locator, const char *id)
 {
     /* It goes into paths, and may come from a file that we were given. */
-    size_t length = 0;
-    for (; length + 1 < sizeof locator->build_id && id[length]; length++)
-        if ((id[length] < '0' || id[length] > '9') && (id[length] < 'a' || id[length] > 'f'))
-            break;
+    size_t length = SWI_MIN(strspn(id, "0123456789abcdef"), sizeof locator->build_id - 1);
     memcpy(locator->build_id, id, length);
     locator->build_id[length] = '\0';
 }

@@ -57,14 +57,6 @@ static bool drop_version(char *name)
     return suffix[1] != '@';
 }
 
-static size_t leading_underscores(const char *name)
-{
-    size_t count = 0;
-    while (name[count] == '_')
-        count++;
-    return count;
-}
-
 /* Of two names for one range, the one that callers write. */
 static bool is_better_alias(const struct lookup *lookup, const struct match *a,
                             const struct match *b)
@@ -79,7 +71,7 @@ static bool is_better_alias(const struct lookup *lookup, const struct match *a,
         return *a_name != '\0';
     bool a_old = drop_version(a_name);
     bool b_old = drop_version(b_name);
-    int order = SWI_ORDER(leading_underscores(a_name), leading_underscores(b_name));
+    int order = SWI_ORDER(strspn(a_name, "_"), strspn(b_name, "_"));
     order = order ? order : SWI_ORDER(a_old, b_old);
     order = order ? order : SWI_ORDER(strlen(a_name), strlen(b_name));
     return (order ? order : strcmp(b_name, a_name)) < 0; /* _exit, not _Exit */

@@ -134,12 +134,9 @@ int swi_modules_scan(struct swi_modules *modules)
 static bool could_be_new(const struct swi_modules *modules, uint64_t pc)
 {
     const swi_ranges *data = &modules->layout.data;
-    const struct swi_range *near = NULL;
     size_t i = swi_ranges_search(data, swi_sub_saturating(pc, NEAR_BYTES));
-    if (i < data->count)
-        near = &data->at[i];
-    return !data->count ||
-           (near && swi_sub_saturating(near->start, pc) < NEAR_BYTES && !swi_ranges_find(data, pc));
+    bool is_near = i < data->count && swi_sub_saturating(data->at[i].start, pc) < NEAR_BYTES;
+    return !data->count || (is_near && !swi_ranges_find(data, pc));
 }
 
 static bool worth_a_scan(struct swi_modules *modules, uint64_t pc, uint64_t now_ns)

@@ -23,19 +23,11 @@ static size_t entry_bytes(const struct swi_elf *elf)
     return elf->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static const struct swi_elf_segment *segment_holding(const struct swi_elf *elf, uint64_t address)
-{
-    for (uint32_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].type == PT_LOAD &&
-            address - elf->segments[i].address < elf->segments[i].file_size)
-            return &elf->segments[i];
-    return NULL;
-}
-
 /* glibc adds the bias to these pointers in memory; musl does not, nor anyone in the vDSO. */
 static uint64_t unrelocated(const struct swi_elf *elf, uint64_t pointer)
 {
-    return segment_holding(elf, pointer - elf->bias) ? pointer - elf->bias : pointer;
+    uint64_t place;
+    return swi_elf_place(elf, pointer - elf->bias, &place) ? pointer - elf->bias : pointer;
 }
 
 static struct dynamic read_dynamic(const struct swi_elf *elf)
@@ -98,10 +90,7 @@ static uint64_t count_by_gnu_hash(const struct swi_elf *elf, uint64_t at)
 
 static bool place_of(const struct swi_elf *elf, uint64_t address, uint64_t *place)
 {
-    const struct swi_elf_segment *segment = address ? segment_holding(elf, address) : NULL;
-    if (segment)
-        *place = elf->loaded ? address + elf->bias : address - segment->address + segment->offset;
-    return segment != NULL;
+    return address && swi_elf_place(elf, address, place);
 }
 
 static bool find_by_segments(const struct swi_elf *elf, struct swi_symtab *table)

@@ -20,7 +20,7 @@ struct swi_field {
     uint8_t limit; /* an enum's or a bool's values lie below this; else 0 */
 };
 
-/* A field that is a swi_span. */
+/* A field that is a swi_rows. */
 struct swi_rows_field {
     size_t offset;
     const struct swi_row_schema *rows;

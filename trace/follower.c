@@ -192,7 +192,7 @@ static void read_end(struct swi_follower *follower, const struct swi_perf_record
 static bool was_ours(const struct swi_follower *follower, const struct swi_traced_thread *thread)
 {
     if (thread->pid != follower->own_pid || !thread->birth_ns ||
-        strncmp(thread->comm, "sw-", 3) != 0)
+        !swi_starts_with(thread->comm, "sw-"))
         return false;
     char path[SWI_PROC_PATH_BYTES];
     struct swi_proc_status status;

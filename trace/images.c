@@ -44,15 +44,12 @@ void swi_images_drop(struct swi_traced_image **list, struct swi_traced_image *im
     swi_unmap(image, sizeof *image);
 }
 
-uint64_t swi_own_vdso(void)
-{
-    return getauxval(AT_SYSINFO_EHDR);
-}
-
+/* Our own vDSO is that of every process of our kind. */
 static size_t read_vdso(void *context, uint64_t offset, void *buffer, size_t size)
 {
     (void)context;
-    return swi_own_vdso() ? swi_read_own_memory(swi_own_vdso() + offset, buffer, size) : 0;
+    uint64_t start = getauxval(AT_SYSINFO_EHDR);
+    return start ? swi_read_own_memory(start + offset, buffer, size) : 0;
 }
 
 /* Overlay file systems change the device, and may add high bits to the inode. */

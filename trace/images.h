@@ -29,7 +29,4 @@ void swi_images_drop(struct swi_traced_image **list, struct swi_traced_image *im
  * Returns image->usable. */
 bool swi_images_open(struct swi_traced_image *image, int tid, uint64_t start, uint64_t end);
 
-/* Where this process has the vDSO, which is the same for all of its kind; 0 if nowhere. */
-uint64_t swi_own_vdso(void);
-
 #endif

@@ -10,15 +10,13 @@ enum { MAX_KNOWN_FRAMES = 1 << 18 };
 static void forget(struct swi_namer *namer)
 {
     swi_profile_deinit(&namer->known);
-    namer->known = (struct swi_profile){0};
     swi_vec_deinit(&namer->details);
 }
 
 void swi_namer_deinit(struct swi_namer *namer)
 {
     forget(namer);
-    if (namer->symbolizer)
-        swi_symbolizer_destroy(namer->symbolizer);
+    swi_symbolizer_destroy(namer->symbolizer);
     namer->symbolizer = NULL;
 }
 

@@ -2,7 +2,6 @@
 #include "trace/spaces.h"
 
 #include "base/ranges.h"
-#include "base/sys.h"
 #include "base/writer.h"
 #include "process/proc.h"
 
@@ -95,9 +94,7 @@ static void read_maps(struct swi_spaces *spaces, struct swi_code_space *space)
     char buffer[2 * SWI_PATH_BYTES];
     struct reading reading = {.spaces = spaces};
     swi_format(buffer, sizeof buffer, "/proc/%d/task/%d/maps", space->pid, space->tid);
-    int fd = swi_open(AT_FDCWD, buffer, O_RDONLY);
-    swi_each_line(fd, buffer, sizeof buffer, read_line, &reading);
-    swi_close(&fd);
+    swi_each_line_at(buffer, buffer, sizeof buffer, read_line, &reading);
     if (reading.fresh.ranges.count) {
         clear_ranges(spaces, space);
         space->ranges = reading.fresh.ranges;

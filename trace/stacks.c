@@ -78,8 +78,7 @@ uint32_t swi_take_stack(struct swi_stack_taker *taker, const struct swi_perf_sam
 void swi_stack_taker_deinit(struct swi_stack_taker *taker)
 {
     for (size_t i = 0; i < SWI_COUNT_OF(taker->unwinders); i++)
-        if (taker->unwinders[i].unwinder)
-            swi_unwinder_destroy(taker->unwinders[i].unwinder);
+        swi_unwinder_destroy(taker->unwinders[i].unwinder);
     swi_spaces_deinit(&taker->spaces);
 }
 

@@ -25,23 +25,23 @@ static uint16_t take_u16(struct swi_cursor *in)
     return (uint16_t)at_most(in, swi_take_uleb(in), UINT16_MAX);
 }
 
-uint32_t swi_look_up_id(struct swi_cursor *in, const struct swi_id_map *map, uint64_t id)
+uint32_t swi_look_up_id(struct swi_cursor *in, const swi_id_map *map, uint64_t id)
 {
     return at_most(in, id, map->count) ? map->at[id - 1] : 0;
 }
 
-static uint32_t take_id(struct swi_cursor *in, const struct swi_id_map *map)
+static uint32_t take_id(struct swi_cursor *in, const swi_id_map *map)
 {
     return swi_look_up_id(in, map, swi_take_uleb(in));
 }
 
-static void define(struct swi_decoder *decoder, struct swi_id_map *map, uint32_t id)
+static void define(struct swi_decoder *decoder, swi_id_map *map, uint32_t id)
 {
     decoder->profile->out_of_memory |= !swi_vec_add(map, id);
 }
 
 /* Threads and modules carry their id: the next one, or an earlier one whose details change. */
-static bool take_is_new(struct swi_cursor *in, const struct swi_id_map *map)
+static bool take_is_new(struct swi_cursor *in, const swi_id_map *map)
 {
     uint64_t id = swi_take_uleb(in);
     in->failed |= !id || id > map->count + 1;

@@ -68,6 +68,14 @@ uint64_t swi_map_number(struct swi_map_reader *reader, const char *what, uint64_
     return reader->result ? 0 : value;
 }
 
+uint64_t swi_map_signed(struct swi_map_reader *reader, const char *what, uint64_t limit)
+{
+    swi_map_has_field(reader);
+    bool negative = swi_take_literal(&reader->line, "-");
+    uint64_t value = swi_map_number(reader, what, limit + negative);
+    return negative ? -value : value;
+}
+
 void swi_map_end_line(struct swi_map_reader *reader)
 {
     if (swi_map_has_field(reader))
@@ -208,9 +216,7 @@ static void read_thread(struct swi_map_reader *reader)
     if (!thread)
         return;
     *thread = (struct swi_map_thread){.first_node = reader->nodes.count, .first_time = UINT64_MAX};
-    bool negative = swi_take_literal(&reader->line, "-"); /* perf.data has tids of -1 */
-    uint64_t tid = swi_map_number(reader, "a tid", (uint64_t)INT32_MAX + negative);
-    thread->tid = (int32_t)(negative ? -tid : tid);
+    thread->tid = (int32_t)swi_map_signed(reader, "a tid", INT32_MAX); /* perf.data has -1 */
     uint64_t count = swi_map_number(reader, "the number of frames", UINT32_MAX);
     for (uint64_t i = 0; i < count && !reader->result; i++)
         read_node(reader, thread, i + 1 == count);

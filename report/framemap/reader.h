@@ -58,6 +58,9 @@ bool swi_map_has_field(struct swi_map_reader *reader);
 /* A field that is a number up to `limit`, in hex if it starts with 0x. */
 uint64_t swi_map_number(struct swi_map_reader *reader, const char *what, uint64_t limit);
 
+/* The same of either sign, as its two's complement. */
+uint64_t swi_map_signed(struct swi_map_reader *reader, const char *what, uint64_t limit);
+
 /* Fails if the line holds more. */
 void swi_map_end_line(struct swi_map_reader *reader);
 

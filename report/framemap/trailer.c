@@ -29,15 +29,6 @@ static bool take_word(struct swi_cursor *line, const char *word)
     return true;
 }
 
-/* A number of either sign, as its two's complement. */
-static uint64_t take_signed(struct swi_map_reader *reader, const char *what, uint64_t limit)
-{
-    swi_map_has_field(reader);
-    bool negative = swi_take_literal(&reader->line, "-");
-    uint64_t value = swi_map_number(reader, what, limit + negative);
-    return negative ? -value : value;
-}
-
 static uint8_t take_escape(struct swi_cursor *line)
 {
     line->failed |= !swi_take_literal(line, "x");
@@ -93,7 +84,7 @@ static uint16_t take_flags(struct swi_map_reader *reader)
 
 static void read_offset(struct trailer *trailer)
 {
-    uint64_t offset = take_signed(trailer->reader, "the offset", INT64_MAX);
+    uint64_t offset = swi_map_signed(trailer->reader, "the offset", INT64_MAX);
     trailer->reader->time_shift = swi_join_clock(trailer->profile, (int64_t)offset) - offset;
 }
 
@@ -111,7 +102,7 @@ static void read_module(struct trailer *trailer)
 {
     struct swi_map_reader *reader = trailer->reader;
     take_next_id(reader, trailer->modules.count);
-    struct swi_module module = {.pid = (int32_t)take_signed(reader, "the pid", INT32_MAX)};
+    struct swi_module module = {.pid = (int32_t)swi_map_signed(reader, "the pid", INT32_MAX)};
     module.start = swi_map_number(reader, "the module's start", UINT64_MAX);
     module.end = swi_map_number(reader, "the module's end", UINT64_MAX);
     module.bias = swi_map_number(reader, "the module's bias", UINT64_MAX);
@@ -153,11 +144,11 @@ static void read_source(struct trailer *trailer)
 static void read_thread(struct trailer *trailer)
 {
     struct swi_map_reader *reader = trailer->reader;
-    struct swi_thread thread = {.tid = (int32_t)take_signed(reader, "the tid", INT32_MAX)};
+    struct swi_thread thread = {.tid = (int32_t)swi_map_signed(reader, "the tid", INT32_MAX)};
     size_t index = trailer->threads_described;
     if (index == reader->threads.count || reader->threads.at[index].tid != thread.tid)
         swi_map_fail(reader, "tid %d is not that of the map's next thread", thread.tid);
-    thread.pid = (int32_t)take_signed(reader, "the pid", INT32_MAX);
+    thread.pid = (int32_t)swi_map_signed(reader, "the pid", INT32_MAX);
     thread.birth = swi_map_number(reader, "the thread's birth", UINT64_MAX);
     thread.sources = (uint32_t)swi_map_number(reader, "the thread's sources", UINT32_MAX);
     thread.name = take_string(trailer, "the thread's name");

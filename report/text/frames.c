@@ -93,8 +93,8 @@ static void put_place(struct swi_writer *out, const struct swi_profile *profile,
         swi_print(out, "(%s)", swi_profile_string(profile, module->build_id));
 }
 
-void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
-                        unsigned number)
+static void put_full_line(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
+                          unsigned number)
 {
     const struct swi_frame *details = &profile->frames.at[frame];
     swi_print(out, "#%02u ", number);
@@ -115,7 +115,7 @@ void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *prof
 {
     const struct swi_frame *details = &profile->frames.at[frame];
     if (!(flags & SWI_TEXT_SHORT)) {
-        swi_put_frame_line(out, profile, frame, number);
+        put_full_line(out, profile, frame, number);
         return;
     }
     swi_print(out, "#%02u ", number);
@@ -128,17 +128,16 @@ void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *prof
 
 bool swi_is_in_system_header(const struct swi_profile *profile, uint32_t stack)
 {
-    const char *file =
-        swi_profile_string(profile, profile->frames.at[profile->stacks.at[stack].frame].file);
-    return strstr(file, "/include/c++/") || strncmp(file, "/usr/include/", 13) == 0 ||
-           strncmp(file, "/rustc/", 7) == 0;
+    const char *file = swi_profile_string(profile, swi_leaf_frame(profile, stack)->file);
+    return strstr(file, "/include/c++/") || swi_starts_with(file, "/usr/include/") ||
+           swi_starts_with(file, "/rustc/");
 }
 
 static bool is_library_detail(const struct swi_profile *profile, uint32_t stack)
 {
-    const struct swi_stack *top = &profile->stacks.at[stack];
-    return profile->frames.at[top->frame].inline_depth && swi_is_in_system_header(profile, stack) &&
-           swi_is_in_system_header(profile, top->caller);
+    return swi_leaf_frame(profile, stack)->inline_depth &&
+           swi_is_in_system_header(profile, stack) &&
+           swi_is_in_system_header(profile, profile->stacks.at[stack].caller);
 }
 
 void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, uint32_t stack,
@@ -146,7 +145,7 @@ void swi_put_stack(struct swi_writer *out, const struct swi_profile *profile, ui
 {
     for (unsigned number = 0; stack; stack = profile->stacks.at[stack].caller) {
         swi_put_string(out, indent);
-        swi_put_frame_line(out, profile, profile->stacks.at[stack].frame, number++);
+        put_full_line(out, profile, profile->stacks.at[stack].frame, number++);
     }
 }
 

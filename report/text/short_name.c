@@ -133,7 +133,7 @@ static void copy_rust_receiver(struct shortening *name, const char *close)
 {
     const char *end = name->end;
     const char *as = name->at + 1;
-    for (int depth = 0; as < close && (depth || strncmp(as, " as ", 4) != 0); as++)
+    for (int depth = 0; as < close && (depth || !swi_starts_with(as, " as ")); as++)
         depth += (*as == '<') - (*as == '>' && as[-1] != '-');
     bool has_path = memmem(name->at, (size_t)(as - name->at), "::", 2) != NULL;
     bool by_type = as == close || (has_path && !strchr("[(", name->at[1]));

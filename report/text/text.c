@@ -68,7 +68,7 @@ static bool is_shown_elsewhere(const struct report *report, const char *key)
     return strcmp(key, "verdict") == 0 || strcmp(key, "warning") == 0 ||
            strcmp(key, SWI_UNFINISHED_NOTE) == 0 ||
            (report->flags & SWI_TEXT_AFTER_FAULTS &&
-            (strcmp(key, "signature") == 0 || strncmp(key, "app.", 4) == 0));
+            (strcmp(key, "signature") == 0 || swi_starts_with(key, "app.")));
 }
 
 static void put_opening(const struct report *report)

@@ -18,11 +18,8 @@ enum swi_text_flag {
  * text. */
 void swi_put_frame_label(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame);
 
-/* One line, with its newline: #03 pc 00000000000a1b2c /usr/lib/libfoo.so(parse_row+20)(BUILDID) */
-void swi_put_frame_line(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
-                        unsigned number);
-
-/* The same line, or with SWI_TEXT_SHORT: #03 parse_row at row.c:41  in libfoo.so */
+/* One line, with its newline: #03 pc 00000000000a1b2c /usr/lib/libfoo.so(parse_row+20)(BUILDID)
+ * or with SWI_TEXT_SHORT: #03 parse_row at row.c:41  in libfoo.so */
 void swi_put_styled_frame(struct swi_writer *out, const struct swi_profile *profile, uint32_t frame,
                           unsigned number, unsigned flags);
 
