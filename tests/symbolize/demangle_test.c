@@ -50,6 +50,36 @@ TEST(names)
         assert_string_equal(demangled(pairs[i][0]), pairs[i][1]);
 }
 
+/* libiberty's own, so that the test does not take the library's word for what it can do. It is
+ * absent from a build without the demangler. */
+int rust_demangle_callback(const char *name, int options, void (*put)(const char *, size_t, void *),
+                           void *context) __attribute__((weak));
+
+static void discard(const char *text, size_t size, void *context)
+{
+    (void)text, (void)size, (void)context;
+}
+
+/* Whether libiberty refuses a Rust name that is nested too deep, as it has since 2022. */
+static bool libiberty_limits_recursion(void)
+{
+    char name[4096] = "_RINvC1a1f";
+    memset(name + strlen(name), 'R', 2000);
+    memcpy(name + strlen(name), "lE", sizeof "lE");
+    return !rust_demangle_callback(name, 0, discard, NULL);
+}
+
+TEST(a_rust_name_with_a_back_reference)
+{
+    const char *name = "_RINvNtC3app2io4readNtB2_4FileE";
+    if (!libiberty_limits_recursion()) {
+        assert_ptr_equal(demangled(name), name);
+        print_message("skipped: this libiberty cannot be trusted with back references\n");
+        skip();
+    }
+    assert_string_equal(demangled(name), "app::io::read::<app::io::File>");
+}
+
 /* The bits are those of libiberty's safe-ctype.h. */
 TEST(character_classes_are_those_of_the_c_locale)
 {
@@ -159,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names),
+        cmocka_unit_test(a_rust_name_with_a_back_reference),
         cmocka_unit_test(character_classes_are_those_of_the_c_locale),
         cmocka_unit_test(other_names_come_back_as_they_are),
         cmocka_unit_test(a_name_with_templates_times_references_past_the_limit_is_left),
