@@ -12,7 +12,7 @@ struct swi_code_region {
     uint64_t eh_frame_hdr; /* 0 if there is none */
     uint64_t eh_frame;     /* given only where there is no header to search; else 0 */
     uint64_t eh_frame_size;
-    uint32_t module; /* the provider's id: from 1, below 2^24, one for each load of a module */
+    uint32_t module; /* the provider's id: from 1, below 2^28, one for each load of a module */
     /* All that is loaded from the module's file, code or not; both 0 if unknown. */
     uint64_t image_start;
     uint64_t image_end;
