@@ -64,7 +64,7 @@ static void write_format(const char *name, const struct swi_profile *profile, ui
     struct swi_writer out = swi_writer_to_bytes(&bytes);
     struct swi_error error;
     bool has_content = strcmp(name, "sentry") == 0 ? profile->faults.records.count : count;
-    if (format->write(&out, profile, &(struct swi_filter){0}, &error) && has_content)
+    if (swi_write_format(format, &out, profile, &(struct swi_filter){0}, &error) && has_content)
         fuzz_fail(error.text, name, 0);
     if (!(format->traits & SWI_FORMAT_BINARY))
         check_is_text(&bytes);

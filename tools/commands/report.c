@@ -268,18 +268,19 @@ static int name_frames(const struct request *request, struct swi_debuginfo *debu
 static int write_view(const struct request *request, struct swi_profile *profile,
                       struct swi_writer *out)
 {
-    const struct swi_output_format *format = request->format;
+    struct swi_output_format format = *request->format;
     struct swi_error error = {.text = "out of memory"};
     struct swi_profile_view view = {0};
-    bool is_short = format->write == swi_write_text && (request->is_short || isatty(out->fd));
+    if (format.write == swi_write_text && (request->is_short || isatty(out->fd)))
+        format.write = swi_write_short_text;
     int result = request->native ? swi_drop_script_frames(profile) : 0;
     if (!result)
-        result = (is_short ? swi_write_short_text : format->write)(
-            out,
-            format->traits & SWI_FORMAT_UNFOLDED ? profile : swi_fold_vm_frames(&view, profile),
+        result = swi_write_format(
+            &format, out,
+            format.traits & SWI_FORMAT_UNFOLDED ? profile : swi_fold_vm_frames(&view, profile),
             &request->filter, &error);
     swi_profile_view_deinit(&view);
-    return result ? swi_complain("cannot write %s: %s", format->name, error.text) : SWI_EXIT_OK;
+    return result ? swi_complain("cannot write %s: %s", format.name, error.text) : SWI_EXIT_OK;
 }
 
 static int produce(struct request *request, struct swi_writer *out)

@@ -43,12 +43,11 @@ static void fill_slot(struct swi_writer *out, struct swi_selection *selection, c
 }
 
 /* The page's policy runs only what carries the nonce, which no profile can know beforehand. */
-static int write_html(struct swi_writer *out, struct swi_selection *selection,
-                      struct swi_error *error)
+int swi_write_html(struct swi_writer *out, struct swi_selection *selection)
 {
     uint64_t nonce[2];
     if (getrandom(nonce, sizeof nonce, 0) != sizeof nonce)
-        return swi_fail(error, -EIO, "getrandom: %s", strerror(errno));
+        return swi_fail(selection->error, -EIO, "getrandom: %s", strerror(errno));
     const char *rest = swi_page_html;
     for (const char *slot; (slot = strchr(rest, '@')); rest = strchr(slot + 1, '@') + 1) {
         swi_put(out, rest, (size_t)(slot - rest));
@@ -56,10 +55,4 @@ static int write_html(struct swi_writer *out, struct swi_selection *selection,
     }
     swi_put_string(out, rest);
     return 0;
-}
-
-int swi_write_html(struct swi_writer *out, const struct swi_profile *profile,
-                   const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_html, out, profile, filter, error);
 }

@@ -56,7 +56,7 @@ static void put_events(struct swi_json *json, struct swi_selection *selection)
         counts[selection->totals.at[i].sample.event] += selection->totals.at[i].count;
     swi_json_array(json, "events");
     for (uint32_t id = 1; counts && id < profile->events.count; id++) {
-        if (selection->filter && selection->filter->event && selection->filter->event != id)
+        if (selection->filter->event && selection->filter->event != id)
             continue;
         swi_json_object(json, NULL);
         swi_json_uint(json, "samples", counts[id]);
@@ -163,13 +163,11 @@ static void put_frames(struct swi_json *json, const struct swi_selection *select
     swi_json_end(json);
 }
 
-static int write_json(struct swi_writer *out, struct swi_selection *selection,
-                      struct swi_error *error)
+int swi_write_json(struct swi_writer *out, struct swi_selection *selection)
 {
     struct swi_json json = {.out = out, .line_depth = 2, .spaced = true};
     const struct swi_profile *profile = selection->profile;
     uint32_t *positions = calloc(profile->frames.count, sizeof *positions);
-    (void)error;
     if (!positions)
         return -ENOMEM;
     swi_json_object(&json, NULL);
@@ -187,10 +185,4 @@ static int write_json(struct swi_writer *out, struct swi_selection *selection,
     swi_json_end(&json);
     free(positions);
     return result;
-}
-
-int swi_write_json(struct swi_writer *out, const struct swi_profile *profile,
-                   const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_json, out, profile, filter, error);
 }

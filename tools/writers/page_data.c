@@ -36,12 +36,12 @@ static void put_options(struct swi_page *page)
     const struct swi_filter *filter = page->selection->filter;
     char text[512];
     struct swi_writer out = swi_writer_to_buffer(text, sizeof text);
-    for (enum swi_state state = 0; filter && state < SWI_STATE_COUNT; state++)
+    for (enum swi_state state = 0; state < SWI_STATE_COUNT; state++)
         if (filter->states & 1U << state)
             swi_print(&out, " --state %s", swi_state_name(state));
-    if (filter && filter->tid)
+    if (filter->tid)
         swi_print(&out, " --tid %d", filter->tid);
-    if (filter && filter->event)
+    if (filter->event)
         swi_print(&out, " --event %s",
                   swi_profile_string(page->profile, page->profile->events.at[filter->event].name));
     swi_json_string(&page->json, "options", text[0] ? text + 1 : "");
@@ -165,7 +165,7 @@ static void put_samples(struct swi_page *page, const uint32_t *path_of)
                        sample->time_ns - page->start_ns, sample->count, sample->thread,
                        path_of[sample->stack], sample->state, sample->event,
                        sample->syscall ? swi_word_of(selection, sample->syscall) : 0,
-                       selection->filter && selection->filter->by_period ? sample->event_count : 0);
+                       selection->filter->by_period ? sample->event_count : 0);
     }
     swi_json_end(&page->json);
 }

@@ -398,13 +398,12 @@ static int compare_times(const void *a, const void *b, void *context)
                      ((const struct swi_sample *)b)->time_ns);
 }
 
-static int write_perfdata(struct swi_writer *out, struct swi_selection *selection,
-                          struct swi_error *error)
+int swi_write_perfdata(struct swi_writer *out, struct swi_selection *selection)
 {
     const struct swi_profile *profile = selection->profile;
     if (!selection->count)
-        return swi_fail(error, -ENODATA, "perf reads no file without samples");
-    int result = swi_check_record_count(selection, error);
+        return swi_fail(selection->error, -ENODATA, "perf reads no file without samples");
+    int result = swi_check_record_count(selection);
     if (result)
         return result;
     struct exporter exporter = {.out = out, .selection = selection, .profile = profile};
@@ -422,10 +421,4 @@ static int write_perfdata(struct swi_writer *out, struct swi_selection *selectio
     put_file(&exporter);
     free(exporter.mapped_in);
     return 0;
-}
-
-int swi_write_perfdata(struct swi_writer *out, const struct swi_profile *profile,
-                       const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_perfdata, out, profile, filter, error);
 }

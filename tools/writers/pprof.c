@@ -104,7 +104,7 @@ static void put_types(struct pprof *pprof)
     if (!pprof->weighed)
         return;
     if (timed)
-        name = wall && !(filter && filter->states == 1U << SWI_STATE_CPU) ? "wall" : "cpu";
+        name = wall && filter->states != 1U << SWI_STATE_CPU ? "wall" : "cpu";
     put_type(pprof, PROFILE_SAMPLE_TYPE, name, timed ? "nanoseconds" : "count");
     put_type(pprof, PROFILE_PERIOD_TYPE, name, timed ? "nanoseconds" : "count");
     put_number(&pprof->whole, PROFILE_PERIOD, event.period_ns);
@@ -265,8 +265,7 @@ static int put_gzipped(struct swi_writer *out, const struct swi_bytes *bytes,
     return state == Z_STREAM_END ? 0 : -ENOMEM;
 }
 
-static int write_pprof(struct swi_writer *out, struct swi_selection *selection,
-                       struct swi_error *error)
+int swi_write_pprof(struct swi_writer *out, struct swi_selection *selection)
 {
     struct pprof pprof = {.selection = selection, .profile = selection->profile};
     struct message *messages[] = {&pprof.whole, &pprof.item, &pprof.part};
@@ -278,16 +277,11 @@ static int write_pprof(struct swi_writer *out, struct swi_selection *selection,
     put_profile(&pprof);
     for (size_t i = 0; i < SWI_COUNT_OF(messages); i++)
         selection->out_of_memory |= messages[i]->out.error != 0;
-    int result = selection->out_of_memory ? -ENOMEM : put_gzipped(out, &pprof.whole.bytes, error);
+    int result =
+        selection->out_of_memory ? -ENOMEM : put_gzipped(out, &pprof.whole.bytes, selection->error);
     for (size_t i = 0; i < SWI_COUNT_OF(messages); i++)
         swi_vec_deinit(&messages[i]->bytes);
     swi_pairs_deinit(&pprof.functions);
     free(pprof.located);
     return result;
-}
-
-int swi_write_pprof(struct swi_writer *out, const struct swi_profile *profile,
-                    const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_pprof, out, profile, filter, error);
 }

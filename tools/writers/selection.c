@@ -71,11 +71,11 @@ uint64_t swi_sample_weight(const struct swi_profile *profile, const struct swi_s
     return sample->event_count ? sample->event_count : SWI_MAX(period_ns, 1);
 }
 
-int swi_check_record_count(const struct swi_selection *selection, struct swi_error *error)
+int swi_check_record_count(const struct swi_selection *selection)
 {
     if (selection->count <= RECORDS_MAX)
         return 0;
-    return swi_fail(error, -E2BIG,
+    return swi_fail(selection->error, -E2BIG,
                     "%llu samples are more than the %d that this format takes; "
                     "choose fewer with --state or --tid",
                     (unsigned long long)selection->count, RECORDS_MAX);
@@ -210,12 +210,12 @@ int swi_write_selection(swi_selection_writer *write, struct swi_writer *out,
                         const struct swi_profile *profile, const struct swi_filter *filter,
                         struct swi_error *error)
 {
-    struct swi_selection selection = {.profile = profile, .filter = filter};
+    struct swi_selection selection = {.profile = profile, .filter = filter, .error = error};
     int result = -ENOMEM;
     if (!swi_profile_init(&selection.words) && choose_samples(&selection) && add_up(&selection) &&
         label_stacks(&selection)) {
         order_by_time(&selection);
-        result = write(out, &selection, error);
+        result = write(out, &selection);
     }
     if (result == -ENOMEM || selection.out_of_memory)
         result = swi_fail(error, -ENOMEM, "out of memory");

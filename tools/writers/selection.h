@@ -24,6 +24,7 @@ struct swi_total {
 struct swi_selection {
     const struct swi_profile *profile;
     const struct swi_filter *filter;
+    struct swi_error *error;
     SWI_VEC(struct swi_sample) samples; /* by thread, then time */
     SWI_VEC(struct swi_total) totals;   /* by thread, event, state, syscall and stack */
     uint64_t count;
@@ -38,10 +39,6 @@ struct swi_selection {
     struct swi_bytes scratch;
     bool out_of_memory;
 };
-
-/* Writes one format. Returns 0 or a negative errno. */
-typedef int swi_selection_writer(struct swi_writer *out, struct swi_selection *selection,
-                                 struct swi_error *error);
 
 /* Makes the selection, runs `write` on it, and checks for lack of memory. */
 int swi_write_selection(swi_selection_writer *write, struct swi_writer *out,
@@ -66,6 +63,6 @@ uint64_t swi_event_step(const struct swi_selection *selection, uint32_t event);
 uint64_t swi_sample_weight(const struct swi_profile *profile, const struct swi_sample *sample);
 
 /* For formats with a record for each count. Returns 0, or -E2BIG for too many. */
-int swi_check_record_count(const struct swi_selection *selection, struct swi_error *error);
+int swi_check_record_count(const struct swi_selection *selection);
 
 #endif

@@ -279,11 +279,9 @@ static int write_envelope(struct swi_writer *out, const struct swi_profile *prof
 }
 
 int swi_write_sentry(struct swi_writer *out, const struct swi_profile *profile,
-                     const struct swi_filter *filter, struct swi_error *error)
+                     const struct swi_filter *filter)
 {
     (void)filter;
-    if (!profile->faults.records.count)
-        return swi_fail(error, -EINVAL, "the input holds no fault; give a fault log");
     struct swi_fault_list faults;
     int result = swi_fault_list_init(&faults, profile);
     if (faults.list.count > 1)
@@ -292,5 +290,5 @@ int swi_write_sentry(struct swi_writer *out, const struct swi_profile *profile,
     if (!result)
         result = write_envelope(out, profile, &faults.list.at[faults.list.count - 1]);
     swi_fault_list_deinit(&faults);
-    return result ? swi_fail(error, result, "%s", swi_strerror(result)) : 0;
+    return result;
 }

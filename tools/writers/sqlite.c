@@ -281,12 +281,11 @@ static int put_image(struct swi_writer *out, const struct database *db, struct s
     return 0;
 }
 
-static int write_sqlite(struct swi_writer *out, struct swi_selection *selection,
-                        struct swi_error *error)
+int swi_write_sqlite(struct swi_writer *out, struct swi_selection *selection)
 {
-    int result = swi_check_record_count(selection, error);
+    int result = swi_check_record_count(selection);
     if (!result)
-        result = load_sql(error);
+        result = load_sql(selection->error);
     if (result)
         return result;
     struct database db = {.selection = selection, .profile = selection->profile};
@@ -295,7 +294,7 @@ static int write_sqlite(struct swi_writer *out, struct swi_selection *selection,
     result = -ENOMEM;
     if (db.symbols && db.chained) {
         fill(&db);
-        result = put_image(out, &db, error);
+        result = put_image(out, &db, selection->error);
     }
     for (size_t i = 0; i < TABLE_COUNT; i++)
         sql.sqlite3_finalize(db.statements[i]);
@@ -303,10 +302,4 @@ static int write_sqlite(struct swi_writer *out, struct swi_selection *selection,
     free(db.symbols);
     free(db.chained);
     return result;
-}
-
-int swi_write_sqlite(struct swi_writer *out, const struct swi_profile *profile,
-                     const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_sqlite, out, profile, filter, error);
 }

@@ -133,8 +133,7 @@ static void put_cause(struct report *report, const struct cause *cause, bool in_
     }
 }
 
-static int write_report(struct report report, const struct swi_filter *filter,
-                        struct swi_error *error)
+static int write_report(struct report report, const struct swi_filter *filter)
 {
     report.flags |= swi_wants_colour(report.out->fd) ? SWI_TEXT_COLOUR : 0;
     int result = swi_fault_list_init(&report.faults, report.profile);
@@ -152,18 +151,18 @@ static int write_report(struct report report, const struct swi_filter *filter,
                                   report.flags | (report.causes.count ? SWI_TEXT_AFTER_FAULTS : 0));
     swi_vec_deinit(&report.causes);
     swi_fault_list_deinit(&report.faults);
-    return result ? swi_fail(error, result, "%s", swi_strerror(result)) : 0;
+    return result;
 }
 
 int swi_write_text(struct swi_writer *out, const struct swi_profile *profile,
-                   const struct swi_filter *filter, struct swi_error *error)
+                   const struct swi_filter *filter)
 {
-    return write_report((struct report){.out = out, .profile = profile}, filter, error);
+    return write_report((struct report){.out = out, .profile = profile}, filter);
 }
 
 int swi_write_short_text(struct swi_writer *out, const struct swi_profile *profile,
-                         const struct swi_filter *filter, struct swi_error *error)
+                         const struct swi_filter *filter)
 {
     return write_report((struct report){.out = out, .profile = profile, .flags = SWI_TEXT_SHORT},
-                        filter, error);
+                        filter);
 }

@@ -153,12 +153,10 @@ static void switch_thread(struct track *track, const struct swi_thread *thread)
         put_name(track, "process_name");
 }
 
-static int write_trace(struct swi_writer *out, struct swi_selection *selection,
-                       struct swi_error *error)
+int swi_write_trace(struct swi_writer *out, struct swi_selection *selection)
 {
     struct track track = {.json = {.out = out, .line_depth = 2}, .selection = selection};
     bool fits = true;
-    (void)error;
     swi_json_object(&track.json, NULL);
     swi_json_array(&track.json, "traceEvents");
     for (size_t i = 0; i < selection->samples.count && fits; i++) {
@@ -180,10 +178,4 @@ static int write_trace(struct swi_writer *out, struct swi_selection *selection,
     swi_vec_deinit(&track.open);
     swi_vec_deinit(&track.wanted);
     return fits ? 0 : -ENOMEM;
-}
-
-int swi_write_trace(struct swi_writer *out, const struct swi_profile *profile,
-                    const struct swi_filter *filter, struct swi_error *error)
-{
-    return swi_write_selection(write_trace, out, profile, filter, error);
 }

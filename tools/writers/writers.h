@@ -6,19 +6,21 @@
 #include "base/writer.h"
 #include "report/filter.h"
 
-/* Writes the chosen samples, front to back. Returns 0 or a negative errno; write errors stay in
- * `out`. */
+/* Each kind writes the chosen samples, front to back, and returns 0 or a negative errno; write
+ * errors stay in `out`. The second kind explains any failure but -ENOMEM in selection->error. */
+struct swi_selection;
 typedef int swi_format_writer(struct swi_writer *out, const struct swi_profile *profile,
-                              const struct swi_filter *filter, struct swi_error *error);
+                              const struct swi_filter *filter);
+typedef int swi_selection_writer(struct swi_writer *out, struct swi_selection *selection);
 
 swi_format_writer swi_write_text;
 swi_format_writer swi_write_short_text; /* with frames in their short style */
-swi_format_writer swi_write_json;
-swi_format_writer swi_write_html;
-swi_format_writer swi_write_pprof;
 swi_format_writer swi_write_sentry;
-swi_format_writer swi_write_trace;
-swi_format_writer swi_write_perfdata;
-swi_format_writer swi_write_sqlite;
+swi_selection_writer swi_write_json;
+swi_selection_writer swi_write_html;
+swi_selection_writer swi_write_pprof;
+swi_selection_writer swi_write_trace;
+swi_selection_writer swi_write_perfdata;
+swi_selection_writer swi_write_sqlite;
 
 #endif
