@@ -79,15 +79,15 @@ int swi_renew_conclusions(struct swi_profile *profile)
         record->stated_verdict = with_names(profile, record->pid, record->stated_verdict);
         record->stated_signature = with_names(profile, record->pid, record->stated_signature);
     }
-    struct swi_fault_list faults;
+    swi_fault_list faults;
     int result = swi_fault_list_init(&faults, profile);
-    if (faults.list.count) {
+    if (faults.count) {
         struct swi_analysis analysis;
-        swi_analyse(&analysis, profile, faults.list.at[faults.list.count - 1].first);
+        swi_analyse(&analysis, profile, faults.at[faults.count - 1].first);
         replace_note(profile, "verdict", analysis.verdict);
         replace_note(profile, "signature", analysis.signature);
         swi_analysis_deinit(&analysis);
     }
-    swi_fault_list_deinit(&faults);
+    swi_vec_deinit(&faults);
     return profile->out_of_memory ? -ENOMEM : result;
 }

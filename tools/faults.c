@@ -34,13 +34,13 @@ static int by_identity_then_time(const void *left, const void *right, void *cont
     return order ? order : by_time(left, right, context);
 }
 
-int swi_fault_list_init(struct swi_fault_list *faults, const struct swi_profile *profile)
+int swi_fault_list_init(swi_fault_list *faults, const struct swi_profile *profile)
 {
     size_t count = profile->faults.records.count;
-    *faults = (struct swi_fault_list){0};
-    if (count && !swi_vec_grow(&faults->list, count))
+    *faults = (swi_fault_list){0};
+    if (count && !swi_vec_grow(faults, count))
         return -ENOMEM;
-    struct swi_fault *list = faults->list.at;
+    struct swi_fault *list = faults->at;
     for (size_t i = 0; i < count; i++)
         list[i].first = list[i].last = &profile->faults.records.at[i];
     swi_sort(list, count, sizeof *list, by_identity_then_time, NULL);
@@ -52,14 +52,9 @@ int swi_fault_list_init(struct swi_fault_list *faults, const struct swi_profile 
                  list[kept - 1].last->stage != SWI_STAGE_ENDED)
             list[kept - 1].last = list[i].first;
     }
-    faults->list.count = kept;
+    faults->count = kept;
     swi_sort(list, kept, sizeof *list, by_time, NULL);
     return 0;
-}
-
-void swi_fault_list_deinit(struct swi_fault_list *faults)
-{
-    swi_vec_deinit(&faults->list);
 }
 
 bool swi_fault_has(const struct swi_fault *fault, const struct swi_fault_record *record)

@@ -10,13 +10,11 @@ struct swi_fault {
     const struct swi_fault_record *last;  /* its latest follow-up, or `first` */
 };
 
-struct swi_fault_list {
-    SWI_VEC(struct swi_fault) list; /* oldest first */
-};
+typedef SWI_VEC(struct swi_fault) swi_fault_list; /* oldest first */
 
-/* A record that the profile holds twice counts once. Returns 0 or -ENOMEM; deinit after either. */
-int swi_fault_list_init(struct swi_fault_list *faults, const struct swi_profile *profile);
-void swi_fault_list_deinit(struct swi_fault_list *faults);
+/* A record that the profile holds twice counts once. Returns 0 or -ENOMEM. The caller releases
+ * the list. */
+int swi_fault_list_init(swi_fault_list *faults, const struct swi_profile *profile);
 
 /* Whether the input shows the end of a stall. */
 static inline bool swi_fault_has_ended(const struct swi_fault *fault)

@@ -213,22 +213,23 @@ static void put_reason(const struct fault_writer *writer, const struct swi_fault
         return;
     swi_json_object(json, "reason");
     swi_json_string(json, "kind", swi_reason_name(reason.kind));
-    swi_json_optional(json, "message", swi_profile_string(writer->profile, reason.message));
-    swi_json_optional(json, "type", swi_profile_string(writer->profile, reason.type));
-    swi_json_optional(json, "library", swi_profile_string(writer->profile, reason.library));
+    put_known(writer, "message", reason.message);
+    put_known(writer, "type", reason.type);
+    put_known(writer, "library", reason.library);
     swi_json_end(json);
 }
 
-static void put_registers(const struct fault_writer *writer, const struct swi_fault_record *record)
+void swi_json_registers(struct swi_json *json, const struct swi_profile *profile,
+                        struct swi_rows registers)
 {
-    if (!record->registers.count)
+    if (!registers.count)
         return;
-    swi_json_object(writer->json, "registers");
-    for (SWI_EACH_ROW(reg, &writer->profile->faults.registers, record->registers)) {
+    swi_json_object(json, "registers");
+    for (SWI_EACH_ROW(reg, &profile->faults.registers, registers)) {
         char name[4 * sizeof reg->name + 1];
-        swi_json_hex(writer->json, swi_format(name, sizeof name, "%.8s", reg->name), reg->value);
+        swi_json_hex(json, swi_format(name, sizeof name, "%.8s", reg->name), reg->value);
     }
-    swi_json_end(writer->json);
+    swi_json_end(json);
 }
 
 static void put_notes(const struct fault_writer *writer, const struct swi_fault_record *record)
@@ -280,7 +281,7 @@ static void put_fault(struct fault_writer *writer, const struct swi_fault *fault
     put_breadcrumbs(writer, record);
     put_signal(writer, record);
     put_reason(writer, record);
-    put_registers(writer, record);
+    swi_json_registers(json, writer->profile, record->registers);
     put_threads(writer);
     swi_json_end(json);
     swi_analysis_deinit(&writer->analysis);
@@ -290,12 +291,12 @@ int swi_json_faults(struct swi_json *json, const struct swi_profile *profile,
                     const uint32_t *positions)
 {
     struct fault_writer writer = {.json = json, .profile = profile, .positions = positions};
-    struct swi_fault_list faults;
+    swi_fault_list faults;
     int result = swi_fault_list_init(&faults, profile);
     swi_json_array(json, "faults");
-    for (size_t i = 0; i < faults.list.count; i++)
-        put_fault(&writer, &faults.list.at[i]);
+    for (size_t i = 0; i < faults.count; i++)
+        put_fault(&writer, &faults.at[i]);
     swi_json_end(json);
-    swi_fault_list_deinit(&faults);
+    swi_vec_deinit(&faults);
     return result;
 }

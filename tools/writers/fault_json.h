@@ -14,4 +14,8 @@ int swi_json_faults(struct swi_json *json, const struct swi_profile *profile,
 void swi_json_stack(struct swi_json *json, const char *key, const struct swi_profile *profile,
                     uint32_t stack, const uint32_t *positions);
 
+/* Writes the member "registers", unless there are none. */
+void swi_json_registers(struct swi_json *json, const struct swi_profile *profile,
+                        struct swi_rows registers);
+
 #endif

@@ -110,14 +110,14 @@ static void put_course(struct swi_page *page, const struct swi_fault *fault,
 
 static int put_faults(struct swi_page *page, uint32_t *positions)
 {
-    struct swi_fault_list faults;
+    swi_fault_list faults;
     int result = swi_fault_list_init(&faults, page->profile);
     put_frames(page, positions);
     swi_json_array(&page->json, "courses");
-    for (size_t i = 0; i < faults.list.count; i++)
-        put_course(page, &faults.list.at[i], positions);
+    for (size_t i = 0; i < faults.count; i++)
+        put_course(page, &faults.at[i], positions);
     swi_json_end(&page->json);
-    swi_fault_list_deinit(&faults);
+    swi_vec_deinit(&faults);
     return result ? result : swi_json_faults(&page->json, page->profile, positions);
 }
 

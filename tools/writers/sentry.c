@@ -3,6 +3,7 @@
 #include "fault/analysis/crash_cause.h"
 #include "tools/cli.h"
 #include "tools/faults.h"
+#include "tools/writers/fault_json.h"
 #include "tools/writers/sentry_stacks.h"
 #include "tools/writers/writers.h"
 
@@ -82,14 +83,7 @@ static void put_stack_trace(struct event *event, uint32_t stack, struct swi_rows
         return;
     swi_json_object(&event->json, "stacktrace");
     swi_sentry_frames(&event->stacks, stack);
-    if (registers.count)
-        swi_json_object(&event->json, "registers");
-    for (SWI_EACH_ROW(reg, &event->analysis.profile->faults.registers, registers)) {
-        char name[4 * sizeof reg->name + 1];
-        swi_json_hex(&event->json, swi_format(name, sizeof name, "%.8s", reg->name), reg->value);
-    }
-    if (registers.count)
-        swi_json_end(&event->json);
+    swi_json_registers(&event->json, event->analysis.profile, registers);
     swi_json_end(&event->json);
 }
 
@@ -282,13 +276,12 @@ int swi_write_sentry(struct swi_writer *out, const struct swi_profile *profile,
                      const struct swi_filter *filter)
 {
     (void)filter;
-    struct swi_fault_list faults;
+    swi_fault_list faults;
     int result = swi_fault_list_init(&faults, profile);
-    if (faults.list.count > 1)
-        swi_warn("an envelope holds one event; this is the latest of %zu faults",
-                 faults.list.count);
+    if (faults.count > 1)
+        swi_warn("an envelope holds one event; this is the latest of %zu faults", faults.count);
     if (!result)
-        result = write_envelope(out, profile, &faults.list.at[faults.list.count - 1]);
-    swi_fault_list_deinit(&faults);
+        result = write_envelope(out, profile, &faults.at[faults.count - 1]);
+    swi_vec_deinit(&faults);
     return result;
 }

@@ -23,7 +23,7 @@ struct report {
     struct swi_writer *out;
     const struct swi_profile *profile;
     unsigned flags;
-    struct swi_fault_list faults;
+    swi_fault_list faults;
     SWI_VEC(struct cause) causes; /* in the order of their first faults */
     struct swi_analysis analysis; /* of the fault being written */
 };
@@ -32,8 +32,8 @@ static bool find_causes(struct report *report)
 {
     struct swi_idmap by_signature = {0};
     bool fits = true;
-    for (size_t i = 0; fits && i < report->faults.list.count; i++) {
-        const struct swi_fault *fault = &report->faults.list.at[i];
+    for (size_t i = 0; fits && i < report->faults.count; i++) {
+        const struct swi_fault *fault = &report->faults.at[i];
         swi_analyse(&report->analysis, report->profile, fault->first);
         uint64_t key =
             swi_hash_bytes(report->analysis.signature, strlen(report->analysis.signature));
@@ -150,7 +150,7 @@ static int write_report(struct report report, const struct swi_filter *filter)
             swi_write_text_report(report.out, report.profile, filter,
                                   report.flags | (report.causes.count ? SWI_TEXT_AFTER_FAULTS : 0));
     swi_vec_deinit(&report.causes);
-    swi_fault_list_deinit(&report.faults);
+    swi_vec_deinit(&report.faults);
     return result;
 }
 
