@@ -52,10 +52,8 @@ struct swi_output {
 /* NULL or "-" is stdout. Returns an exit status, having said why it failed. */
 int swi_output_open(struct swi_output *output, const char *path);
 
-/* Flushes, publishes and closes. Returns an exit status, having said why it failed. */
-int swi_output_commit(struct swi_output *output);
-
-/* Closes, and leaves what was at the path before. */
-void swi_output_abandon(struct swi_output *output);
+/* Takes the exit status of the writing. With 0 it flushes and publishes; with any other it leaves
+ * what was at the path before. Returns the final status, having said why it failed. */
+int swi_output_close(struct swi_output *output, int status);
 
 #endif

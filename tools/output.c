@@ -88,22 +88,13 @@ static int publish(struct swi_output *output)
     return 0;
 }
 
-int swi_output_commit(struct swi_output *output)
+int swi_output_close(struct swi_output *output, int status)
 {
-    int failure = swi_writer_flush(&output->writer);
-    if (!failure && output->path[0])
+    int failure = status ? 0 : swi_writer_flush(&output->writer);
+    if (!status && !failure && output->path[0])
         failure = publish(output);
-    swi_output_abandon(output);
-    if (failure)
-        return swi_complain("cannot write %s: %s", output->name, strerror(-failure));
-    return SWI_EXIT_OK;
-}
-
-void swi_output_abandon(struct swi_output *output)
-{
     close(output->writer.fd);
-    output->writer.fd = -1;
     if (output->temporary[0])
         unlink(output->temporary);
-    output->temporary[0] = 0;
+    return failure ? swi_complain("cannot write %s: %s", output->name, strerror(-failure)) : status;
 }

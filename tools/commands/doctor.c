@@ -231,7 +231,7 @@ static int examine(struct swi_output *output)
                 "Looking at many threads costs more. Raise ulimit -n to 1024.");
     check_installation(&visit);
     conclude(&visit, tracepoints);
-    int status = swi_output_commit(output);
+    int status = swi_output_close(output, SWI_EXIT_OK);
     return visit.perf || visit.timers || visit.timers_on_request ? status : SWI_EXIT_FAILURE;
 }
 

@@ -192,7 +192,7 @@ static int print_causes(void)
     if (swi_output_open(&output, NULL) != SWI_EXIT_OK)
         return SWI_EXIT_FAILURE;
     swi_causes_write(&output.writer, &grouping.causes, grouping.as_json);
-    return swi_output_commit(&output);
+    return swi_output_close(&output, SWI_EXIT_OK);
 }
 
 static int group(char **paths, int count)

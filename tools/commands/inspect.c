@@ -180,10 +180,7 @@ static int inspect_to_output(struct inspection *inspection)
                                                         : inspect(inspection, &output.writer);
     swi_idmap_deinit(&inspection->wakeups);
     swi_profile_deinit(&inspection->profile);
-    if (!status)
-        return swi_output_commit(&output);
-    swi_output_abandon(&output);
-    return status;
+    return swi_output_close(&output, status);
 }
 
 int swi_command_inspect(int argc, char **argv)

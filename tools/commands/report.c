@@ -318,10 +318,7 @@ static int report(struct request *request)
                                  request->format->name);
     else
         status = produce(request, &output.writer);
-    if (!status)
-        return swi_output_commit(&output);
-    swi_output_abandon(&output);
-    return status;
+    return swi_output_close(&output, status);
 }
 
 int swi_command_report(int argc, char **argv)

@@ -27,7 +27,7 @@ static int print_names(const char **names, unsigned count)
         return SWI_EXIT_FAILURE;
     for (unsigned i = 0; i < count; i++)
         swi_print(&output.writer, "%s\n", names[i]);
-    return swi_output_commit(&output);
+    return swi_output_close(&output, SWI_EXIT_OK);
 }
 
 static int print_events(enum PmuEventType type)

@@ -99,9 +99,7 @@ static int run(const struct request *request, char **argv)
     status = measure(request, &child, &output.writer);
     if (!request->output)
         swi_writer_flush(&output.writer);
-    else if (status)
-        swi_output_abandon(&output);
-    else if (swi_output_commit(&output) && !child.status)
+    else if (swi_output_close(&output, status) && !child.status)
         status = SWI_EXIT_FAILURE;
     return status ? status : swi_child_end_alike(&child);
 }
