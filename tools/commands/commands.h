@@ -2,15 +2,14 @@
 #ifndef SWI_TOOLS_COMMANDS_COMMANDS_H
 #define SWI_TOOLS_COMMANDS_COMMANDS_H
 
-/* Picks the subcommand that argv[1] names. Returns the exit status. */
-int swi_command_main(int argc, char **argv);
-
 /* Each gets its own name as argv[0], answers --help, and returns the exit status. */
 int swi_command_run(int argc, char **argv);
 int swi_command_report(int argc, char **argv);
 int swi_command_inspect(int argc, char **argv);
 int swi_command_dump(int argc, char **argv);
 int swi_command_group(int argc, char **argv);
+int swi_command_syscalls(int argc, char **argv);
+int swi_command_list(int argc, char **argv);
 int swi_command_doctor(int argc, char **argv);
 
 #endif

@@ -23,7 +23,7 @@ static const char help[] =
 
 struct search {
     int dir_fd; /* of the threads, and then of the reporter's descriptors */
-    int doorbell_fd;
+    int request_fd;
     bool denied;
 };
 
@@ -32,12 +32,12 @@ static void try_descriptor(void *context, const char *name)
     static const char wanted[] = "/memfd:" SWI_DUMP_REQUEST_NAME " (deleted)";
     struct search *search = context;
     char target[sizeof wanted + 1] = {0};
-    if (search->doorbell_fd >= 0)
+    if (search->request_fd >= 0)
         return;
     if (readlinkat(search->dir_fd, name, target, sizeof wanted) < 0)
         search->denied |= errno == EACCES;
     else if (strcmp(target, wanted) == 0)
-        search->doorbell_fd = swi_open(search->dir_fd, name, O_RDWR | O_NONBLOCK);
+        search->request_fd = swi_open(search->dir_fd, name, O_RDWR | O_NONBLOCK);
 }
 
 static void try_thread(void *context, const char *tid)
@@ -46,19 +46,19 @@ static void try_thread(void *context, const char *tid)
     char path[64];
     char name[32];
     swi_read_file(search->dir_fd, swi_format(path, sizeof path, "%s/comm", tid), name, sizeof name);
-    if (search->doorbell_fd >= 0 || strcmp(name, SWI_REPORTER_NAME "\n") != 0)
+    if (search->request_fd >= 0 || strcmp(name, SWI_REPORTER_NAME "\n") != 0)
         return;
     swi_format(path, sizeof path, "%s/fd", tid);
     struct search inner = {swi_open(search->dir_fd, path, O_RDONLY | O_DIRECTORY), -1, false};
     search->denied |= inner.dir_fd == -EACCES;
     swi_each_entry(inner.dir_fd, try_descriptor, &inner);
     swi_close(&inner.dir_fd);
-    search->doorbell_fd = inner.doorbell_fd;
-    search->denied |= inner.denied || inner.doorbell_fd == -EACCES;
+    search->request_fd = inner.request_fd;
+    search->denied |= inner.denied || inner.request_fd == -EACCES;
 }
 
 /* The process may be anyone's, so the page is used only if it cannot shrink under us. */
-static struct swi_dump_request_page *map_doorbell(int fd)
+static struct swi_dump_request_page *map_request_page(int fd)
 {
     struct stat info;
     int seals = fcntl(fd, F_GET_SEALS);
@@ -99,7 +99,7 @@ static int dump(long pid)
         return swi_complain("there is no process %ld", pid);
     swi_each_entry(search.dir_fd, try_thread, &search);
     struct swi_dump_request_page *page =
-        search.doorbell_fd < 0 ? NULL : map_doorbell(search.doorbell_fd);
+        search.request_fd < 0 ? NULL : map_request_page(search.request_fd);
     if (page)
         return ask(page, search.dir_fd, pid);
     if (search.denied || search.dir_fd < 0)

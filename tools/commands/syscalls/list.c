@@ -1,7 +1,7 @@
 /* stackwatch list: the events and system calls of this machine, one a line. */
 #include "stackwatch/pmu.h"
 #include "tools/cli.h"
-#include "tools/commands/syscalls/commands.h"
+#include "tools/commands/commands.h"
 
 #include <getopt.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* stackwatch syscalls: runs a program, and says which system calls took its time. */
+#include "tools/commands/commands.h"
 #include "tools/commands/launch.h"
-#include "tools/commands/syscalls/commands.h"
 #include "tools/commands/syscalls/methods.h"
 
 #include <getopt.h>
