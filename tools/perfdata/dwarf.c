@@ -137,7 +137,8 @@ static struct swi_unwind_result unwind(struct swi_dwarf *dwarf,
     return result;
 }
 
-struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf, struct swi_process *process,
+struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf,
+                                          struct swi_recorded_process *process,
                                           const struct swi_perf_sample *sample, uint64_t regs_mask,
                                           struct swi_raw_frame *frames, size_t capacity)
 {

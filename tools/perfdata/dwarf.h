@@ -16,7 +16,7 @@ struct swi_dwarf_slot {
 
 struct swi_dwarf {
     struct swi_module_maker *maker;
-    struct swi_process *process; /* being unwound */
+    struct swi_recorded_process *process; /* being unwound */
     uint64_t uses;
     unsigned warnings;
     struct swi_dwarf_slot slots[SWI_DWARF_UNWINDERS];
@@ -26,7 +26,8 @@ void swi_dwarf_deinit(struct swi_dwarf *dwarf);
 
 /* The user frames of a sample with registers. Where it cannot unwind, it warns and gives the pc
  * alone, or nothing. `capacity` is at least 1. */
-struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf, struct swi_process *process,
+struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf,
+                                          struct swi_recorded_process *process,
                                           const struct swi_perf_sample *sample, uint64_t regs_mask,
                                           struct swi_raw_frame *frames, size_t capacity);
 

@@ -16,7 +16,7 @@ static void drop_space(struct swi_machine *machine, struct swi_space *space)
     swi_space_deinit(space);
 }
 
-static void empty_process(struct swi_machine *machine, struct swi_process *process)
+static void empty_process(struct swi_machine *machine, struct swi_recorded_process *process)
 {
     drop_space(machine, &process->space);
     drop_space(machine, &process->before_exec);
@@ -51,20 +51,20 @@ static uint32_t find_or_add(struct swi_machine *machine, struct swi_idmap *map, 
     return added ? id : 0;
 }
 
-struct swi_process *swi_machine_process(struct swi_machine *machine, int32_t pid)
+struct swi_recorded_process *swi_machine_process(struct swi_machine *machine, int32_t pid)
 {
     uint32_t id = find_or_add(machine, &machine->processes_by_pid, pid, &machine->processes,
-                              sizeof(struct swi_process));
-    struct swi_process *process = id ? &machine->processes.at[id - 1] : NULL;
+                              sizeof(struct swi_recorded_process));
+    struct swi_recorded_process *process = id ? &machine->processes.at[id - 1] : NULL;
     if (process && !process->version)
-        *process = (struct swi_process){.pid = pid, .version = ++machine->versions};
+        *process = (struct swi_recorded_process){.pid = pid, .version = ++machine->versions};
     return process;
 }
 
 static void start_task(struct swi_machine *machine, struct swi_recorded_task *task, int32_t pid)
 {
     *task = (struct swi_recorded_task){.pid = pid, .live = true, .births = task->births + 1};
-    struct swi_process *process = swi_machine_process(machine, pid);
+    struct swi_recorded_process *process = swi_machine_process(machine, pid);
     if (process)
         process->live_threads++;
 }
@@ -100,7 +100,7 @@ uint32_t swi_machine_thread(struct swi_machine *machine, int32_t pid, int32_t ti
 static void rename_task(struct swi_machine *machine, const struct swi_perf_comm *comm)
 {
     struct swi_recorded_task *task = find_task(machine, comm->pid, comm->tid);
-    struct swi_process *process = swi_machine_process(machine, comm->pid);
+    struct swi_recorded_process *process = swi_machine_process(machine, comm->pid);
     if (!task || !process)
         return;
     task->name = swi_profile_add_string(&machine->recording->pool, comm->name);
@@ -115,7 +115,7 @@ static void rename_task(struct swi_machine *machine, const struct swi_perf_comm 
     process->before_exec = old;
 }
 
-void swi_machine_end_exec(struct swi_machine *machine, struct swi_process *process)
+void swi_machine_end_exec(struct swi_machine *machine, struct swi_recorded_process *process)
 {
     drop_space(machine, &process->before_exec);
 }
@@ -130,9 +130,9 @@ static void count_mappings(struct swi_machine *machine, uint32_t before, uint32_
 
 static void inherit_space(struct swi_machine *machine, const struct swi_perf_task *fork)
 {
-    struct swi_process *parent = swi_machine_process(machine, fork->parent_pid);
+    struct swi_recorded_process *parent = swi_machine_process(machine, fork->parent_pid);
     struct swi_space inherited = parent ? parent->space : (struct swi_space){0};
-    struct swi_process *child = swi_machine_process(machine, fork->pid);
+    struct swi_recorded_process *child = swi_machine_process(machine, fork->pid);
     if (!child)
         return;
     empty_process(machine, child);
@@ -158,7 +158,7 @@ static void fork_task(struct swi_machine *machine, const struct swi_perf_task *f
 static void exit_task(struct swi_machine *machine, const struct swi_perf_task *exit)
 {
     struct swi_recorded_task *task = find_task(machine, exit->pid, exit->tid);
-    struct swi_process *process = task ? swi_machine_process(machine, task->pid) : NULL;
+    struct swi_recorded_process *process = task ? swi_machine_process(machine, task->pid) : NULL;
     if (!process || !task->live)
         return;
     task->live = false;
@@ -231,7 +231,7 @@ static void map_file(struct swi_machine *machine, const struct swi_perf_mmap *mm
     } else if (mode == PERF_RECORD_MISC_KERNEL) {
         add_mapping(machine, &machine->kernel_modules, &mapping);
     } else {
-        struct swi_process *process = swi_machine_process(machine, mmap->pid);
+        struct swi_recorded_process *process = swi_machine_process(machine, mmap->pid);
         if (process && add_mapping(machine, &process->space, &mapping))
             process->version = ++machine->versions;
     }

@@ -7,7 +7,7 @@
 
 #define SWI_PERFDATA_JIT "[jit]"
 
-struct swi_process {
+struct swi_recorded_process {
     int32_t pid;
     uint32_t live_threads;
     uint64_t version; /* unique; changes whenever an address changes its meaning */
@@ -41,7 +41,7 @@ struct swi_machine {
     struct swi_binaries binaries;
     struct swi_kernel_image kernel;
     struct swi_space kernel_modules;
-    SWI_VEC(struct swi_process) processes;
+    SWI_VEC(struct swi_recorded_process) processes;
     SWI_VEC(struct swi_recorded_task) tasks;
     struct swi_idmap processes_by_pid;
     struct swi_idmap tasks_by_tid;
@@ -60,10 +60,10 @@ bool swi_machine_follows(uint32_t type);
 bool swi_machine_apply(struct swi_machine *machine, const struct swi_perf_record *record);
 
 /* Adds the process if it is new. Valid until the next is added; NULL once the reading fails. */
-struct swi_process *swi_machine_process(struct swi_machine *machine, int32_t pid);
+struct swi_recorded_process *swi_machine_process(struct swi_machine *machine, int32_t pid);
 
 /* The process has been seen in its new program. */
-void swi_machine_end_exec(struct swi_machine *machine, struct swi_process *process);
+void swi_machine_end_exec(struct swi_machine *machine, struct swi_recorded_process *process);
 
 /* The profile's thread for a sample taken now. */
 uint32_t swi_machine_thread(struct swi_machine *machine, int32_t pid, int32_t tid);

@@ -93,8 +93,8 @@ static uint32_t make_reserved_frame(struct swi_module_maker *maker, struct swi_f
     return swi_profile_add_frame(profile, &frame);
 }
 
-uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_process *process, uint64_t pc,
-                        uint32_t flags)
+uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_recorded_process *process,
+                        uint64_t pc, uint32_t flags)
 {
     struct swi_frame frame = {.pc = pc, .flags = (uint16_t)flags};
     if (swi_pc_is_mark(pc))

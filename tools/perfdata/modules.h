@@ -21,8 +21,8 @@ void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_map
                          int32_t pid);
 
 /* The profile's frame for a pc of a process, or of the kernel if the flags say so. */
-uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_process *process, uint64_t pc,
-                        uint32_t flags);
+uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_recorded_process *process,
+                        uint64_t pc, uint32_t flags);
 
 /* Once all frames are made. */
 void swi_name_recorded_frames(struct swi_module_maker *maker);

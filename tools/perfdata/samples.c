@@ -27,13 +27,13 @@ void swi_sample_maker_deinit(struct swi_sample_maker *maker)
     swi_vec_deinit(&maker->deferred);
 }
 
-static void clear(struct swi_chain *chain)
+static void clear(struct swi_callchain *chain)
 {
     chain->count = 0;
     chain->cut = false;
 }
 
-static void push(struct swi_chain *chain, uint64_t pc, uint32_t flags)
+static void push(struct swi_callchain *chain, uint64_t pc, uint32_t flags)
 {
     if (chain->count == SWI_COUNT_OF(chain->frames))
         chain->cut = true;
@@ -96,7 +96,7 @@ static struct swi_cursor find_chain(struct swi_sample_maker *maker,
 }
 
 /* With `--call-graph lbr` the branches are the calls that have not returned. */
-static void add_open_calls(struct swi_chain *user, const struct swi_perf_sample *sample)
+static void add_open_calls(struct swi_callchain *user, const struct swi_perf_sample *sample)
 {
     struct swi_cursor branches =
         swi_cursor(sample->branches, sample->branch_count * sizeof(struct perf_branch_entry));
@@ -112,7 +112,7 @@ static void add_open_calls(struct swi_chain *user, const struct swi_perf_sample 
 
 /* Nothing in a callchain says that it is whole. It is not if it has only the pc, or if it ends
  * where there is no code, as one through code without frame pointers mostly does. */
-static bool looks_whole(const struct swi_chain *user, struct swi_process *process)
+static bool looks_whole(const struct swi_callchain *user, struct swi_recorded_process *process)
 {
     if (!user->count)
         return !process->space.count; /* a kernel thread */
@@ -121,7 +121,7 @@ static bool looks_whole(const struct swi_chain *user, struct swi_process *proces
 }
 
 static uint32_t step_to(struct swi_sample_maker *maker, uint32_t caller,
-                        const struct swi_raw_frame *raw, struct swi_process *process)
+                        const struct swi_raw_frame *raw, struct swi_recorded_process *process)
 {
     struct swi_known_step *known =
         &maker->steps[swi_hash_mix(swi_hash_mix(1, caller), raw->pc) % SWI_KNOWN_STEPS];
@@ -138,7 +138,7 @@ static uint32_t step_to(struct swi_sample_maker *maker, uint32_t caller,
 }
 
 static uint32_t stack_on(struct swi_sample_maker *maker, uint32_t stack,
-                         const struct swi_chain *chain, struct swi_process *process)
+                         const struct swi_callchain *chain, struct swi_recorded_process *process)
 {
     for (size_t i = chain->count; i-- > 0;)
         stack = step_to(maker, stack, &chain->frames[i], process);
@@ -154,10 +154,10 @@ static uint32_t root_of(struct swi_sample_maker *maker, bool whole, enum swi_cut
 }
 
 static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct perf_event_attr *attr,
-                                const struct swi_perf_sample *sample, struct swi_process *process,
-                                bool may_be_whole)
+                                const struct swi_perf_sample *sample,
+                                struct swi_recorded_process *process, bool may_be_whole)
 {
-    struct swi_chain *user = &maker->user;
+    struct swi_callchain *user = &maker->user;
     if (sample->branch_count && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
         add_open_calls(user, sample);
     bool whole = may_be_whole && looks_whole(user, process);
@@ -191,7 +191,7 @@ static void defer(struct swi_sample_maker *maker, uint64_t cookie)
 }
 
 static uint32_t make_stack(struct swi_sample_maker *maker, const struct swi_timed_record *timed,
-                           const struct perf_event_attr *attr, struct swi_process *process)
+                           const struct perf_event_attr *attr, struct swi_recorded_process *process)
 {
     const struct swi_perf_sample *sample = &timed->sample;
     uint64_t context = context_of(timed->record.misc);
@@ -222,7 +222,7 @@ void swi_make_sample(struct swi_sample_maker *maker, const struct swi_timed_reco
     const struct perf_event_attr *attr = &recording->events.attrs.at[timed->event];
     const struct swi_perf_sample *sample = &timed->sample;
     uint32_t thread = swi_machine_thread(machine, sample->pid, sample->tid);
-    struct swi_process *process = swi_machine_process(machine, sample->pid);
+    struct swi_recorded_process *process = swi_machine_process(machine, sample->pid);
     if (!process || !swi_recording_within(recording, recording->profile->samples.count + 1,
                                           SWI_PERFDATA_MAX_SAMPLES, "samples"))
         return;
@@ -263,7 +263,7 @@ void swi_complete_samples(struct swi_sample_maker *maker, const struct swi_timed
     if (!waiting || body.failed || profile->out_of_memory)
         return;
     uint32_t thread = profile->samples.at[maker->deferred.at[waiting - 1].sample].thread;
-    struct swi_process *process =
+    struct swi_recorded_process *process =
         swi_machine_process(maker->modules.machine, profile->threads.at[thread].pid);
     if (!process ||
         !swi_recording_got(recording, swi_idmap_set(&maker->deferred_by_cookie, cookie, 0)))

@@ -6,7 +6,7 @@
 #include "tools/perfdata/order.h"
 
 /* Frames, leaf first. */
-struct swi_chain {
+struct swi_callchain {
     size_t count;
     bool cut; /* more were offered than fit */
     struct swi_raw_frame frames[SWI_DEPTH_MAX];
@@ -33,9 +33,9 @@ enum { SWI_KNOWN_STEPS = 1 << 13 };
 struct swi_sample_maker {
     struct swi_module_maker modules;
     struct swi_dwarf dwarf;
-    struct swi_chain kernel;
-    struct swi_chain user;
-    struct swi_chain unwound;
+    struct swi_callchain kernel;
+    struct swi_callchain user;
+    struct swi_callchain unwound;
     uint64_t stored_chain[SWI_DEPTH_MAX];
     struct swi_known_step steps[SWI_KNOWN_STEPS];
     struct swi_idmap deferred_by_cookie;
