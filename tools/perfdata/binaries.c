@@ -196,7 +196,8 @@ static bool adopt_by_symbolizer(struct swi_binaries *binaries, uint32_t id,
                                 const struct swi_symbols_module *wanted, bool debug)
 {
     char path[PATH_MAX];
-    return swi_symbolizer_find_file(binaries->symbolizer, wanted, debug, path, sizeof path) == 0 &&
+    return swi_symbolizer_find_file(binaries->input->symbolizer, wanted, debug, path,
+                                    sizeof path) == 0 &&
            adopt(binaries, id, path, debug ? SWI_BINARY_DEBUG_ONLY : SWI_BINARY_FOUND);
 }
 

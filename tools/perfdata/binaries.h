@@ -49,7 +49,6 @@ struct swi_binary_page {
 
 struct swi_binaries {
     struct swi_recording *recording;
-    struct swi_symbolizer *symbolizer;
     const struct swi_perfdata_input *input;
     SWI_VEC(struct swi_binary) list; /* ids count from 1 */
     struct swi_index index;

@@ -14,7 +14,7 @@ void swi_dwarf_deinit(struct swi_dwarf *dwarf)
 static const struct swi_binary *readable_binary(const struct swi_dwarf *dwarf,
                                                 const struct swi_recorded_mapping *mapping)
 {
-    const struct swi_binary *binary = swi_binary(&dwarf->maker->machine->binaries, mapping->binary);
+    const struct swi_binary *binary = swi_binary(&dwarf->machine->binaries, mapping->binary);
     return mapping->module && mapping->exact && swi_binary_has_code(binary) ? binary : NULL;
 }
 
@@ -24,7 +24,7 @@ static bool find_code(void *context, uint64_t pc, struct swi_code_region *region
     struct swi_recorded_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
     if (!mapping)
         return false;
-    swi_resolve_mapping(dwarf->maker, mapping, dwarf->process->pid);
+    swi_resolve_mapping(dwarf->machine, mapping, dwarf->process->pid);
     *region = (struct swi_code_region){
         .start = mapping->start, .end = mapping->end, .module = mapping->module};
     const struct swi_binary *binary = readable_binary(dwarf, mapping);
@@ -46,11 +46,11 @@ static size_t read_code(void *context, uint64_t address, void *buffer, size_t si
     uint32_t next = swi_space_next(space, address);
     for (uint32_t i = next ? next - 1 : 0; i <= next && i < space->count; i++) {
         struct swi_recorded_mapping *mapping = &space->at[i];
-        swi_resolve_mapping(dwarf->maker, mapping, dwarf->process->pid);
+        swi_resolve_mapping(dwarf->machine, mapping, dwarf->process->pid);
         const struct swi_binary *binary = readable_binary(dwarf, mapping);
         if (!binary || address - mapping->bias >= binary->image_end)
             continue;
-        size_t got = swi_binaries_read(&dwarf->maker->machine->binaries, mapping->binary,
+        size_t got = swi_binaries_read(&dwarf->machine->binaries, mapping->binary,
                                        address - mapping->bias, buffer, size);
         if (got)
             return got;
@@ -65,7 +65,7 @@ static struct swi_unwinder *choose_unwinder(struct swi_dwarf *dwarf, uint64_t ve
         if (dwarf->slots[i].version == version || dwarf->slots[i].last_use < slot->last_use)
             slot = &dwarf->slots[i];
     if (!slot->unwinder)
-        swi_recording_got(dwarf->maker->machine->recording,
+        swi_recording_got(dwarf->machine->recording,
                           swi_unwinder_create(SWI_INTERPRETER_BUILTIN, &slot->unwinder) == 0);
     else if (slot->version != version)
         swi_unwinder_flush(slot->unwinder);
@@ -76,7 +76,7 @@ static struct swi_unwinder *choose_unwinder(struct swi_dwarf *dwarf, uint64_t ve
 
 static void warn_if_missing(struct swi_dwarf *dwarf, uint64_t pc)
 {
-    struct swi_machine *machine = dwarf->maker->machine;
+    struct swi_machine *machine = dwarf->machine;
     const struct swi_recorded_mapping *mapping = swi_space_find(&dwarf->process->space, pc);
     if (!mapping || mapping->absolute || dwarf->warnings >= MAX_WARNINGS)
         return;
@@ -142,7 +142,7 @@ struct swi_unwind_result swi_dwarf_unwind(struct swi_dwarf *dwarf,
                                           const struct swi_perf_sample *sample, uint64_t regs_mask,
                                           struct swi_raw_frame *frames, size_t capacity)
 {
-    struct swi_recording *recording = dwarf->maker->machine->recording;
+    struct swi_recording *recording = dwarf->machine->recording;
     struct swi_unwind_result result = {0};
     dwarf->process = process;
     bool foreign = swi_recording_is_foreign(recording);

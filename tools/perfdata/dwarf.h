@@ -15,7 +15,7 @@ struct swi_dwarf_slot {
 };
 
 struct swi_dwarf {
-    struct swi_module_maker *maker;
+    struct swi_machine *machine;
     struct swi_recorded_process *process; /* being unwound */
     uint64_t uses;
     unsigned warnings;

@@ -28,6 +28,7 @@ void swi_machine_deinit(struct swi_machine *machine)
     for (size_t i = 0; i < machine->processes.count; i++)
         empty_process(machine, &machine->processes.at[i]);
     swi_space_deinit(&machine->kernel_modules);
+    swi_vec_deinit(&machine->origins);
     swi_vec_deinit(&machine->processes);
     swi_vec_deinit(&machine->tasks);
     swi_idmap_deinit(&machine->processes_by_pid);

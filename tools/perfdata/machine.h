@@ -33,6 +33,11 @@ struct swi_kernel_image {
     uint32_t build_id;
 };
 
+struct swi_module_origin {
+    uint32_t binary;
+    bool exact; /* as in its mapping */
+};
+
 /* A dead process keeps its mappings for a while, since it is still sampled on its way out. */
 enum { SWI_LINGERING_PROCESSES = 256 };
 
@@ -40,7 +45,9 @@ struct swi_machine {
     struct swi_recording *recording;
     struct swi_binaries binaries;
     struct swi_kernel_image kernel;
+    uint32_t kernel_module; /* in the profile, once a frame lies in it */
     struct swi_space kernel_modules;
+    SWI_VEC(struct swi_module_origin) origins; /* by the profile's module id */
     SWI_VEC(struct swi_recorded_process) processes;
     SWI_VEC(struct swi_recorded_task) tasks;
     struct swi_idmap processes_by_pid;

@@ -22,25 +22,25 @@ static void find_bias(struct swi_machine *machine, struct swi_recorded_mapping *
     mapping->bias = mapping->start - (mapping->exact ? address : mapping->file_offset);
 }
 
-static uint32_t add_module(struct swi_module_maker *maker, const struct swi_module *module,
+static uint32_t add_module(struct swi_machine *machine, const struct swi_module *module,
                            struct swi_module_origin origin)
 {
-    struct swi_recording *recording = maker->machine->recording;
+    struct swi_recording *recording = machine->recording;
     uint32_t id = swi_profile_add_module(recording->profile, module);
-    size_t missing = swi_sub_saturating(id + 1, maker->origins.count);
-    if (!swi_recording_got(recording, id && swi_vec_grow(&maker->origins, missing)))
+    size_t missing = swi_sub_saturating(id + 1, machine->origins.count);
+    if (!swi_recording_got(recording, id && swi_vec_grow(&machine->origins, missing)))
         return 0;
-    maker->origins.at[id] = origin;
+    machine->origins.at[id] = origin;
     return id;
 }
 
-void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_mapping *mapping,
+void swi_resolve_mapping(struct swi_machine *machine, struct swi_recorded_mapping *mapping,
                          int32_t pid)
 {
     if (mapping->module)
         return;
-    struct swi_recording *recording = maker->machine->recording;
-    struct swi_binaries *binaries = &maker->machine->binaries;
+    struct swi_recording *recording = machine->recording;
+    struct swi_binaries *binaries = &machine->binaries;
     struct swi_file_identity identity = swi_binary(binaries, mapping->binary)->identity;
     if (!identity.build_id)
         identity.build_id = swi_recording_build_id(recording, pid, identity.path);
@@ -50,7 +50,7 @@ void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_map
     mapping->binary = id;
     if (pid != -1)
         swi_binaries_seek(binaries, id);
-    find_bias(maker->machine, mapping);
+    find_bias(machine, mapping);
 
     uint32_t build_id = identity.build_id ? identity.build_id : swi_binary(binaries, id)->build_id;
     struct swi_module module = {.start = mapping->start,
@@ -60,15 +60,15 @@ void swi_resolve_mapping(struct swi_module_maker *maker, struct swi_recorded_map
                                 .path = swi_recording_export(recording, identity.path),
                                 .build_id = swi_recording_export(recording, build_id),
                                 .pid = pid};
-    mapping->module = add_module(maker, &module, (struct swi_module_origin){id, mapping->exact});
+    mapping->module = add_module(machine, &module, (struct swi_module_origin){id, mapping->exact});
 }
 
-static uint32_t kernel_module(struct swi_module_maker *maker)
+static uint32_t kernel_module(struct swi_machine *machine)
 {
-    if (maker->kernel_module)
-        return maker->kernel_module;
-    struct swi_recording *recording = maker->machine->recording;
-    struct swi_kernel_image *kernel = &maker->machine->kernel;
+    if (machine->kernel_module)
+        return machine->kernel_module;
+    struct swi_recording *recording = machine->recording;
+    struct swi_kernel_image *kernel = &machine->kernel;
     uint32_t path = swi_profile_add_string(&recording->pool, SWI_PERFDATA_KERNEL);
     if (!kernel->build_id)
         kernel->build_id = swi_recording_build_id(recording, -1, path);
@@ -77,39 +77,39 @@ static uint32_t kernel_module(struct swi_module_maker *maker)
                                 .path = swi_recording_export(recording, path),
                                 .build_id = swi_recording_export(recording, kernel->build_id),
                                 .pid = -1};
-    maker->kernel_module = add_module(maker, &module, (struct swi_module_origin){0});
-    return maker->kernel_module;
+    machine->kernel_module = add_module(machine, &module, (struct swi_module_origin){0});
+    return machine->kernel_module;
 }
 
 /* A broken callchain may hold the small numbers that, without a module, stand for marks. */
-static uint32_t make_reserved_frame(struct swi_module_maker *maker, struct swi_frame frame)
+static uint32_t make_reserved_frame(struct swi_machine *machine, struct swi_frame frame)
 {
-    struct swi_profile *profile = maker->machine->recording->profile;
+    struct swi_profile *profile = machine->recording->profile;
     struct swi_module nowhere = {.end = SWI_MARK_LIMIT, .pid = -1};
     char name[sizeof "@0xff"];
-    frame.module = add_module(maker, &nowhere, (struct swi_module_origin){0});
+    frame.module = add_module(machine, &nowhere, (struct swi_module_origin){0});
     frame.name =
         swi_profile_add_string(profile, swi_format(name, sizeof name, "@0x%x", (unsigned)frame.pc));
     return swi_profile_add_frame(profile, &frame);
 }
 
-uint32_t swi_make_frame(struct swi_module_maker *maker, struct swi_recorded_process *process,
+uint32_t swi_make_frame(struct swi_machine *machine, struct swi_recorded_process *process,
                         uint64_t pc, uint32_t flags)
 {
     struct swi_frame frame = {.pc = pc, .flags = (uint16_t)flags};
     if (swi_pc_is_mark(pc))
-        return make_reserved_frame(maker, frame);
+        return make_reserved_frame(machine, frame);
     bool in_kernel = flags & SWI_FRAME_KERNEL;
     struct swi_recorded_mapping *mapping = NULL;
     if (in_kernel)
-        mapping = swi_space_find(&maker->machine->kernel_modules, pc);
+        mapping = swi_space_find(&machine->kernel_modules, pc);
     else if (process && !(mapping = swi_space_find(&process->space, pc)))
         mapping = swi_space_find(&process->before_exec, pc);
     if (mapping) {
-        swi_resolve_mapping(maker, mapping, in_kernel ? -1 : process->pid);
+        swi_resolve_mapping(machine, mapping, in_kernel ? -1 : process->pid);
         frame.module = mapping->module;
     } else if (in_kernel) {
-        frame.module = kernel_module(maker);
+        frame.module = kernel_module(machine);
     }
-    return swi_profile_add_frame(maker->machine->recording->profile, &frame);
+    return swi_profile_add_frame(machine->recording->profile, &frame);
 }

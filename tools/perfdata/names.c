@@ -10,17 +10,16 @@
 
 #include <limits.h>
 
-static const struct swi_binary *binary_of(const struct swi_module_maker *maker, uint32_t module)
+static const struct swi_binary *binary_of(const struct swi_machine *machine, uint32_t module)
 {
-    uint32_t id = module < maker->origins.count ? maker->origins.at[module].binary : 0;
-    return id ? swi_binary(&maker->machine->binaries, id) : NULL;
+    uint32_t id = module < machine->origins.count ? machine->origins.at[module].binary : 0;
+    return id ? swi_binary(&machine->binaries, id) : NULL;
 }
 
-static void name_from_tables(struct swi_module_maker *maker, uint32_t kernel,
-                             struct swi_frame *frame)
+static void name_from_tables(struct swi_machine *machine, uint32_t kernel, struct swi_frame *frame)
 {
-    struct swi_recording *recording = maker->machine->recording;
-    const struct swi_binary *binary = binary_of(maker, frame->module);
+    struct swi_recording *recording = machine->recording;
+    const struct swi_binary *binary = binary_of(machine, frame->module);
     uint64_t address = swi_frame_address(recording->profile, frame);
     /* An embedded table holds only the symbols that its writer found at these very pcs. */
     if (binary && swi_name_from_table(recording, binary->identity.path, address, frame))
@@ -31,70 +30,68 @@ static void name_from_tables(struct swi_module_maker *maker, uint32_t kernel,
         frame->function -= frame->pc - address;
 }
 
-static void load_kernel(struct swi_module_maker *maker, uint32_t kernel)
+static void load_kernel(struct swi_machine *machine, uint32_t kernel)
 {
-    struct swi_recording *recording = maker->machine->recording;
-    const struct swi_space *modules = &maker->machine->kernel_modules;
-    if (!maker->kernel_module || recording->has_kallsyms || swi_find_table(recording, kernel))
+    struct swi_recording *recording = machine->recording;
+    const struct swi_space *modules = &machine->kernel_modules;
+    if (!machine->kernel_module || recording->has_kallsyms || swi_find_table(recording, kernel))
         return;
     bool with_modules = false;
     for (uint32_t i = 0; i < modules->count; i++)
         with_modules |= modules->at[i].module != 0;
-    const char *why = swi_load_kernel_symbols(recording, &maker->machine->kernel, with_modules);
-    recording->profile->modules.at[maker->kernel_module].note =
+    const char *why = swi_load_kernel_symbols(recording, &machine->kernel, with_modules);
+    recording->profile->modules.at[machine->kernel_module].note =
         swi_profile_add_string(recording->profile, why);
 }
 
 /* The same frame in `scratch`, where its module has the path of the copy. */
-static uint32_t mirror_frame(const struct swi_module_maker *maker, struct swi_profile *scratch,
+static uint32_t mirror_frame(const struct swi_machine *machine, struct swi_profile *scratch,
                              struct swi_frame frame)
 {
-    const struct swi_recording *recording = maker->machine->recording;
-    const struct swi_binary *binary = binary_of(maker, frame.module);
+    const struct swi_recording *recording = machine->recording;
+    const struct swi_binary *binary = binary_of(machine, frame.module);
     if (frame.name || !binary || binary->state != SWI_BINARY_COPY ||
-        !maker->origins.at[frame.module].exact)
+        !machine->origins.at[frame.module].exact)
         return 0;
     struct swi_module module = {
         .bias = recording->profile->modules.at[frame.module].bias,
-        .path = swi_profile_add_string(scratch, swi_recording_text(recording, binary->source)),
-        .build_id =
-            swi_profile_add_string(scratch, swi_recording_text(recording, binary->build_id))};
+        .path = swi_profile_copy_string(scratch, &recording->pool, binary->source),
+        .build_id = swi_profile_copy_string(scratch, &recording->pool, binary->build_id)};
     frame.module = swi_profile_add_module(scratch, &module);
     return swi_profile_add_frame(scratch, &frame);
 }
 
-static void name_from_copies(struct swi_module_maker *maker)
+static void name_from_copies(struct swi_machine *machine)
 {
-    struct swi_profile *profile = maker->machine->recording->profile;
+    struct swi_profile *profile = machine->recording->profile;
     struct swi_profile scratch;
     int status = swi_profile_init(&scratch);
     for (size_t id = 1; !status && id < profile->frames.count; id++)
-        mirror_frame(maker, &scratch, profile->frames.at[id]);
+        mirror_frame(machine, &scratch, profile->frames.at[id]);
     if (!status && scratch.frames.count > 1)
-        status = swi_name_frames(&scratch, maker->machine->binaries.symbolizer, NULL);
+        status = swi_name_frames(&scratch, machine->binaries.input->symbolizer, NULL);
     for (size_t id = 1; !status && id < profile->frames.count; id++) {
         struct swi_frame *frame = &profile->frames.at[id];
-        uint32_t mirror = mirror_frame(maker, &scratch, *frame);
+        uint32_t mirror = mirror_frame(machine, &scratch, *frame);
         if (!mirror)
             continue;
         frame->function = scratch.frames.at[mirror].function;
-        frame->name = swi_profile_add_string(
-            profile, swi_profile_string(&scratch, scratch.frames.at[mirror].name));
+        frame->name = swi_profile_copy_string(profile, &scratch, scratch.frames.at[mirror].name);
     }
-    swi_recording_got(maker->machine->recording, status == 0);
+    swi_recording_got(machine->recording, status == 0);
     swi_profile_deinit(&scratch);
 }
 
 /* Why naming by this module's path and build id would go wrong, or NULL. */
-static const char *find_doubt(const struct swi_module_maker *maker, uint32_t module, bool local)
+static const char *find_doubt(const struct swi_machine *machine, uint32_t module, bool local)
 {
-    const struct swi_binary *binary = binary_of(maker, module);
+    const struct swi_binary *binary = binary_of(machine, module);
     if (!binary)
         return NULL;
-    const char *path = swi_recording_text(maker->machine->recording, binary->identity.path);
+    const char *path = swi_recording_text(machine->recording, binary->identity.path);
     if (binary->state == SWI_BINARY_DOUBTFUL || (!local && strcmp(path, SWI_PERFDATA_JIT) == 0))
         return "the recording has no build id for it, and what has that name here may be different";
-    if (binary->source && !maker->origins.at[module].exact)
+    if (binary->source && !machine->origins.at[module].exact)
         return "its mapping fits no code segment of the file found here";
     return NULL;
 }
@@ -110,21 +107,21 @@ static void seal(struct swi_profile *profile, struct swi_frame *frame, const cha
     module->note = swi_profile_add_string(profile, why);
 }
 
-void swi_name_recorded_frames(struct swi_module_maker *maker)
+void swi_name_recorded_frames(struct swi_machine *machine)
 {
-    struct swi_recording *recording = maker->machine->recording;
+    struct swi_recording *recording = machine->recording;
     struct swi_profile *profile = recording->profile;
     uint32_t kernel = swi_profile_add_string(&recording->pool, SWI_PERFDATA_KERNEL);
     bool local = swi_recording_is_local(recording);
-    load_kernel(maker, kernel);
+    load_kernel(machine, kernel);
     swi_sort_symbols(recording);
     for (size_t id = 1; id < profile->frames.count; id++) {
         struct swi_frame *frame = &profile->frames.at[id];
         if (!frame->name)
-            name_from_tables(maker, kernel, frame);
-        const char *doubt = frame->name ? NULL : find_doubt(maker, frame->module, local);
+            name_from_tables(machine, kernel, frame);
+        const char *doubt = frame->name ? NULL : find_doubt(machine, frame->module, local);
         if (doubt)
             seal(profile, frame, doubt);
     }
-    name_from_copies(maker);
+    name_from_copies(machine);
 }

@@ -154,7 +154,7 @@ static void finish(struct reader *reader)
 {
     struct swi_recording *recording = &reader->recording;
     swi_finish_events(recording);
-    swi_name_recorded_frames(&reader->samples.modules);
+    swi_name_recorded_frames(&reader->machine);
     add_note(recording, "command", recording->command);
     add_note(recording, "arch", recording->arch);
     /* Since Linux 6.0 perf reports each loss in both ways. */
@@ -181,9 +181,8 @@ int swi_read_perfdata(struct swi_profile *profile, const struct swi_perfdata_inp
     reader->order.context = reader;
     reader->machine.recording = recording;
     reader->machine.binaries.recording = recording;
-    reader->machine.binaries.symbolizer = input->symbolizer;
     reader->machine.binaries.input = input;
-    swi_sample_maker_init(&reader->samples, &reader->machine);
+    reader->samples.machine = reader->samples.dwarf.machine = &reader->machine;
 
     if (!recording->status)
         read_timeline(reader);

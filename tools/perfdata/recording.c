@@ -7,12 +7,11 @@
 
 #include <sys/utsname.h>
 
-int swi_recording_init(struct swi_recording *recording, struct swi_profile *profile,
-                       struct swi_error *error)
+void swi_recording_init(struct swi_recording *recording, struct swi_profile *profile,
+                        struct swi_error *error)
 {
     *recording = (struct swi_recording){.profile = profile, .error = error};
     swi_recording_got(recording, swi_profile_init(&recording->pool) == 0);
-    return recording->status;
 }
 
 void swi_recording_deinit(struct swi_recording *recording)
@@ -35,7 +34,6 @@ static const char *format_line(struct swi_error *line, const char *format, va_li
 {
     struct swi_writer out = swi_writer_to_buffer(line->text, sizeof line->text);
     swi_vprint(&out, format, args);
-    swi_writer_flush(&out);
     return line->text;
 }
 

@@ -75,9 +75,8 @@ static inline struct swi_cursor swi_take_sized(struct swi_cursor *bytes)
     return swi_take_cursor(bytes, size);
 }
 
-/* Returns 0 or -ENOMEM. */
-int swi_recording_init(struct swi_recording *recording, struct swi_profile *profile,
-                       struct swi_error *error);
+void swi_recording_init(struct swi_recording *recording, struct swi_profile *profile,
+                        struct swi_error *error);
 void swi_recording_deinit(struct swi_recording *recording);
 
 /* Ends the reading. Only the first failure is kept. */

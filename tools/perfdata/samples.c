@@ -13,16 +13,9 @@ struct chain_facts {
     bool at_limit; /* as long as the kernel lets it be */
 };
 
-void swi_sample_maker_init(struct swi_sample_maker *maker, struct swi_machine *machine)
-{
-    maker->modules.machine = machine;
-    maker->dwarf.maker = &maker->modules;
-}
-
 void swi_sample_maker_deinit(struct swi_sample_maker *maker)
 {
     swi_dwarf_deinit(&maker->dwarf);
-    swi_vec_deinit(&maker->modules.origins);
     swi_idmap_deinit(&maker->deferred_by_cookie);
     swi_vec_deinit(&maker->deferred);
 }
@@ -59,7 +52,7 @@ static struct chain_facts split_chain(struct swi_sample_maker *maker, struct swi
                                       uint64_t context, const struct perf_event_attr *attr)
 {
     /* simpleperf has moved return addresses back into their calls already. */
-    uint32_t caller = maker->modules.machine->recording->by_simpleperf ? 0 : SWI_FRAME_RETURN;
+    uint32_t caller = maker->machine->recording->by_simpleperf ? 0 : SWI_FRAME_RETURN;
     struct chain_facts facts = {0};
     clear(&maker->kernel);
     clear(&maker->user);
@@ -85,7 +78,7 @@ static struct chain_facts split_chain(struct swi_sample_maker *maker, struct swi
 static struct swi_cursor find_chain(struct swi_sample_maker *maker,
                                     const struct swi_perf_sample *sample)
 {
-    const struct swi_recording *recording = maker->modules.machine->recording;
+    const struct swi_recording *recording = maker->machine->recording;
     struct swi_cursor rest = sample->rest;
     if (sample->callchain_count || !recording->stack_nodes.count)
         return swi_cursor(sample->callchain, sample->callchain_count * sizeof(uint64_t));
@@ -128,8 +121,8 @@ static uint32_t step_to(struct swi_sample_maker *maker, uint32_t caller,
     if (process && known->version == process->version && known->pc == raw->pc &&
         known->caller == caller && known->flags == raw->flags)
         return known->stack;
-    struct swi_profile *profile = maker->modules.machine->recording->profile;
-    uint32_t frame = swi_make_frame(&maker->modules, process, raw->pc, raw->flags);
+    struct swi_profile *profile = maker->machine->recording->profile;
+    uint32_t frame = swi_make_frame(maker->machine, process, raw->pc, raw->flags);
     uint32_t stack = swi_profile_add_stack(profile, caller, frame);
     /* A version says nothing of addresses outside the process's present mappings. */
     if (process && !(raw->flags & SWI_FRAME_KERNEL) && swi_space_find(&process->space, raw->pc))
@@ -147,7 +140,7 @@ static uint32_t stack_on(struct swi_sample_maker *maker, uint32_t stack,
 
 static uint32_t root_of(struct swi_sample_maker *maker, bool whole, enum swi_cut cut)
 {
-    struct swi_profile *profile = maker->modules.machine->recording->profile;
+    struct swi_profile *profile = maker->machine->recording->profile;
     const struct swi_frame mark = {.pc = SWI_MARK_TRUNCATED,
                                    .flags = (uint16_t)swi_cut_frame(cut).flags};
     return whole ? 0 : swi_profile_add_stack(profile, 0, swi_profile_add_frame(profile, &mark));
@@ -180,7 +173,7 @@ static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct per
 
 static void defer(struct swi_sample_maker *maker, uint64_t cookie)
 {
-    struct swi_recording *recording = maker->modules.machine->recording;
+    struct swi_recording *recording = maker->machine->recording;
     if (!swi_recording_got(recording, swi_vec_push(&maker->deferred)))
         return;
     maker->deferred.at[maker->deferred.count - 1] =
@@ -207,7 +200,7 @@ static uint32_t make_stack(struct swi_sample_maker *maker, const struct swi_time
     if (facts.cookie)
         defer(maker, facts.cookie);
     if (context == PERF_CONTEXT_USER && process->before_exec.count)
-        swi_machine_end_exec(maker->modules.machine, process);
+        swi_machine_end_exec(maker->machine, process);
     bool may_be_whole = has_chain && !facts.at_limit && !facts.cookie && !maker->kernel.cut;
     uint32_t stack =
         facts.in_guest ? stack_on(maker, root_of(maker, false, SWI_CUT_UNKNOWN), &maker->user, NULL)
@@ -217,7 +210,7 @@ static uint32_t make_stack(struct swi_sample_maker *maker, const struct swi_time
 
 void swi_make_sample(struct swi_sample_maker *maker, const struct swi_timed_record *timed)
 {
-    struct swi_machine *machine = maker->modules.machine;
+    struct swi_machine *machine = maker->machine;
     struct swi_recording *recording = machine->recording;
     const struct perf_event_attr *attr = &recording->events.attrs.at[timed->event];
     const struct swi_perf_sample *sample = &timed->sample;
@@ -241,7 +234,7 @@ void swi_make_sample(struct swi_sample_maker *maker, const struct swi_timed_reco
 /* The kernel frames of `old` on top of `stack`. */
 static uint32_t graft(struct swi_sample_maker *maker, uint32_t old, uint32_t stack)
 {
-    const struct swi_profile *profile = maker->modules.machine->recording->profile;
+    const struct swi_profile *profile = maker->machine->recording->profile;
     clear(&maker->kernel);
     for (; old; old = profile->stacks.at[old].caller) {
         const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[old].frame];
@@ -253,7 +246,7 @@ static uint32_t graft(struct swi_sample_maker *maker, uint32_t old, uint32_t sta
 
 void swi_complete_samples(struct swi_sample_maker *maker, const struct swi_timed_record *timed)
 {
-    struct swi_recording *recording = maker->modules.machine->recording;
+    struct swi_recording *recording = maker->machine->recording;
     struct swi_profile *profile = recording->profile;
     struct swi_cursor body = timed->record.body;
     uint64_t cookie = swi_take_u64(&body);
@@ -264,7 +257,7 @@ void swi_complete_samples(struct swi_sample_maker *maker, const struct swi_timed
         return;
     uint32_t thread = profile->samples.at[maker->deferred.at[waiting - 1].sample].thread;
     struct swi_recorded_process *process =
-        swi_machine_process(maker->modules.machine, profile->threads.at[thread].pid);
+        swi_machine_process(maker->machine, profile->threads.at[thread].pid);
     if (!process ||
         !swi_recording_got(recording, swi_idmap_set(&maker->deferred_by_cookie, cookie, 0)))
         return;

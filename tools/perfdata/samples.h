@@ -30,8 +30,9 @@ struct swi_known_step {
 
 enum { SWI_KNOWN_STEPS = 1 << 13 };
 
+/* Set `machine`, here and in `dwarf`, and zero the rest. */
 struct swi_sample_maker {
-    struct swi_module_maker modules;
+    struct swi_machine *machine;
     struct swi_dwarf dwarf;
     struct swi_callchain kernel;
     struct swi_callchain user;
@@ -42,8 +43,6 @@ struct swi_sample_maker {
     SWI_VEC(struct swi_deferred) deferred;
 };
 
-/* `maker` is zeroed, and stays where it is. */
-void swi_sample_maker_init(struct swi_sample_maker *maker, struct swi_machine *machine);
 void swi_sample_maker_deinit(struct swi_sample_maker *maker);
 
 void swi_make_sample(struct swi_sample_maker *maker, const struct swi_timed_record *timed);
