@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16 << 10, NOTE_ALIGNMENT = 4 };
+enum { READ_BYTES = 16 << 10 };
 
 /* Empty if the file cannot be read. */
 static struct swi_cursor read_all(const char *path, struct swi_bytes *store)
@@ -27,25 +27,16 @@ static struct swi_cursor read_all(const char *path, struct swi_bytes *store)
     return swi_cursor(store->at, store->count);
 }
 
-static struct swi_cursor take_padded(struct swi_cursor *notes, uint32_t size)
-{
-    struct swi_cursor field = swi_take_cursor(notes, size);
-    swi_take(notes, -size % NOTE_ALIGNMENT);
-    return field;
-}
-
+/* The file is the one segment of notes of the kernel's ELF image. */
 static uint32_t running_build_id(struct swi_recording *recording, struct swi_bytes *store)
 {
-    for (struct swi_cursor notes = read_all("/sys/kernel/notes", store); swi_cursor_left(&notes);) {
-        uint32_t owner_size = swi_take_u32(&notes);
-        uint32_t size = swi_take_u32(&notes);
-        uint32_t type = swi_take_u32(&notes);
-        struct swi_cursor owner = take_padded(&notes, owner_size);
-        struct swi_cursor id = take_padded(&notes, size);
-        if (type == NT_GNU_BUILD_ID && swi_take_literal(&owner, "GNU"))
-            return swi_recording_add_build_id(recording, id.start, id.size);
-    }
-    return 0;
+    struct swi_cursor notes = read_all("/sys/kernel/notes", store);
+    const struct swi_elf image = {.source = swi_buffer_memory(&notes),
+                                  .segment_count = 1,
+                                  .segments = {{.type = PT_NOTE, .file_size = notes.size}}};
+    char hex[SWI_BUILD_ID_HEX_BYTES];
+    swi_elf_build_id(&image, hex);
+    return swi_profile_add_string(&recording->pool, hex);
 }
 
 /* The kernel lies elsewhere in each boot, which the anchor shows. Without a build id, an anchor in
