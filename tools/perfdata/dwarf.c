@@ -6,8 +6,7 @@ enum { MAX_WARNINGS = 8 };
 void swi_dwarf_deinit(struct swi_dwarf *dwarf)
 {
     for (size_t i = 0; i < SWI_DWARF_UNWINDERS; i++)
-        if (dwarf->slots[i].unwinder)
-            swi_unwinder_destroy(dwarf->slots[i].unwinder);
+        swi_unwinder_destroy(dwarf->slots[i].unwinder);
 }
 
 /* NULL unless its code and tables can be read. */

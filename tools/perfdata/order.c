@@ -68,9 +68,11 @@ static const void *keep(struct swi_held *held, const void *bytes, size_t size)
     return memcpy(held->bytes + held->size - size, bytes, size);
 }
 
-static struct swi_held *hold_sample(const struct swi_order *order,
-                                    const struct swi_timed_record *timed)
+/* A sample keeps its decoded parts. Any other record has none of those, and keeps its body. */
+static struct swi_held *hold(const struct swi_order *order, const struct swi_timed_record *timed)
 {
+    const struct swi_cursor *record = &timed->record.body;
+    size_t body = timed->record.type == PERF_RECORD_SAMPLE ? 0 : record->size;
     const struct swi_perf_sample *from = &timed->sample;
     uint64_t mask = order->input->recording->events.attrs.at[timed->event].sample_regs_user;
     size_t chain = from->callchain_count * sizeof(uint64_t);
@@ -78,11 +80,11 @@ static struct swi_held *hold_sample(const struct swi_order *order,
     size_t regs = from->regs ? (size_t)__builtin_popcountll(mask) * sizeof(uint64_t) : 0;
     size_t stack = timed->stack_position && order->bytes > STACK_COPY_BYTES ? 0 : from->stack_size;
     struct swi_held *held =
-        malloc(sizeof *held + chain + branches + regs + stack + from->rest.size);
+        malloc(sizeof *held + body + chain + branches + regs + stack + from->rest.size);
     if (!held)
         return NULL;
     *held = (struct swi_held){.timed = *timed};
-    held->timed.record.body = swi_cursor(NULL, 0);
+    held->timed.record.body = swi_cursor(keep(held, record->start, body), body);
     struct swi_perf_sample *to = &held->timed.sample;
     to->callchain = keep(held, from->callchain, chain);
     to->branches = keep(held, from->branches, branches);
@@ -94,21 +96,9 @@ static struct swi_held *hold_sample(const struct swi_order *order,
     return held;
 }
 
-static struct swi_held *hold_other(const struct swi_timed_record *timed)
-{
-    const struct swi_cursor *body = &timed->record.body;
-    struct swi_held *held = malloc(sizeof *held + body->size);
-    if (!held)
-        return NULL;
-    *held = (struct swi_held){.timed = *timed};
-    held->timed.record.body.start = keep(held, body->start, body->size);
-    return held;
-}
-
 void swi_order_add(struct swi_order *order, const struct swi_timed_record *timed)
 {
-    bool is_sample = timed->record.type == PERF_RECORD_SAMPLE;
-    struct swi_held *held = is_sample ? hold_sample(order, timed) : hold_other(timed);
+    struct swi_held *held = hold(order, timed);
     if (!held || !swi_vec_push(&order->heap)) {
         swi_recording_got(order->input->recording, false);
         free(held);
@@ -116,7 +106,7 @@ void swi_order_add(struct swi_order *order, const struct swi_timed_record *timed
     }
     order->bytes += sizeof *held + held->size;
     order->newest = SWI_MAX(order->newest, timed->time);
-    order->late += !is_sample && timed->time < order->forced_time;
+    order->late += timed->record.type != PERF_RECORD_SAMPLE && timed->time < order->forced_time;
     push(order, (struct swi_waiting){timed->time, order->arrivals++, held});
     while (order->bytes > SWI_ORDER_MAX_BYTES) {
         order->forced_time = SWI_MAX(order->forced_time, order->heap.at->time);
