@@ -4,7 +4,6 @@
 #include "fault/analysis/shares.h"
 #include "fault/text/log_text.h"
 #include "report/capture/capture.h"
-#include "report/input.h"
 #include "tools/logs/text_threads.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 #include "tools/logs/text_threads.h"
 
 #include "fault/waits/graph.h"
-#include "report/input.h"
 #include "tools/logs/text_stacks.h"
 
 struct thread_reader {

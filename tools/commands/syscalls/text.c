@@ -2,8 +2,6 @@
 #include "report/text/text.h"
 #include "tools/commands/syscalls/sums.h"
 
-#include <string.h>
-
 struct duration {
     char text[32];
 };
