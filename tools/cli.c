@@ -42,7 +42,7 @@ int swi_option_error(int option, char **argv)
     const char *word = argv[optind - 1];
     if (option == ':')
         return swi_usage_error(argv[0], "%s needs a value", word);
-    if (optopt > ' ' && optopt <= '~' && strncmp(word, "--", 2) != 0)
+    if (optopt > ' ' && optopt <= '~' && !swi_starts_with(word, "--"))
         return swi_usage_error(argv[0], "unknown option '-%c'", optopt);
     return swi_usage_error(argv[0], "unknown option '%s'", word);
 }

@@ -93,9 +93,7 @@ static int read_up_to(struct reading *reading, uint64_t wanted, struct swi_error
             continue;
         if (got < 0)
             return swi_fail(error, -EIO, "%s", strerror(errno));
-        struct swi_writer out = swi_writer_to_bytes(&reading->bytes);
-        swi_put(&out, block, (size_t)got);
-        if (out.error)
+        if (!swi_vec_copy_in(&reading->bytes, 1, block, (size_t)got))
             return swi_fail(error, -ENOMEM, "out of memory");
         reading->at_end = got == 0;
         show_progress(reading, reading->bytes.count);

@@ -68,7 +68,7 @@ static uint32_t add_stack(void *context, enum swi_field_type type, uint32_t id)
     for (uint32_t stack = type == SWI_FIELD_STACK ? id : 0; stack && !addition->is_seen[stack];
          stack = log->stacks.at[stack].caller) {
         addition->is_seen[stack] = true;
-        add_frame(addition->table, log, &log->frames.at[log->stacks.at[stack].frame]);
+        add_frame(addition->table, log, swi_leaf_frame(log, stack));
     }
     return id;
 }
@@ -98,9 +98,9 @@ int swi_name_table_look_up(struct swi_name_table *table, struct swi_debuginfo *d
 static uint16_t name_frame(const struct swi_profile *names, uint32_t stack, struct swi_profile *log,
                            uint32_t id)
 {
-    uint16_t inlined = names->frames.at[names->stacks.at[stack].frame].inline_depth;
+    uint16_t inlined = swi_leaf_frame(names, stack)->inline_depth;
     for (; stack; stack = names->stacks.at[stack].caller) {
-        const struct swi_frame *found = &names->frames.at[names->stacks.at[stack].frame];
+        const struct swi_frame *found = swi_leaf_frame(names, stack);
         struct swi_frame frame = log->frames.at[id];
         frame.inline_depth = found->inline_depth;
         if (found->name && (found->inline_depth || !frame.name)) {

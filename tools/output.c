@@ -35,8 +35,8 @@ static int open_unnamed(const struct swi_output *output)
 /* /dev/stdout and its kin may lead to a regular file, which the shell has opened for us. */
 static bool names_a_descriptor(const char *path)
 {
-    return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
-           strncmp(path, "/proc/self/fd/", 14) == 0;
+    return swi_starts_with(path, "/dev/std") || swi_starts_with(path, "/dev/fd/") ||
+           swi_starts_with(path, "/proc/self/fd/");
 }
 
 static int open_path(struct swi_output *output, const char *path)

@@ -114,7 +114,7 @@ const char *swi_preload_check(const char *path, char culprit[PATH_MAX])
     for (int depth = 0; depth < INTERPRETERS_MAX; depth++) {
         struct program program;
         read_program(culprit, &program);
-        if (strncmp(program.head.text, "#!", 2) != 0) {
+        if (!swi_starts_with(program.head.text, "#!")) {
             const char *obstacle = is_elf(&program) ? elf_obstacle(&program) : NULL;
             return obstacle ? obstacle : privilege_obstacle(culprit);
         }

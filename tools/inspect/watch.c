@@ -257,12 +257,10 @@ static struct watched_thread *add_thread(struct watch *watch, int tid)
         watch->profile, &(struct swi_thread){reader->pid, tid, stat.start_ticks, .name = name,
                                              .sources = SWI_SOURCE_PROC});
     thread.sleeps = count_wakeups(watch, &thread);
-    struct watched_thread *row = thread.id ? swi_vec_push(&watch->threads) : NULL;
-    if (row) {
-        *row = thread;
-        swi_idmap_set(&watch->numbers, (uint64_t)tid, (uint32_t)watch->threads.count);
-    }
-    return row;
+    if (!thread.id || !swi_vec_add(&watch->threads, thread))
+        return NULL;
+    swi_idmap_set(&watch->numbers, (uint64_t)tid, (uint32_t)watch->threads.count);
+    return &watch->threads.at[watch->threads.count - 1];
 }
 
 static void visit_thread(void *context, int tid)

@@ -184,10 +184,7 @@ static void read_section(struct log_reader *reader, const char *heading,
 
 static void add_record(struct swi_profile *profile, const struct swi_fault_record *record)
 {
-    struct swi_fault_record *room = swi_vec_push(&profile->faults.records);
-    if (room)
-        *room = *record;
-    profile->out_of_memory |= !room;
+    profile->out_of_memory |= !swi_vec_add(&profile->faults.records, *record);
 }
 
 /* "DATE: it goes on: VERDICT", or "DATE: LABEL recovered after 3.50 s". */

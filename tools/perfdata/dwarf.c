@@ -98,7 +98,7 @@ static int pc_register(const char *arch)
     } known[] = {{"x86", 8},  {"i386", 8},  {"i686", 8},      {"aarch64", 32}, {"arm64", 32},
                  {"arm", 15}, {"riscv", 0}, {"loongarch", 0}, {"ppc", 32}};
     for (size_t i = 0; i < SWI_COUNT_OF(known); i++)
-        if (strncmp(arch, known[i].prefix, strlen(known[i].prefix)) == 0)
+        if (swi_starts_with(arch, known[i].prefix))
             return known[i].number;
     return -1;
 }

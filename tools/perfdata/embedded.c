@@ -134,7 +134,7 @@ static void read_hiperf_file(struct swi_recording *recording, struct swi_cursor 
     /* On ARM the low bit of a function's address says that it is Thumb code. */
     const char *arch = swi_recording_text(recording, recording->arch);
     bool thumb =
-        file.kind == FILE_ELF && (strncmp(arch, "arm", 3) == 0 || strcmp(arch, "aarch64") == 0);
+        file.kind == FILE_ELF && (swi_starts_with(arch, "arm") || strcmp(arch, "aarch64") == 0);
     for (uint32_t count = swi_take_u32(bytes); count && !bytes->failed; count--) {
         uint64_t start = swi_take_u64(bytes) & ~(uint64_t)thumb;
         uint32_t size = swi_take_u32(bytes);
@@ -157,9 +157,8 @@ void swi_read_hiperf_stacks(struct swi_recording *recording, struct swi_cursor *
             uint32_t index = swi_take_u32(bytes);
             uint64_t node = swi_take_u64(bytes);
             if (bytes->failed ||
-                !swi_recording_got(recording, swi_vec_push(&recording->stack_nodes)))
+                !swi_recording_got(recording, swi_vec_add(&recording->stack_nodes, node)))
                 return;
-            recording->stack_nodes.at[recording->stack_nodes.count - 1] = node;
             swi_recording_put(recording, &recording->stack_nodes_by_index,
                               swi_idmap_pair(pid, index), (uint32_t)recording->stack_nodes.count);
         }

@@ -96,10 +96,9 @@ bool swi_bytes_skip(struct swi_perfdata_bytes *input, uint64_t size, struct swi_
     while (size) {
         struct swi_cursor unread = swi_bytes_peek(input, 1);
         size_t step = SWI_MIN(size, unread.size);
-        if (!step || (copy && !swi_recording_got(input->recording, swi_vec_grow(copy, step))))
+        if (!step || (copy && !swi_recording_got(input->recording,
+                                                 swi_vec_copy_in(copy, 1, unread.start, step))))
             return false;
-        if (copy)
-            memcpy(copy->at + copy->count - step, unread.start, step);
         input->window.start += step;
         input->position += step;
         size -= step;

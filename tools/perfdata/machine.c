@@ -176,7 +176,7 @@ static bool is_anonymous(const char *path)
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "[heap]",
                                            "[stack"};
     for (size_t i = 0; i < SWI_COUNT_OF(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+        if (swi_starts_with(path, prefixes[i]))
             return true;
     return false;
 }

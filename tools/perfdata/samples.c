@@ -174,13 +174,11 @@ static uint32_t make_user_stack(struct swi_sample_maker *maker, const struct per
 static void defer(struct swi_sample_maker *maker, uint64_t cookie)
 {
     struct swi_recording *recording = maker->machine->recording;
-    if (!swi_recording_got(recording, swi_vec_push(&maker->deferred)))
-        return;
-    maker->deferred.at[maker->deferred.count - 1] =
-        (struct swi_deferred){(uint32_t)recording->profile->samples.count,
-                              swi_idmap_get(&maker->deferred_by_cookie, cookie)};
-    swi_recording_put(recording, &maker->deferred_by_cookie, cookie,
-                      (uint32_t)maker->deferred.count);
+    struct swi_deferred deferred = {(uint32_t)recording->profile->samples.count,
+                                    swi_idmap_get(&maker->deferred_by_cookie, cookie)};
+    if (swi_recording_got(recording, swi_vec_add(&maker->deferred, deferred)))
+        swi_recording_put(recording, &maker->deferred_by_cookie, cookie,
+                          (uint32_t)maker->deferred.count);
 }
 
 static uint32_t make_stack(struct swi_sample_maker *maker, const struct swi_timed_record *timed,
@@ -237,7 +235,7 @@ static uint32_t graft(struct swi_sample_maker *maker, uint32_t old, uint32_t sta
     const struct swi_profile *profile = maker->machine->recording->profile;
     clear(&maker->kernel);
     for (; old; old = profile->stacks.at[old].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[old].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, old);
         if (frame->flags & SWI_FRAME_KERNEL)
             push(&maker->kernel, frame->pc, frame->flags);
     }

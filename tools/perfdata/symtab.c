@@ -15,11 +15,9 @@ enum {
 
 void swi_add_table(struct swi_recording *recording, uint32_t path, struct swi_symbol_table table)
 {
-    if (!swi_recording_got(recording, swi_vec_push(&recording->tables)))
-        return;
-    recording->tables.at[recording->tables.count - 1] = table;
-    swi_recording_put(recording, &recording->tables_by_path, path,
-                      (uint32_t)recording->tables.count);
+    if (swi_recording_got(recording, swi_vec_add(&recording->tables, table)))
+        swi_recording_put(recording, &recording->tables_by_path, path,
+                          (uint32_t)recording->tables.count);
 }
 
 const struct swi_symbol_table *swi_find_table(const struct swi_recording *recording, uint32_t path)

@@ -24,7 +24,7 @@ EMBED(swi_page_modules, "dom.js,format.js,profile.js,threads.js,view.js,tree.js,
 static void put_script(struct swi_writer *out)
 {
     for (const char *line = swi_page_modules, *end; (end = strchr(line, '\n')); line = end + 1)
-        if (strncmp(line, "import ", 7) != 0)
+        if (!swi_starts_with(line, "import "))
             swi_put(out, line, (size_t)(end - line) + 1);
 }
 
@@ -32,11 +32,11 @@ static void put_script(struct swi_writer *out)
 static void fill_slot(struct swi_writer *out, struct swi_selection *selection, const char *slot,
                       const uint64_t nonce[2])
 {
-    if (strncmp(slot, "@NONCE@", 7) == 0)
+    if (swi_starts_with(slot, "@NONCE@"))
         swi_print(out, "%016" PRIx64 "%016" PRIx64, nonce[0], nonce[1]);
-    else if (strncmp(slot, "@STYLE@", 7) == 0)
+    else if (swi_starts_with(slot, "@STYLE@"))
         swi_put_string(out, swi_page_css);
-    else if (strncmp(slot, "@DATA@", 6) == 0)
+    else if (swi_starts_with(slot, "@DATA@"))
         swi_write_page_data(out, selection);
     else
         put_script(out);

@@ -190,7 +190,7 @@ static size_t make_chain(struct exporter *exporter, uint32_t stack)
     uint64_t context = 0;
     size_t length = 0;
     for (; stack && length < CHAIN_MAX; stack = profile->stacks.at[stack].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, stack);
         uint64_t wanted = frame->flags & SWI_FRAME_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
         if (frame->inline_depth)
             continue;

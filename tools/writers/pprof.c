@@ -97,8 +97,8 @@ static void put_types(struct pprof *pprof)
     struct swi_event event = pprof->profile->events.at[only_event(pprof->selection)];
     const char *name = swi_profile_string(pprof->profile, event.name);
     bool wall = strcmp(name, SWI_WALL_EVENT) == 0;
-    bool timed =
-        event.period_ns || !strncmp(name, "cpu-clock", 9) || !strncmp(name, "task-clock", 10);
+    bool timed = event.period_ns || swi_starts_with(name, "cpu-clock") ||
+                 swi_starts_with(name, "task-clock");
     put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
     pprof->weighed = event.name && (timed || !wall);
     if (!pprof->weighed)

@@ -17,12 +17,11 @@ uint32_t swi_pair_id(struct swi_selection *selection, struct swi_pairs *pairs, u
     for (uint32_t id; (id = swi_index_next(&pairs->index, &probe));)
         if (pairs->list.at[id - 1].first == first && pairs->list.at[id - 1].second == second)
             return id;
-    struct swi_pair *pair = swi_vec_push(&pairs->list);
-    if (!pair || !swi_index_add(&pairs->index, hash, (uint32_t)pairs->list.count)) {
+    if (!swi_vec_add(&pairs->list, (struct swi_pair){first, second}) ||
+        !swi_index_add(&pairs->index, hash, (uint32_t)pairs->list.count)) {
         selection->out_of_memory = true;
         return 0;
     }
-    *pair = (struct swi_pair){first, second};
     return (uint32_t)pairs->list.count;
 }
 
@@ -117,10 +116,8 @@ static bool choose_samples(struct swi_selection *selection)
     for (size_t i = 0; i < selection->profile->samples.count; i++) {
         if (!swi_filter_sample(selection->profile, selection->filter, i, &sample) || !sample.count)
             continue;
-        struct swi_sample *room = swi_vec_push(&selection->samples);
-        if (!room)
+        if (!swi_vec_add(&selection->samples, sample))
             return false;
-        *room = sample;
         selection->count += sample.count;
     }
     return true;

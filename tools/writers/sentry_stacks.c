@@ -25,7 +25,7 @@ static void put_frame(const struct swi_sentry_stacks *stacks, uint32_t stack)
 {
     struct swi_json *json = stacks->json;
     const struct swi_profile *profile = stacks->profile;
-    const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+    const struct swi_frame *frame = swi_leaf_frame(profile, stack);
     const struct swi_module *module = &profile->modules.at[frame->module];
     const char *file = swi_profile_string(profile, frame->file);
     char name[NAME_BYTES];

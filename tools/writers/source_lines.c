@@ -28,9 +28,9 @@ struct place {
  * function around it, whose line may be in the standard library. */
 static uint32_t frame_with_line(const struct swi_profile *profile, uint32_t stack, uint32_t part)
 {
-    const struct swi_frame *function = &profile->frames.at[profile->stacks.at[part].frame];
+    const struct swi_frame *function = swi_leaf_frame(profile, part);
     for (; stack != part; stack = profile->stacks.at[stack].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, stack);
         if (frame->pc == function->pc && frame->file && !swi_is_in_system_header(profile, stack))
             break;
     }
@@ -42,7 +42,7 @@ static void put_line(struct lister *lister, const char *label, struct place plac
     struct swi_writer *out = lister->out;
     const struct swi_profile *profile = lister->analysis->profile;
     uint32_t part = swi_programs_part(profile, stack);
-    const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[part].frame];
+    const struct swi_frame *frame = swi_leaf_frame(profile, part);
     if (!stack || swi_frame_is_mark(frame))
         return;
     swi_put_string(out, label);
@@ -88,8 +88,8 @@ static void put_other_places(struct lister *lister)
     for (SWI_EACH_ROW(thread, &profile->faults.threads, analysis->record->threads)) {
         uint32_t part = swi_programs_part(profile, thread->stack);
         if (part && swi_owner_of(profile, part) == SWI_OWNER_PROGRAM &&
-            !swi_chain_has(&analysis->chain, thread) && swi_vec_push(&places))
-            places.at[places.count - 1] = (struct place){thread, profile->stacks.at[part].frame, 1};
+            !swi_chain_has(&analysis->chain, thread))
+            swi_vec_add(&places, (struct place){thread, profile->stacks.at[part].frame, 1});
     }
     swi_sort(places.at, places.count, sizeof *places.at, by_frame, NULL);
     size_t count = 0;

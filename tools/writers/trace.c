@@ -70,13 +70,12 @@ static void close_slices(struct track *track, size_t keep, uint64_t time_ns)
     }
 }
 
-static bool open_slice(struct track *track, struct slice wanted, uint64_t time_ns)
+static bool open_slice(struct track *track, struct slice slice, uint64_t time_ns)
 {
-    struct slice *slice = swi_vec_push(&track->open);
-    if (!slice)
+    slice.counts_before = track->counts;
+    if (!swi_vec_add(&track->open, slice))
         return false;
-    *slice = (struct slice){wanted.path, wanted.label, track->counts};
-    begin_slice_event(track, "B", slice, time_ns);
+    begin_slice_event(track, "B", &slice, time_ns);
     swi_json_end(&track->json);
     return true;
 }
@@ -110,10 +109,9 @@ static bool list_wanted(struct track *track, const struct swi_sample *sample)
         path = swi_pair_id(selection, &selection->paths, path, swi_word(selection, label));
     }
     for (track->wanted.count = 0; path; path = selection->paths.list.at[path - 1].first) {
-        struct slice *room = swi_vec_push(&track->wanted);
-        if (!room)
+        struct slice slice = {path, selection->paths.list.at[path - 1].second, 0};
+        if (!swi_vec_add(&track->wanted, slice))
             return false;
-        *room = (struct slice){path, selection->paths.list.at[path - 1].second, 0};
     }
     leave_out_middle(track);
     return true;

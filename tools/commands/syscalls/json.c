@@ -34,7 +34,7 @@ static void put_stack(struct swi_json *json, const struct swi_profile *profile, 
 {
     swi_json_array(json, "stack");
     for (uint32_t stack = leaf; stack; stack = profile->stacks.at[stack].caller) {
-        const struct swi_frame *frame = &profile->frames.at[profile->stacks.at[stack].frame];
+        const struct swi_frame *frame = swi_leaf_frame(profile, stack);
         swi_json_object(json, NULL);
         put_text(json, "name", swi_profile_string(profile, frame->name));
         put_text(json, "module",

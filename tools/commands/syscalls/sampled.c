@@ -54,7 +54,7 @@ static void take_captures(const char *dir, struct swi_profile *profile)
 {
     DIR *listing = opendir(dir);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, CAPTURE_NAME, strlen(CAPTURE_NAME)) == 0)
+        if (swi_starts_with(entry->d_name, CAPTURE_NAME))
             read_capture(dirfd(listing), entry->d_name, profile);
         unlinkat(dirfd(listing), entry->d_name, 0);
     }
@@ -76,7 +76,7 @@ static int compare_samples(const void *left, const void *right, void *context)
 /* The program's thread waits for ours as the library starts and stops. */
 static bool waits_in_our_library(const struct swi_profile *profile, const struct swi_sample *sample)
 {
-    const struct swi_frame *leaf = &profile->frames.at[profile->stacks.at[sample->stack].frame];
+    const struct swi_frame *leaf = swi_leaf_frame(profile, sample->stack);
     return strstr(swi_profile_string(profile, profile->modules.at[leaf->module].path),
                   "/libstackwatch.so");
 }

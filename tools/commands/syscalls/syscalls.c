@@ -35,7 +35,7 @@ struct request {
 static int choose_calls(struct request *request, char *list)
 {
     request->filtered = true;
-    if (strncmp(list, "trace=", strlen("trace=")) == 0)
+    if (swi_starts_with(list, "trace="))
         list += strlen("trace=");
     for (const char *name; (name = strsep(&list, ","));) {
         int number = swi_syscall_number(name);
