@@ -11,7 +11,8 @@
  * published never changes. */
 static struct {
     const struct swi_vm *vm;
-    struct swi_script_stack *stacks; /* by slot */
+    struct swi_script_stack *stacks; /* a shared one, then one for each slot */
+    bool shared_is_taken;            /* acquired and released like a lock */
     struct swi_vm published[8];      /* a process may unload its interpreter and load it again */
     size_t published_count;
     uint64_t next_sweep_ns;
@@ -33,6 +34,19 @@ static size_t read_as(void *tid, uint64_t address, void *buffer, size_t size)
     return swi_read_own_memory_as(*(const int *)tid, address, buffer, size);
 }
 
+/* A slot is used too seldom to remember names for long, so handlers share one reader. None waits
+ * for it. */
+static bool read_through_shared(const struct swi_vm *vm, const struct swi_vm_thread *thread,
+                                struct swi_script_stack *stack)
+{
+    if (__atomic_exchange_n(&source.shared_is_taken, true, __ATOMIC_ACQUIRE))
+        return false;
+    vm->language->read_stack(vm, thread, source.stacks);
+    bool copied = swi_script_stack_copy(stack, source.stacks);
+    __atomic_store_n(&source.shared_is_taken, false, __ATOMIC_RELEASE);
+    return copied;
+}
+
 void swi_script_source_read(size_t slot, int tid, uint64_t now_ns, struct swi_snapshot *snapshot)
 {
     /* Acquire: pairs with the store in publish(). */
@@ -41,9 +55,11 @@ void swi_script_source_read(size_t slot, int tid, uint64_t now_ns, struct swi_sn
     if (!vm || !swi_script_frames_enabled() || !may_be_in_vm(vm, snapshot))
         return;
     const struct swi_memory memory = {read_as, &tid};
-    vm->language->read_stack(vm, &(struct swi_vm_thread){&memory, tid, snapshot, now_ns},
-                             &source.stacks[slot]);
-    snapshot->script = &source.stacks[slot];
+    const struct swi_vm_thread thread = {&memory, tid, snapshot, now_ns};
+    struct swi_script_stack *stack = &source.stacks[1 + slot];
+    if (!read_through_shared(vm, &thread, stack))
+        vm->language->read_stack(vm, &thread, stack);
+    snapshot->script = stack;
 }
 
 static void publish(const struct swi_vm *vm)
@@ -52,7 +68,7 @@ static void publish(const struct swi_vm *vm)
     if (vm && known && known->code_start == vm->code_start && known->code_end == vm->code_end)
         return;
     if (vm && !source.stacks)
-        source.stacks = swi_map_unforked(swi_timer_slot_count() * sizeof *source.stacks,
+        source.stacks = swi_map_unforked((1 + swi_timer_slot_count()) * sizeof *source.stacks,
                                          "stackwatch script frames");
     struct swi_vm *copy = NULL;
     if (vm && source.stacks) {
@@ -140,4 +156,5 @@ void swi_script_source_reset_after_fork(void)
     source.vm = NULL;
     source.vms = (struct swi_vm_tracker){0};
     source.stacks = NULL;
+    source.shared_is_taken = false;
 }

@@ -55,6 +55,38 @@ TEST(frames_in_a_gap_or_past_a_cut_have_unknown_neighbours)
                         "nnn?PP?");
 }
 
+/* Far more names than the copy's memo holds. */
+static void make_up_stack(struct swi_script_stack *stack, uint64_t seed, uint32_t name_bytes)
+{
+    enum { NAMES = 100 };
+    for (size_t i = 0; i < (size_t)NAMES * name_bytes; i++)
+        stack->text[i] = (char)(i % name_bytes ? 'a' + test_random(&seed) % 26 : 0);
+    stack->count = SWI_SCRIPT_DEPTH_MAX;
+    for (uint32_t i = 0; i < stack->count; i++)
+        stack->frames[i] =
+            (struct swi_script_frame){i, (uint32_t)(test_random(&seed) % NAMES) * name_bytes + 1,
+                                      i % 3 * (name_bytes + 1), i};
+}
+
+TEST(a_copy_of_a_stack_has_the_same_names_or_is_refused)
+{
+    static struct swi_script_stack from;
+    static struct swi_script_stack to;
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        make_up_stack(&from, seed, 20);
+        assert_true(swi_script_stack_copy(&to, &from));
+        assert_int_equal(to.count, from.count);
+        for (size_t i = 0; i < to.count; i++) {
+            assert_string_equal(to.text + to.frames[i].function,
+                                from.text + from.frames[i].function);
+            assert_string_equal(to.text + to.frames[i].file, from.text + from.frames[i].file);
+            assert_int_equal(to.frames[i].line, i);
+        }
+    }
+    make_up_stack(&from, 1, 1000);
+    assert_false(swi_script_stack_copy(&to, &from));
+}
+
 TEST(names_are_bounded_and_a_sweep_makes_room)
 {
     struct swi_script_names names = {0};
@@ -98,6 +130,7 @@ int main(void)
         cmocka_unit_test(frames_stand_on_the_native_frame_that_runs_them),
         cmocka_unit_test(an_anchor_outside_the_interpreter_gives_no_frames),
         cmocka_unit_test(frames_in_a_gap_or_past_a_cut_have_unknown_neighbours),
+        cmocka_unit_test(a_copy_of_a_stack_has_the_same_names_or_is_refused),
         cmocka_unit_test(names_are_bounded_and_a_sweep_makes_room),
         CASE(a_folded_log_is_right_after_the_profiles_strings_have_moved),
     };

@@ -12,6 +12,7 @@ struct splicer {
     struct swi_frame_buffer out;
     size_t count; /* of the mixed stack, whether or not it fits */
     size_t next;  /* script frame */
+    struct swi_text_memo ids;
 };
 
 static void put(struct splicer *splicer, struct swi_raw_frame frame)
@@ -28,14 +29,21 @@ static bool next_lies_in(const struct splicer *splicer, uint64_t start, uint64_t
            script->frames[splicer->next].anchor < end;
 }
 
+static uint32_t id_of(struct splicer *splicer, uint32_t offset)
+{
+    uint32_t *id = swi_text_memo_at(&splicer->ids, offset);
+    if (!*id)
+        *id = swi_script_names_add(splicer->names, splicer->script->text + offset);
+    return *id;
+}
+
 static void put_script_frames(struct splicer *splicer, uint64_t start, uint64_t end)
 {
-    const char *text = splicer->script->text;
     for (; next_lies_in(splicer, start, end); splicer->next++) {
         const struct swi_script_frame *frame = &splicer->script->frames[splicer->next];
         bool fits = splicer->count < splicer->out.depth;
-        uint32_t function = fits ? swi_script_names_add(splicer->names, text + frame->function) : 0;
-        uint32_t file = fits ? swi_script_names_add(splicer->names, text + frame->file) : 0;
+        uint32_t function = fits ? id_of(splicer, frame->function) : 0;
+        uint32_t file = fits ? id_of(splicer, frame->file) : 0;
         put(splicer, swi_raw_script_frame(function, file, frame->line));
     }
 }
@@ -95,7 +103,7 @@ size_t swi_splice(const struct swi_vm *vm, struct swi_native_stack native,
                   const struct swi_script_stack *script, struct swi_script_names *names,
                   struct swi_frame_buffer out)
 {
-    struct splicer splicer = {script, names, out, 0, 0};
+    struct splicer splicer = {script, names, out, .count = 0};
     if (!native.count || !script->count)
         return 0;
     names->module = vm->language->module;

@@ -26,12 +26,32 @@ struct swi_script_stack {
     size_t count;
     bool is_cut; /* it has outer frames that did not fit */
     size_t text_used;
-    union {
-        struct swi_python_cache python;
-    } cache;
     struct swi_script_frame frames[SWI_SCRIPT_DEPTH_MAX]; /* innermost first */
     char text[SWI_SCRIPT_TEXT_BYTES];                     /* UTF-8 strings, each with its NUL */
+    union {
+        struct swi_python_cache python;
+    } cache; /* refers to the text, and is dropped once much of that is used */
 };
+
+/* Copies the frames and the text that they use. `to` forgets what it remembered. False if the text
+ * does not fit. */
+bool swi_script_stack_copy(struct swi_script_stack *to, const struct swi_script_stack *from);
+
+/* Remembers a number for the offsets in a text that were met last. A stack's frames share few. */
+struct swi_text_memo {
+    struct swi_text_memo_entry {
+        uint32_t offset;
+        uint32_t value; /* 0 for none */
+    } entries[32];
+};
+
+static inline uint32_t *swi_text_memo_at(struct swi_text_memo *memo, uint32_t offset)
+{
+    struct swi_text_memo_entry *entry = &memo->entries[offset * UINT32_C(0x9e3779b1) >> 27];
+    if (entry->offset != offset)
+        *entry = (struct swi_text_memo_entry){offset, 0};
+    return &entry->value;
+}
 
 /* A thread that stands still: it is blocked, or the reader runs in its signal handler. */
 struct swi_vm_thread {
