@@ -36,38 +36,40 @@ static uint32_t export_module(struct swi_profile *profile, const struct swi_modu
     return swi_profile_add_module(profile, &copy);
 }
 
-static uint32_t push_frame(struct swi_profile *profile, uint32_t caller,
-                           const struct swi_raw_frame *raw, uint32_t module)
+static uint32_t export_native_frame(struct swi_profile *profile, const struct swi_raw_frame *raw,
+                                    uint32_t module)
 {
     const struct swi_frame frame = {.pc = raw->pc, .module = module, .flags = (uint16_t)raw->flags};
-    return swi_profile_add_stack(profile, caller, swi_profile_add_frame(profile, &frame));
+    return swi_profile_add_frame(profile, &frame);
 }
 
-static uint32_t push_script_frame(struct swi_profile *profile, const struct swi_modules *modules,
-                                  uint32_t caller, const struct swi_raw_frame *raw, int pid)
+static uint32_t export_script_frame(struct swi_profile *profile, const struct swi_modules *modules,
+                                    const struct swi_raw_frame *raw, int pid)
 {
     const struct swi_script_names *names = swi_modules_script_names(modules);
     const char *function = swi_script_names_get(names, swi_raw_function(raw));
     const char *file = swi_script_names_get(names, swi_raw_file(raw));
     const struct swi_script_place place = {names->module, function ? function : "[name table full]",
                                            file ? file : "", raw->module};
-    return swi_profile_add_stack(profile, caller,
-                                 swi_profile_add_script_frame(profile, pid, &place));
+    return swi_profile_add_script_frame(profile, pid, &place);
 }
 
 uint32_t swi_export_frames(struct swi_profile *profile, const struct swi_modules *modules,
                            const struct swi_raw_frame *frames, size_t count, int pid)
 {
     uint32_t stack = 0;
-    while (count-- > 0)
-        stack = frames[count].flags & SWI_FRAME_SCRIPT
-                    ? push_script_frame(profile, modules, stack, &frames[count], pid)
-                    : push_frame(profile, stack, &frames[count],
-                                 export_module(profile, modules, frames[count].module, pid));
+    while (count-- > 0) {
+        const struct swi_raw_frame *raw = &frames[count];
+        uint32_t frame = raw->flags & SWI_FRAME_SCRIPT
+                             ? export_script_frame(profile, modules, raw, pid)
+                             : export_native_frame(
+                                   profile, raw, export_module(profile, modules, raw->module, pid));
+        stack = swi_profile_add_stack(profile, stack, frame);
+    }
     return stack;
 }
 
-enum { MODULE_MEMO_SIZE = 64 };
+enum { MODULE_MEMO_SIZE = 64, FRAME_MEMO_SIZE = 128 };
 
 struct exporter {
     struct swi_profile *profile;
@@ -87,6 +89,9 @@ struct exporter {
     struct {
         uint32_t raw, id;
     } module_memo[MODULE_MEMO_SIZE];
+    struct {
+        uint32_t node, id; /* of a node with that frame */
+    } frame_memo[FRAME_MEMO_SIZE];
 };
 
 static uint32_t module_id(struct exporter *exporter, uint32_t raw)
@@ -99,6 +104,24 @@ static uint32_t module_id(struct exporter *exporter, uint32_t raw)
     return memo->id;
 }
 
+/* A recursion has the same few frames in many nodes, and a script frame's names are dear to find.
+ */
+static uint32_t frame_id(struct exporter *exporter, uint32_t node)
+{
+    const struct swi_stack_node *nodes = exporter->history->stacks.nodes;
+    const struct swi_raw_frame *raw = &nodes[node].frame;
+    __typeof__(&exporter->frame_memo[0]) memo =
+        &exporter->frame_memo[swi_hash_mix(raw->pc, raw->module) % FRAME_MEMO_SIZE];
+    if (!memo->node || memcmp(&nodes[memo->node].frame, raw, sizeof *raw) != 0) {
+        memo->node = node;
+        memo->id =
+            raw->flags & SWI_FRAME_SCRIPT
+                ? export_script_frame(exporter->profile, exporter->modules, raw, exporter->pid)
+                : export_native_frame(exporter->profile, raw, module_id(exporter, raw->module));
+    }
+    return memo->id;
+}
+
 static uint32_t stack_id(struct exporter *exporter, uint32_t node)
 {
     const struct swi_stack_node *nodes = exporter->history->stacks.nodes;
@@ -107,10 +130,8 @@ static uint32_t stack_id(struct exporter *exporter, uint32_t node)
         exporter->path[depth++] = node;
     uint32_t id = exporter->stack_ids[node];
     while (depth-- > 0) {
-        const struct swi_raw_frame *frame = &nodes[exporter->path[depth]].frame;
-        id = frame->flags & SWI_FRAME_SCRIPT
-                 ? push_script_frame(exporter->profile, exporter->modules, id, frame, exporter->pid)
-                 : push_frame(exporter->profile, id, frame, module_id(exporter, frame->module));
+        id =
+            swi_profile_add_stack(exporter->profile, id, frame_id(exporter, exporter->path[depth]));
         exporter->stack_ids[exporter->path[depth]] = id;
     }
     return id;
