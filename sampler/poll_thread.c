@@ -40,6 +40,7 @@ struct poll {
     bool sampled;       /* a source has samples of it */
     uint64_t length_ns; /* since the last poll */
     uint64_t off_ns;    /* the part of that off the CPU */
+    uint64_t ready_ns;  /* the part of that which is known not to have been spent blocked */
 };
 
 /* Reads the thread's name. False if it has ended, or its tid now belongs to another. */
@@ -106,7 +107,7 @@ static void find_wait(struct swi_sampler *sampler, struct swi_followed *thread)
 
 /* Tells waiting for a CPU from being blocked, in the time off it that has not been split yet. */
 static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thread,
-                           const struct poll *poll, bool skipped)
+                           struct poll *poll, bool skipped)
 {
     uint64_t off_ns = thread->unsplit_ns;
     thread->unsplit_ns = 0;
@@ -114,14 +115,16 @@ static void split_time_off(struct swi_sampler *sampler, struct swi_followed *thr
     bool same_slice = !poll->moved || poll->off_ns <= OFF_CPU_NOISE;
     if ((skipped || !same_slice) &&
         swi_task_schedstat(&sampler->collector->tasks, &thread->task, &stat) == 0) {
-        swi_time_account_waited(&thread->account,
-                                swi_sub_saturating(stat.wait_ns, thread->schedstat.wait_ns));
+        poll->ready_ns = swi_sub_saturating(stat.wait_ns, thread->schedstat.wait_ns);
+        swi_time_account_waited(&thread->account, poll->ready_ns);
         same_slice |= stat.slices == thread->schedstat.slices;
         thread->flickers = swi_is_flickering(stat.slices - thread->schedstat.slices, off_ns);
         thread->schedstat = stat;
     }
-    if (same_slice && swi_was_running(thread))
+    if (same_slice && swi_was_running(thread)) {
+        poll->ready_ns = poll->off_ns;
         swi_time_account_not_blocked(&thread->account, poll->off_ns);
+    }
 }
 
 static void write_off_blocked(struct swi_sampler *sampler, struct swi_followed *thread)
@@ -271,7 +274,7 @@ static void give_out(struct swi_sampler *sampler, struct swi_followed *thread,
 
 /* For a thread that has run, or whose wait is not known. */
 static void follow_change(struct swi_sampler *sampler, struct swi_followed *thread,
-                          const struct poll *poll)
+                          struct poll *poll)
 {
     struct swi_seen_wait last = thread->wait;
     bool skipped = thread->unsplit_ns != 0;
@@ -349,8 +352,8 @@ static void note_activity(struct swi_sampler *sampler, struct swi_followed *thre
         thread->wait_began_ns = swi_wait_start(
             now, thread->idle ? SWI_MIN(poll->off_ns, SWI_ASLEEP_INTERVAL) : poll->off_ns);
     }
-    /* A thread that stays on its CPU gives a look nothing to find. */
-    if (poll->off_ns > OFF_CPU_NOISE &&
+    /* A thread that never blocks gives a look nothing to find. */
+    if (poll->off_ns > poll->ready_ns + OFF_CPU_NOISE &&
         poll->length_ns - poll->off_ns > SWI_MAX(poll->length_ns / 100, SWI_MS))
         sampler->changed_ns = now;
     if (poll->moved && poll->off_ns > OFF_CPU_NOISE && !thread->idle)
@@ -372,7 +375,7 @@ void swi_poll_thread(struct swi_sampler *sampler, struct swi_followed *thread, e
     uint64_t now = swi_now();
     struct poll poll = {how, clock != before, swi_has_samples(sampler, thread),
                         now - account->seen_ns,
-                        swi_sub_saturating(now - account->seen_ns, clock - before)};
+                        .off_ns = swi_sub_saturating(now - account->seen_ns, clock - before)};
     swi_time_account_see(account, now, clock);
     account_for(sampler, thread, &poll);
     sampler->idle.explained_ns += account->cpu_clock - before;

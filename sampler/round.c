@@ -156,6 +156,10 @@ static void plan_next(struct swi_sampler *sampler, uint64_t now, bool soon)
                                                  : swi_calm_interval(unchanged, still);
     if (calm == SWI_ASLEEP_INTERVAL)
         swi_sources_lengthen_rings(sampler, now);
+    /* Threads that keep computing under timers give a round as little to do as those that sleep. */
+    if (sampler->timers && !sampler->costly_looks && !swi_wants_full_rate(sampler) &&
+        unchanged >= SWI_ALERT_TIME)
+        calm = SWI_ASLEEP_INTERVAL;
     uint64_t interval = swi_look_interval(sampler->config.period_ns, sampler->costly_looks != 0);
     interval = soon ? interval : SWI_MAX(interval, calm);
     if (interval < SWI_ASLEEP_INTERVAL)
