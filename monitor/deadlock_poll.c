@@ -8,6 +8,8 @@
 #include "fault/waits/probes.h"
 #include "monitor/focus.h"
 
+enum { SAVED_PERCENT = 75 };
+
 /* The threads that may wait for ever, and their waits. */
 struct waiters {
     struct swi_profile profile;
@@ -170,9 +172,10 @@ uint64_t swi_find_deadlocks(struct swi_deadlock_finder *finder, struct swi_sampl
         finder->waits_hash = hash;
         uint64_t cost = swi_collector_take_cpu(sampler->collector);
         swi_budget_spend(&sampler->budget, SWI_FOR_FOCUS, cost);
-        /* It takes a quarter of the budget at most. */
-        finder->next_ns = now_ns + SWI_MAX(finder->after_ns / 8,
-                                           4 * swi_budget_time_to_earn(&sampler->budget, cost));
+        /* Past a little of the savings, it takes a quarter of the budget at most. */
+        bool is_saved = swi_budget_level(&sampler->budget, SWI_FOR_FOCUS) >= SAVED_PERCENT;
+        uint64_t pause = is_saved ? 0 : 4 * swi_budget_time_to_earn(&sampler->budget, cost);
+        finder->next_ns = now_ns + SWI_MAX(finder->after_ns / 8, pause);
     }
     return finder->due_ns ? finder->due_ns : SWI_NEVER;
 }
