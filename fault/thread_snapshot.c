@@ -137,6 +137,8 @@ void swi_snapshot_thread(struct swi_thread_look *look, const struct swi_regs *re
     thread->thread = swi_profile_add_thread(
         reader->profile, &(struct swi_thread){thread->pid, thread->tid, look->stat.start_ticks,
                                               .name = thread->name});
+    if (thread->thread) /* the history's name may be older */
+        reader->profile->threads.at[thread->thread].name = thread->name;
     look->call = (struct swi_proc_syscall){.number = -1};
     if (regs)
         take_context(look, regs, thread);

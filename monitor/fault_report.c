@@ -27,7 +27,7 @@ static void export_history(void *argument)
             (best != request->preferred && !sampler->stopped_ns && !sampler->config.tid_count))
             best = sampler;
     if (best)
-        swi_sampler_export(best, &request->profile, 0, SWI_NEVER);
+        swi_sampler_export(best, &request->profile, 0, SWI_NEVER, SWI_EXPORT_FOR_LOG);
 }
 
 static bool fetch_history(struct swi_profile *profile, struct swi_runtime_threads *threads,

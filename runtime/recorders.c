@@ -195,7 +195,8 @@ int swi_recorder_check(const struct sw_sampler *recorder, struct swi_error *erro
 static void export_live(void *argument)
 {
     const struct request *request = argument;
-    swi_sampler_export(request->recorder->live, request->profile, request->from_ns, request->to_ns);
+    swi_sampler_export(request->recorder->live, request->profile, request->from_ns, request->to_ns,
+                       SWI_EXPORT_WHOLE);
 }
 
 int swi_recorder_export(struct sw_sampler *recorder, struct swi_profile *profile, uint64_t from_ns,

@@ -66,7 +66,7 @@ static void begin_first_source(struct swi_sampler *sampler)
     sampler->first_source_ns = 0;
 }
 
-void swi_sampler_settle(struct swi_sampler *sampler)
+static void settle(struct swi_sampler *sampler, enum swi_export_kind kind)
 {
     if (sampler->stopped_ns)
         return;
@@ -75,16 +75,27 @@ void swi_sampler_settle(struct swi_sampler *sampler)
     swi_clock_read(CLOCK_PROCESS_CPUTIME_ID, &process_cpu);
     swi_collector_begin_round(sampler->collector);
     swi_thread_list_find_all(sampler);
-    for (size_t i = 0; i < sampler->threads.count; i++)
-        swi_poll_thread(sampler, &sampler->threads.at[i], SWI_POLL_SETTLE);
+    bool by_clock = kind == SWI_EXPORT_FOR_LOG && sampler->idle.count > SWI_FEW_IDLE_THREADS;
+    for (size_t i = 0; i < sampler->threads.count; i++) {
+        struct swi_followed *thread = &sampler->threads.at[i];
+        if (by_clock && thread->idle)
+            swi_poll_thread(sampler, thread, SWI_POLL_NO_LOOK);
+        if (!by_clock || !thread->idle)
+            swi_poll_thread(sampler, thread, SWI_POLL_SETTLE);
+    }
     swi_thread_list_drop_ended(sampler);
     swi_thread_list_count_unseen(sampler, process_cpu);
 }
 
-void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
-                        uint64_t to_ns)
+void swi_sampler_settle(struct swi_sampler *sampler)
 {
-    swi_sampler_settle(sampler);
+    settle(sampler, SWI_EXPORT_WHOLE);
+}
+
+void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
+                        uint64_t to_ns, enum swi_export_kind kind)
+{
+    settle(sampler, kind);
     /* Runs that began earlier are kept whole, so only their threads would reach further back. */
     uint64_t end = sampler->stopped_ns ? sampler->stopped_ns : swi_now();
     uint64_t oldest = swi_sub_saturating(end, sampler->config.history_ns);

@@ -92,9 +92,15 @@ uint64_t swi_sampler_round(struct swi_sampler *sampler, uint64_t now_ns);
 /* Brings every thread's history up to now, with marks for the time that still lacks a stack. */
 void swi_sampler_settle(struct swi_sampler *sampler);
 
+enum swi_export_kind {
+    SWI_EXPORT_WHOLE,
+    /* Of a crowd of idle threads, only the clocks are read. A log's snapshot reads their names. */
+    SWI_EXPORT_FOR_LOG,
+};
+
 /* Settles, then adds the samples in [from_ns, to_ns) that are within the history to a profile. */
 void swi_sampler_export(struct swi_sampler *sampler, struct swi_profile *profile, uint64_t from_ns,
-                        uint64_t to_ns);
+                        uint64_t to_ns, enum swi_export_kind kind);
 
 /* Whether it cannot have a sample yet. Most programs end that soon. Any thread may ask. */
 bool swi_sampler_is_young(const struct swi_sampler *sampler);

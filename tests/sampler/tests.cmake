@@ -1,5 +1,6 @@
 stackwatch_unit_test(sampler_decisions decisions_test.c)
 stackwatch_unit_test(sampler_cpu_budget cpu_budget_test.c)
+stackwatch_unit_test(sampler_settle settle_test.c)
 foreach(fixture waits churn locks scenes)
   stackwatch_fixture(sampler_${fixture} fixtures/${fixture}.c)
 endforeach()
