@@ -60,6 +60,32 @@ stackwatch_optional(LZMA liblzma-dev lzma.h lzma lzma_version_number)
 stackwatch_optional(DEMANGLER libiberty-dev "libiberty/demangle.h;demangle.h" iberty
   cplus_demangle_v3_callback)
 
+# The shared library takes these in, with their names hidden, where their archives allow it. Loaded
+# beside it they would slow the start of every program, and a plugin that brings a newer liblz4.so.1
+# of its own would be given the system's.
+option(STACKWATCH_EMBED_COMPRESSORS "Link lz4 and liblzma into libstackwatch.so" ON)
+set(STACKWATCH_SHARED_LIBRARIES ${STACKWATCH_LIBRARIES})
+function(stackwatch_embed library function)
+  if(NOT STACKWATCH_EMBED_COMPRESSORS OR NOT library IN_LIST STACKWATCH_LIBRARIES)
+    return()
+  endif()
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_REQUIRED_FLAGS -fPIC)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:--exclude-libs,ALL,-z,text)
+  set(CMAKE_REQUIRED_LIBRARIES -l:lib${library}.a)
+  check_c_source_compiles("#include <${library}.h>\nvoid *address = (void *)${function};"
+    STACKWATCH_EMBEDS_${library})
+  if(STACKWATCH_EMBEDS_${library})
+    list(TRANSFORM STACKWATCH_SHARED_LIBRARIES REPLACE "^${library}$" -l:lib${library}.a)
+    set(STACKWATCH_SHARED_LIBRARIES ${STACKWATCH_SHARED_LIBRARIES} PARENT_SCOPE)
+  else()
+    message(STATUS "stackwatch: no lib${library}.a that a shared library can take in, so "
+      "lib${library}.so is linked; see docs/dependencies.md")
+  endif()
+endfunction()
+stackwatch_embed(lz4 LZ4_decompress_safe)
+stackwatch_embed(lzma lzma_stream_decoder)
+
 function(stackwatch_command_needs package header library function)
   stackwatch_try(found ${header} ${library} ${function})
   if(NOT found)

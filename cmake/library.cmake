@@ -14,7 +14,7 @@ foreach(library stackwatch_static stackwatch_shared)
   target_compile_definitions(${library} INTERFACE "$<BUILD_INTERFACE:${STACKWATCH_FEATURES}>")
 endforeach()
 target_link_libraries(stackwatch_static INTERFACE ${STACKWATCH_LIBRARIES})
-target_link_libraries(stackwatch_shared PRIVATE ${STACKWATCH_LIBRARIES})
+target_link_libraries(stackwatch_shared PRIVATE ${STACKWATCH_SHARED_LIBRARIES})
 
 set(version_script ${PROJECT_SOURCE_DIR}/cmake/stackwatch.map)
 target_link_options(stackwatch_shared PRIVATE ${STACKWATCH_SHARED_LINK_OPTIONS}

@@ -3,10 +3,11 @@
 import re
 import subprocess
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
-from harness import SOURCE_DIR
+from harness import BINARY_DIR, SOURCE_DIR
 
 LIBRARY = Path(sys.argv.pop(1))
 INCLUDE = SOURCE_DIR / "include"
@@ -52,6 +53,27 @@ class Library(unittest.TestCase):
         needed = set(re.findall(r"\(NEEDED\).*\[(\w+)", readelf("--dynamic")))
         self.assertIn("libc", needed)
         self.assertLessEqual(needed, {"ld", "libc", "libdl", "libpthread", "liblz4", "liblzma"})
+
+    def test_a_plugin_keeps_its_own_compressor(self) -> None:
+        cache = (BINARY_DIR / "CMakeCache.txt").read_text()
+        if "STACKWATCH_EMBED_COMPRESSORS:BOOL=ON" not in cache:
+            self.skipTest("this build links the shared compressors")
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+        def build(name: str, source: str, *options: str | Path) -> Path:
+            command = ["cc", "-shared", "-fPIC", "-o", folder / name, "-xc", "-", "-xnone", *options]
+            subprocess.run(command, input=source, text=True, check=True)
+            return folder / name
+
+        for name, file in ("lz4", "liblz4.so.1"), ("lzma", "liblzma.so.5"):
+            with self.subTest(name):
+                if f"STACKWATCH_EMBEDS_{name}:INTERNAL=1" not in cache:
+                    self.skipTest(f"there is no lib{name}.a to take in")
+                own = build(file, "int newer;", f"-Wl,-soname,{file}")
+                source = "extern int newer; int *uses = &newer;"
+                plugin = build("plugin.so", source, own, "-Wl,-rpath,$ORIGIN")
+                script = "import ctypes, sys; [ctypes.CDLL(path) for path in sys.argv[1:]]"
+                subprocess.run([sys.executable, "-I", "-c", script, LIBRARY, plugin], check=True)
 
     def test_binds_at_load_and_stays_loaded(self) -> None:
         self.assertRegex(readelf("--dynamic"), r"Flags: NOW NODELETE")
