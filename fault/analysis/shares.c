@@ -62,7 +62,12 @@ void swi_add_shares(struct swi_profile *profile, struct swi_fault_record *record
     struct swi_rows *rows = &record->shares;
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct swi_sample sample;
-        if (!swi_filter_sample(profile, &window, i, &sample))
+        /* A sample counts if its middle lies in the window. By its start, the first of a short
+         * stall's few samples would be lost, and the shares of early work would read low. */
+        struct swi_filter by_middle = window;
+        by_middle.from_ns = swi_sub_saturating(
+            window.from_ns, profile->events.at[profile->samples.at[i].event].period_ns / 2);
+        if (!swi_filter_sample(profile, &by_middle, i, &sample))
             continue;
         struct swi_share *row = swi_rows_push(&profile->faults.shares, rows);
         if (!row) {
