@@ -12,7 +12,7 @@
 
 /* In microseconds of CPU time a second. */
 enum {
-    SWI_BUDGET_DEFAULT = 3000,
+    SWI_BUDGET_DEFAULT = 5000,
     SWI_BUDGET_FULL_RATE = 100000, /* from here on, rounds slow down only while no thread runs */
 };
 

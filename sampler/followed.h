@@ -51,6 +51,7 @@ struct swi_followed {
     struct swi_seen_wait wait;
     struct swi_proc_syscall call;  /* while wait.stack is set; number -1 if unknown */
     uint64_t wait_began_ns;        /* see swi_wait_start() */
+    uint16_t turn;                 /* see swi_take_turn() */
     struct swi_seen_wait stand_in; /* gets the blocked time that passes between sparse looks */
     uint32_t misses;               /* looks since then that found the thread running */
 

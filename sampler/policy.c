@@ -85,6 +85,19 @@ uint64_t swi_looks_in_pass(uint64_t affordable, uint64_t moving)
     return SWI_MAX(affordable, 1U) + moving / 16;
 }
 
+bool swi_take_turn(uint16_t *turn, uint64_t looks, uint64_t moving)
+{
+    uint64_t sum = *turn + (looks << 16) / moving;
+    *turn = (uint16_t)sum;
+    return sum > UINT16_MAX;
+}
+
+uint16_t swi_first_turn(uint32_t number)
+{
+    /* 2^16 over the golden ratio, whose multiples spread evenly however many there are. */
+    return (uint16_t)(number * 40503);
+}
+
 uint64_t swi_wait_start(uint64_t seen_ns, uint64_t unseen_ns)
 {
     /* The proven age, where that is close enough; else towards the middle of what is possible. */

@@ -46,6 +46,11 @@ uint64_t swi_look_interval(uint64_t period_ns, bool any_waited);
  * round can afford that for `affordable`. */
 uint64_t swi_looks_in_pass(uint64_t affordable, uint64_t moving);
 
+/* Whether a thread is among the `looks` of `moving` in this pass. It goes by turns, since the
+ * uneven gaps of chance would give some looks far more weight than others. */
+bool swi_take_turn(uint16_t *turn, uint64_t looks, uint64_t moving);
+uint16_t swi_first_turn(uint32_t number);
+
 /* When a wait is taken to have begun, if it was found at `seen_ns` and may be `unseen_ns` older. */
 uint64_t swi_wait_start(uint64_t seen_ns, uint64_t unseen_ns);
 

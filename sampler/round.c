@@ -1,8 +1,8 @@
 /* A sampler's round over its threads, within its CPU budget.
  *
  * Reading a thread's clock is cheap, and tells whether it has run. Finding its wait costs ten times
- * as much. So a round reads the clock of every active thread, and finds the waits of a random part
- * of them. Where even the clocks are too many, the next round goes on where this one stopped. */
+ * as much. So a round reads the clock of every active thread, and finds the waits of those whose
+ * turn it is. Where even the clocks are too many, the next round goes on where this one stopped. */
 #include "sampler/round.h"
 
 #include "base/clock.h"
@@ -47,9 +47,10 @@ static void review(struct swi_sampler *sampler, struct swi_followed *thread)
 static void poll_one(struct round *round, struct swi_followed *thread, bool may_look)
 {
     struct swi_sampler *sampler = round->sampler;
-    enum swi_poll how = !may_look                                             ? SWI_POLL_NO_LOOK
-                        : random_below(sampler, round->moving) < round->looks ? SWI_POLL_SAMPLE
-                                                                              : SWI_POLL_IF_STILL;
+    enum swi_poll how = SWI_POLL_NO_LOOK;
+    if (may_look)
+        how = swi_take_turn(&thread->turn, round->looks, round->moving) ? SWI_POLL_SAMPLE
+                                                                        : SWI_POLL_IF_STILL;
     size_t looks = sampler->costly_looks;
     if (!thread->ended)
         swi_poll_thread(sampler, thread, how);

@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "process/own_threads.h"
 #include "sampler/attribute.h"
+#include "sampler/policy.h"
 #include "sampler/poll_thread.h"
 #include "sampler/sources.h"
 
@@ -123,7 +124,7 @@ static void consider(void *context, int proc_tid)
             swi_history_end_thread(&sampler->history, record);
         return;
     }
-    *thread = (struct swi_followed){.task = task, .record = record};
+    *thread = (struct swi_followed){.task = task, .record = record, .turn = swi_first_turn(record)};
     memcpy(swi_record_of(sampler, thread)->name, stat.name, sizeof stat.name);
     swi_task_keep_open(&thread->task, tasks);
     start_account(sampler, thread, clock, listing->kind == AT_START);

@@ -93,7 +93,7 @@ struct sw_sampler_opts {
      * of children that have ended keep to it too, all together. By default there is no bound. */
     uint64_t max_capture_bytes;
     /* The CPU time that looking at blocked threads may take each second: 1 to 1,000. The default
-     * is 3, or 100 with `tids`. Running threads are sampled at freq_hz whatever it is. */
+     * is 5, or 100 with `tids`. Running threads are sampled at freq_hz whatever it is. */
     uint64_t cpu_budget_ms;
 };
 

@@ -150,6 +150,25 @@ TEST(a_process_asleep_is_looked_at_less_but_before_a_ring_fills)
     assert_true(asleep < swi_perf_fill_time(swi_perf_shape_for(100, PERIOD), PERIOD));
 }
 
+TEST(turns_are_even_over_threads_and_over_passes)
+{
+    enum { THREADS = 64, PASSES = 100 };
+    for (uint64_t looks = 1; looks <= THREADS; looks++) {
+        uint64_t in_pass[PASSES] = {0};
+        for (uint32_t thread = 1; thread <= THREADS; thread++) {
+            uint16_t turn = swi_first_turn(thread);
+            for (uint64_t pass = 0, had = 0; pass < PASSES; pass++) {
+                bool is_its_turn = swi_take_turn(&turn, looks, THREADS);
+                had += is_its_turn;
+                in_pass[pass] += is_its_turn;
+                assert_in_range(had - (pass + 1) * looks / THREADS, 0, 1);
+            }
+        }
+        for (size_t pass = 0; pass < PASSES; pass++)
+            assert_in_range(in_pass[pass] + 2, looks, looks + 4);
+    }
+}
+
 TEST(only_waits_under_a_millisecond_are_flicker)
 {
     assert_true(swi_is_flickering(200, 40 * SWI_MS));
@@ -266,6 +285,7 @@ int main(void)
         cmocka_unit_test(rounds_come_each_period_within_limits),
         cmocka_unit_test(only_a_notable_share_of_waits_hurries_the_looks),
         cmocka_unit_test(a_process_asleep_is_looked_at_less_but_before_a_ring_fills),
+        cmocka_unit_test(turns_are_even_over_threads_and_over_passes),
         cmocka_unit_test(only_waits_under_a_millisecond_are_flicker),
         cmocka_unit_test(rings_leave_io_uring_half_of_any_limit_on_locked_memory),
         cmocka_unit_test(timers_take_half_of_the_signal_queue_and_do_not_flap),

@@ -27,7 +27,7 @@ static const char help[] =
     "      --max-capture SIZE    keep only the newest history that fits: 128K, 64M, 2G or none\n"
     "                            (default " DEFAULT_BOUND ", and none with -o)\n"
     "      --freq HZ             samples a second for each thread, 1 to 10000 (default 100)\n"
-    "      --cpu-budget MS       CPU time a second for looking at blocked threads (default 3)\n"
+    "      --cpu-budget MS       CPU time a second for looking at blocked threads (default 5)\n"
     "      --engine NAME         what samples running threads: auto (default), perf or timer\n"
     "      --fault-dir DIR       where hang, crash and dump logs go (default .)\n"
     "      --hang-after MS       log a hang when a thread is stuck for this long\n"
