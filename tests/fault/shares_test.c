@@ -57,6 +57,18 @@ static void the_last_wait_is_not_blamed(void **state)
     expect("90% blocked in read() on fd 3, called from query", "hang: read in query < main");
 }
 
+static void a_sample_counts_if_its_middle_lies_in_the_stall(void **state)
+{
+    (void)state;
+    for (uint64_t early_ms = 4; early_ms <= 6; early_ms += 2) {
+        begin();
+        spend(30, "main;fetch;read", "read", 0)->time_ns -= early_ms * SWI_MS;
+        analysed();
+        assert_int_equal(profile->faults.shares.at[record->shares.first].count,
+                         early_ms < 5 ? 30 : 29);
+    }
+}
+
 static void one_place_may_wait_for_two_things(void **state)
 {
     (void)state;
@@ -211,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(the_last_wait_is_not_blamed),
+        CASE(a_sample_counts_if_its_middle_lies_in_the_stall),
         CASE(one_place_may_wait_for_two_things),
         CASE(one_thing_may_be_waited_for_in_many_places),
         CASE(a_wrapper_does_not_merge_its_callers),
