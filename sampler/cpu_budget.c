@@ -4,8 +4,9 @@
 /* A round spends the income of this time. Shorter rounds would spend more of it on waking up. */
 #define ROUND_TIME (80 * SWI_MS)
 
-/* The debt that rounds may pay off bit by bit, as the income of this time. */
-#define OVERDRAFT (4 * SWI_SECOND)
+/* The debt that rounds may pay off bit by bit, as the income of this time. It leaves a little of
+ * SWI_BUDGET_BURST for the other buckets, each of which can be overdrawn by its last look. */
+#define OVERDRAFT (3900 * SWI_MS)
 
 /* What each bucket holds, as the income of this time. */
 static const uint64_t capacities[SWI_EXPENSES] = {
