@@ -30,6 +30,12 @@ static void look_along_chain(struct swi_sampler *sampler, struct swi_followed *t
     swi_budget_spend(&sampler->budget, SWI_FOR_FOCUS, swi_collector_take_cpu(sampler->collector));
 }
 
+/* A look in the middle of a period tells whose that sample is. Elsewhere, it would be a guess. */
+static uint64_t next_look(const struct swi_followed *thread, uint64_t interval_ns)
+{
+    return swi_time_account_middle(&thread->account, thread->focused_ns + interval_ns);
+}
+
 uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, uint64_t deadline_ns,
                       uint64_t now_ns)
 {
@@ -45,7 +51,7 @@ uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, u
     if (elapsed < least)
         return since_ns + least + deadline_ns / 10;
     uint64_t interval = SWI_MAX(SWI_MAX(sampler->config.period_ns, 10 * SWI_MS), elapsed / 25);
-    if (now_ns + interval / 4 >= thread->focused_ns + interval) {
+    if (now_ns + interval / 4 >= next_look(thread, interval)) {
         /* A stall's shares go by the dates of its samples. */
         if (thread->work_began_ns != since_ns && !swi_was_running(thread))
             swi_time_account_catch_up(&thread->account);
@@ -54,7 +60,7 @@ uint64_t swi_focus_on(struct swi_sampler *sampler, int tid, uint64_t since_ns, u
         look_along_chain(sampler, thread, now_ns);
     }
     /* A wake-up costs more than a look, so the watchdog's own must do once the bucket runs low. */
-    return level < SWI_AMPLE_PERCENT ? SWI_NEVER : thread->focused_ns + interval;
+    return level < SWI_AMPLE_PERCENT ? SWI_NEVER : next_look(thread, interval);
 }
 
 void swi_focus_on_holder(struct swi_sampler *sampler, int tid, uint64_t now_ns)

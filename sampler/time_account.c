@@ -64,6 +64,12 @@ uint32_t swi_time_account_gap(const struct swi_time_account *account, uint64_t t
         account, swi_sub_saturating(time_ns, account->next_ns + count * account->period_ns));
 }
 
+uint64_t swi_time_account_middle(const struct swi_time_account *account, uint64_t time_ns)
+{
+    uint64_t period = account->period_ns;
+    return time_ns + period / 2 - (time_ns + period - account->next_ns % period) % period;
+}
+
 uint64_t swi_time_account_take(struct swi_time_account *account, enum swi_due kind, uint32_t count)
 {
     uint64_t start_ns = account->next_ns;

@@ -42,6 +42,9 @@ uint32_t swi_time_account_due(const struct swi_time_account *account, enum swi_d
 uint32_t swi_time_account_gap(const struct swi_time_account *account, uint64_t time_ns,
                               uint32_t count);
 
+/* The middle of the period that this time lies in. */
+uint64_t swi_time_account_middle(const struct swi_time_account *account, uint64_t time_ns);
+
 /* Gives out `count` periods and returns when the first starts. */
 uint64_t swi_time_account_take(struct swi_time_account *account, enum swi_due kind, uint32_t count);
 

@@ -83,8 +83,17 @@ TEST(young_work_costs_no_look_and_has_one_by_a_fifth_of_its_deadline)
 {
     assert_int_equal(focus_at(DEADLINE / 20), DEADLINE / 5);
     assert_int_equal(scene.sampler->threads.at->focused_ns, 0);
-    assert_int_equal(focus_at(DEADLINE / 5), DEADLINE / 5 + PERIOD);
+    focus_at(DEADLINE / 5);
     assert_int_not_equal(scene.sampler->threads.at->focused_ns, 0);
+}
+
+TEST(the_next_look_is_in_the_middle_of_the_next_period)
+{
+    const struct swi_followed *thread = scene.sampler->threads.at;
+    uint64_t delay = focus_at(DEADLINE / 5) - DEADLINE / 5;
+    assert_in_range(delay, PERIOD / 2, PERIOD * 3 / 2);
+    assert_int_equal((thread->focused_ns + delay) % PERIOD,
+                     (thread->account.next_ns + PERIOD / 2) % PERIOD);
 }
 
 TEST(a_wait_that_is_found_late_does_not_get_all_of_the_work)
@@ -108,6 +117,8 @@ int main(void)
             young_work_costs_no_look_and_has_one_by_a_fifth_of_its_deadline, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_wait_that_is_found_late_does_not_get_all_of_the_work,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_next_look_is_in_the_middle_of_the_next_period, set_up,
+                                        tear_down),
         cmocka_unit_test(the_emptier_the_bucket_the_older_work_must_be),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
