@@ -25,7 +25,7 @@ bool swi_read_libc_message(const struct swi_memory *memory, uint64_t variable,
     *message = '\0';
     return pages && pages % SMALLEST_PAGE == 0 &&
            swi_memory_read(memory, pages, &size, sizeof size) && size % SMALLEST_PAGE == 0 &&
-           swi_measure_string(memory, text, &length) && length && length < size &&
+           swi_measure_string(memory, text, &length) && length && sizeof size + length < size &&
            swi_memory_read(memory, text + length - 1, &last, 1) && last == '\n' &&
            read_plain_text(memory, text, length, message);
 }

@@ -1,4 +1,4 @@
-foreach(name graph locks)
+foreach(name abort_message graph locks)
   stackwatch_unit_test(fault_${name}_test ${name}_test.c)
 endforeach()
 foreach(name golden latest_samples log_text shares signature)
