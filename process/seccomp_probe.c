@@ -99,11 +99,13 @@ static void probe(void)
     char path[SWI_PROC_PATH_BYTES];
     int result =
         swi_proc_read_status(AT_FDCWD, swi_process_path(&swi_own_process, "status", path), &status);
-    /* Where the read fails, as with no descriptor to spare, one try is made all the same. So too
-     * where /proc may have been there when the probe was postponed. */
-    bool unseen = result < 0 && (result != -ENOENT || swi_probe_is_postponed()) &&
-                  !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&
-                  !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED);
+    /* Where the read fails, as with no descriptor to spare, one try is made all the same. While
+     * the probe is postponed each caller makes its own: /proc may have been there before, and
+     * another thread's try may not be over. */
+    bool unseen =
+        result < 0 && !__atomic_load_n(&filters_tried, __ATOMIC_ACQUIRE) &&
+        (swi_probe_is_postponed() ||
+         (result != -ENOENT && !__atomic_exchange_n(&tried_unseen, true, __ATOMIC_RELAXED)));
     if (!unseen && (result < 0 || swi_probe_covers(&status)))
         return;
     __atomic_store_n(&found_filter, true, __ATOMIC_RELAXED);
